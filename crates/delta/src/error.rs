@@ -1,0 +1,62 @@
+//! What can go wrong, without the types of the libraries underneath.
+
+use std::io;
+
+/// The result of a call on a table.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failed call on a table. Each message includes its cause.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages explain the fields")]
+pub enum Error {
+    /// A table's location, or a path under it, cannot be used.
+    #[error("cannot use {location:?}: {reason}")]
+    Location { location: String, reason: String },
+
+    /// The environment names no way to sign requests to S3.
+    #[error(
+        "no AWS credentials for {location}: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
+         or AWS_EC2_METADATA_DISABLED=false to use this machine's role, \
+         or AWS_SKIP_SIGNATURE=true for a public bucket"
+    )]
+    NoCredentials { location: String },
+
+    /// The disk or S3 failed, or a file is absent.
+    #[error("cannot {action} {location}: {cause}")]
+    Io { action: &'static str, location: String, cause: io::Error },
+
+    /// The Delta log is damaged or cannot be understood.
+    #[error("cannot use the Delta log of {location}: {cause}")]
+    Log { location: String, cause: Box<dyn std::error::Error + Send + Sync> },
+
+    /// Another engine has given the table something that we cannot honour.
+    #[error(
+        "{location} uses {feature}, which rowprint does not support; \
+         undo that with the engine that did it"
+    )]
+    Unsupported { location: String, feature: String },
+
+    /// The commit does not fit the table. Nothing was written.
+    #[error("cannot commit to {location}: {reason}")]
+    InvalidCommit { location: String, reason: String },
+
+    /// The commit may be in the log, so the files that it names must be kept.
+    #[error(
+        "cannot confirm the commit to {location}: {cause}; \
+         look at the table's log to see whether it was recorded"
+    )]
+    Unconfirmed { location: String, cause: io::Error },
+}
+
+impl Error {
+    /// Whether a file was absent.
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if cause.kind() == io::ErrorKind::NotFound)
+    }
+
+    /// Whether the commit that failed with this error may be in the log all the same.
+    pub fn may_have_committed(&self) -> bool {
+        matches!(self, Self::Unconfirmed { .. })
+    }
+}

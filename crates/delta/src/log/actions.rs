@@ -1,0 +1,184 @@
+//! The text of a commit.
+//!
+//! The kernel's transactions cannot raise the protocol, which the first zone-less timestamp
+//! column needs, and they make every table demand the newest readers. So we write the actions.
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::SystemTime;
+
+use delta_kernel::schema::{DataType, StructType};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::data_file::{RUN_COLUMN, encode_path};
+use super::kernel::millis;
+use super::{Commit, DOMAIN, Log, invalid, schema, unreadable, unsupported};
+use crate::store::check_path;
+use crate::{Result, Store};
+
+const DOMAIN_METADATA: &str = "domainMetadata";
+const ZONELESS_TIMESTAMPS: &str = "timestampNtz";
+
+/// Features that ask nothing more of our commits. Other engines turn some on unasked.
+const HARMLESS_FEATURES: [&str; 7] = [
+    DOMAIN_METADATA,
+    ZONELESS_TIMESTAMPS,
+    "appendOnly",
+    "deletionVectors",
+    "invariants",
+    "vacuumProtocolCheck",
+    "variantType",
+];
+
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+#[serde(rename_all = "camelCase")]
+struct Protocol {
+    min_reader_version: u32,
+    min_writer_version: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reader_features: Option<BTreeSet<String>>,
+    #[serde(default)]
+    writer_features: BTreeSet<String>,
+}
+
+pub(super) fn text(store: &Store, base: Option<&Log>, commit: &Commit) -> Result<String> {
+    let now = millis(SystemTime::now());
+    let mut actions = vec![json!({ "commitInfo": {
+        "timestamp": now,
+        // The kernel keeps checksum files going only across operations that it knows.
+        "operation": if commit.changes_data { "WRITE" } else { "OPTIMIZE" },
+        "operationParameters": {},
+        "userMetadata": commit.operation,
+        "engineInfo": concat!("rowprint/", env!("CARGO_PKG_VERSION")),
+        // Lets us tell our commit from a rival's that says the same.
+        "txnId": Uuid::new_v4().to_string(),
+    }})];
+    actions.extend(definition(store, base, commit, now)?);
+    actions.push(json!({ DOMAIN_METADATA: {
+        "domain": DOMAIN, "configuration": commit.note, "removed": false,
+    }}));
+    actions.extend(file_actions(store, base, commit, now)?);
+    Ok(actions.iter().map(|action| format!("{action}\n")).collect())
+}
+
+/// The protocol and metadata actions, where they change.
+fn definition(store: &Store, base: Option<&Log>, commit: &Commit, now: i64) -> Result<Vec<Value>> {
+    let old_protocol = base.map(writable_protocol).transpose()?;
+    let old_schema = base.map(|log| log.snapshot.schema());
+    let Some(schema) = schema::extended(store, old_schema.as_deref(), &commit.columns)? else {
+        return Ok(Vec::new());
+    };
+
+    let mut protocol = old_protocol.clone().unwrap_or(Protocol {
+        min_reader_version: 1,
+        min_writer_version: 7,
+        reader_features: None,
+        writer_features: [DOMAIN_METADATA.into()].into(),
+    });
+    let mut kinds = schema.fields().map(|field| &field.data_type);
+    if kinds.any(|kind| *kind == DataType::TIMESTAMP_NTZ) {
+        protocol.min_reader_version = 3;
+        let readers = protocol.reader_features.get_or_insert_default();
+        readers.insert(ZONELESS_TIMESTAMPS.into());
+        protocol.writer_features.insert(ZONELESS_TIMESTAMPS.into());
+    }
+
+    let mut metadata = match base {
+        Some(log) => json!(log.snapshot.table_configuration().metadata()),
+        None => new_metadata(&schema, now),
+    };
+    metadata["schemaString"] = json!(schema).to_string().into();
+
+    let mut actions = Vec::new();
+    if old_protocol.as_ref() != Some(&protocol) {
+        actions.push(json!({ "protocol": protocol }));
+    }
+    actions.push(json!({ "metaData": metadata }));
+    Ok(actions)
+}
+
+fn new_metadata(schema: &StructType, now: i64) -> Value {
+    // Keeps users' values out of the statistics that other engines write, too.
+    let configuration = match schema.field(RUN_COLUMN) {
+        Some(_) => json!({ "delta.dataSkippingStatsColumns": RUN_COLUMN }),
+        None => json!({ "delta.dataSkippingNumIndexedCols": "0" }),
+    };
+    json!({
+        "id": Uuid::new_v4().to_string(),
+        "format": { "provider": "parquet", "options": {} },
+        "partitionColumns": [],
+        "createdTime": now,
+        "configuration": configuration,
+    })
+}
+
+fn writable_protocol(log: &Log) -> Result<Protocol> {
+    let store = &log.kernel.store;
+    let table = log.snapshot.table_configuration();
+    let protocol = Protocol::deserialize(json!(table.protocol()));
+    let protocol = protocol.map_err(|cause| unreadable(store, cause))?;
+    let features = &protocol.writer_features;
+    if !features.contains(DOMAIN_METADATA) {
+        return Err(invalid(store, "another program made this Delta table"));
+    }
+    let is_harmless = |feature: &&String| HARMLESS_FEATURES.contains(&feature.as_str());
+    if let Some(feature) = features.iter().find(|feature| !is_harmless(feature)) {
+        return Err(unsupported(store, format!("the Delta feature {feature}")));
+    }
+    if !table.metadata().partition_columns().is_empty() {
+        return Err(unsupported(store, "partitions"));
+    }
+    Ok(protocol)
+}
+
+fn file_actions(
+    store: &Store,
+    base: Option<&Log>,
+    commit: &Commit,
+    now: i64,
+) -> Result<Vec<Value>> {
+    let mut seen = HashSet::new();
+    let added = commit.add.iter().map(|file| &file.path);
+    for path in added.chain(&commit.remove) {
+        check_path(path)?;
+        if !seen.insert(path) {
+            return Err(invalid(store, format!("{path} is named twice")));
+        }
+    }
+
+    let live = match base {
+        Some(log) if !commit.remove.is_empty() => {
+            if commit.changes_data && log.snapshot.table_properties().append_only == Some(true) {
+                return Err(unsupported(store, "delta.appendOnly"));
+            }
+            log.live_files()?
+        }
+        _ => Vec::new(),
+    };
+    let mut actions = Vec::new();
+    for path in &commit.remove {
+        let Ok(position) = live.binary_search_by(|live| live.file.path.cmp(path)) else {
+            return Err(invalid(store, format!("{path} is not in the table")));
+        };
+        actions.push(json!({ "remove": {
+            "path": live[position].uri,
+            "size": live[position].file.size,
+            "partitionValues": {},
+            "extendedFileMetadata": true,
+            "deletionTimestamp": now,
+            "dataChange": commit.changes_data,
+        }}));
+    }
+    for file in &commit.add {
+        actions.push(json!({ "add": {
+            "path": encode_path(&file.path),
+            "size": file.size,
+            "partitionValues": {},
+            "modificationTime": now,
+            "dataChange": commit.changes_data,
+            "stats": file.statistics(),
+        }}));
+    }
+    Ok(actions)
+}

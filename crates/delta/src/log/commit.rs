@@ -1,0 +1,84 @@
+//! Adds a version to the log, unless another writer got there first.
+
+use std::io;
+
+use arrow::datatypes::Field;
+
+use super::folder::{self, Kind};
+use super::{DataFile, Log, actions, upkeep};
+use crate::store::Claim;
+use crate::{Error, Result, Store};
+
+/// What the next version changes.
+#[derive(Debug, Clone)]
+pub struct Commit {
+    /// What was done. Delta's history shows it as `userMetadata`.
+    pub operation: &'static str,
+    /// The columns that the table should have. Those it lacks are added, as nullable.
+    pub columns: Vec<Field>,
+    /// Finished files to add. They may lack columns.
+    pub add: Vec<DataFile>,
+    /// The paths of live files to take out of the table. The files themselves stay.
+    pub remove: Vec<String>,
+    /// Replaces the table's note.
+    pub note: String,
+    /// False if the files only rearrange the rows.
+    pub changes_data: bool,
+}
+
+/// How a commit ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub enum Committed {
+    /// The commit is in the log, and durable.
+    Won,
+    /// The table has moved on from the base, and the commit is not in it.
+    Lost,
+}
+
+/// Writes the version after `base`, or creates the table if `base` is `None`.
+///
+/// After an error the table is unchanged, unless [`Error::may_have_committed`] says otherwise.
+pub fn commit(store: &Store, base: Option<&Log>, commit: Commit) -> Result<Committed> {
+    let text = actions::text(store, base, &commit)?;
+    let version = base.map_or(0, |base| base.version() + 1);
+    if base_is_erased(store, version)? {
+        return Ok(Committed::Lost);
+    }
+    if base.is_none() {
+        store.sync_location();
+    }
+    let doubt = match store.claim(&folder::commit_path(version), text.into())? {
+        Claim::Taken => return Ok(Committed::Lost),
+        Claim::Unconfirmed(cause) => Some(cause),
+        Claim::Ours => erased_meanwhile(store, version)
+            .then(|| io::Error::other("another writer erased the table's past meanwhile")),
+    };
+    if let Some(cause) = doubt {
+        let location = store.to_string();
+        return Err(Error::Unconfirmed { location, cause });
+    }
+    // Upkeep only makes opening quicker, and the next commit catches up on it.
+    upkeep::after_commit(store, base, version).ok();
+    Ok(Committed::Won)
+}
+
+/// A free name is not enough to win, because erasing the past frees the names of old versions.
+fn base_is_erased(store: &Store, version: u64) -> Result<bool> {
+    let base = version.checked_sub(1);
+    Ok(!follows_a_commit(store, version)
+        && folder::latest_version(store, base.unwrap_or(0))? != base)
+}
+
+/// Whether the name that we took may have been used and freed since we last looked. The past is
+/// only ever erased behind a checkpoint.
+fn erased_meanwhile(store: &Store, version: u64) -> bool {
+    !follows_a_commit(store, version)
+        && folder::list_from(store, version + 1)
+            .is_ok_and(|later| later.iter().any(|file| file.kind == Kind::Checkpoint))
+}
+
+/// The past is erased oldest first, so while this holds `version` has never been erased.
+fn follows_a_commit(store: &Store, version: u64) -> bool {
+    version > 0 && store.reader(&folder::commit_path(version - 1)).is_ok()
+}

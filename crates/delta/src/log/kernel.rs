@@ -1,0 +1,154 @@
+//! Connects the Delta kernel to a [`Store`].
+//!
+//! The kernel sees every table at one made-up URL, because its URL handling mangles locations
+//! that hold a `%`. Listings go through the store, which looks only at the files asked for.
+
+use std::io;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use delta_kernel::{
+    Engine, EvaluationHandler, FileMeta, FileSlice, JsonHandler, KernelError, KernelResult,
+    KernelResultIteratorStatic, ParquetHandler, Snapshot, SnapshotRef, StorageHandler,
+};
+use delta_kernel_default_engine::DefaultEngineBuilder;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::data_file::encode_path;
+use super::unreadable;
+use crate::executor::Executor;
+use crate::{Error, Result, Store};
+
+const ROOT: &str = "table://root/";
+
+#[derive(Clone)]
+pub(super) struct Kernel {
+    pub store: Store,
+    engine: Arc<dyn Engine>,
+}
+
+impl Kernel {
+    pub fn new(store: &Store) -> Result<Kernel> {
+        Self::with_executor(store, None)
+    }
+
+    /// A large checkpoint is written by spawned tasks, even on disk.
+    pub fn for_checkpoints(store: &Store) -> Result<Kernel> {
+        let executor = Executor::threaded().map_err(|e| store.failed("checkpoint", "", e))?;
+        Self::with_executor(store, Some(Arc::new(executor)))
+    }
+
+    fn with_executor(store: &Store, executor: Option<Arc<Executor>>) -> Result<Kernel> {
+        let (objects, usual) = store.objects()?;
+        let builder = DefaultEngineBuilder::new(objects);
+        let engine = builder.with_task_executor(executor.unwrap_or(usual));
+        Ok(Kernel { store: store.clone(), engine: Arc::new(engine.build()) })
+    }
+
+    /// Loads `version`, or else the latest.
+    pub fn snapshot(&self, version: Option<u64>) -> Result<SnapshotRef> {
+        let builder = Snapshot::builder_for(ROOT);
+        self.check(match version {
+            Some(version) => builder.at_version(version).build(self),
+            None => builder.build(self),
+        })
+    }
+
+    /// Turns the kernel's error into ours.
+    pub fn check<T>(&self, result: KernelResult<T>) -> Result<T> {
+        result.map_err(|error| self.translate(error))
+    }
+
+    fn translate(&self, error: KernelError) -> Error {
+        match error {
+            KernelError::Backtraced { source, .. } => self.translate(*source),
+            KernelError::GenericError { source } => match source.downcast() {
+                Ok(ours) => *ours,
+                Err(cause) => unreadable(&self.store, cause),
+            },
+            error if is_not_found(&error) => {
+                let cause = io::Error::new(io::ErrorKind::NotFound, error.to_string());
+                self.store.failed("read the Delta log of", "", cause)
+            }
+            error => unreadable(&self.store, error),
+        }
+    }
+}
+
+fn is_not_found(error: &KernelError) -> bool {
+    use delta_kernel::object_store::Error::NotFound;
+    use parquet::errors::ParquetError::External;
+
+    match error {
+        KernelError::Parquet(External(cause)) => {
+            matches!(cause.downcast_ref(), Some(NotFound { .. }))
+        }
+        error => matches!(error, KernelError::FileNotFound(_)),
+    }
+}
+
+impl Engine for Kernel {
+    fn evaluation_handler(&self) -> Arc<dyn EvaluationHandler> {
+        self.engine.evaluation_handler()
+    }
+
+    fn storage_handler(&self) -> Arc<dyn StorageHandler> {
+        Arc::new(self.clone())
+    }
+
+    fn json_handler(&self) -> Arc<dyn JsonHandler> {
+        self.engine.json_handler()
+    }
+
+    fn parquet_handler(&self) -> Arc<dyn ParquetHandler> {
+        self.engine.parquet_handler()
+    }
+}
+
+impl StorageHandler for Kernel {
+    fn list_from(&self, url: &Url) -> KernelResult<KernelResultIteratorStatic<FileMeta>> {
+        let after = path_of(url)?;
+        let (folder, _) = after.rsplit_once('/').unwrap_or_default();
+        let entries = self.store.list_after(folder, &after);
+        let entries = entries.map_err(KernelError::generic_err)?;
+        Ok(Box::new(entries.into_iter().map(|entry| {
+            let url = Url::parse(&format!("{ROOT}{}", encode_path(&entry.path)))?;
+            Ok(FileMeta::new(url, millis(entry.modified), entry.size))
+        })))
+    }
+
+    fn read_files(&self, files: Vec<FileSlice>) -> KernelResult<KernelResultIteratorStatic<Bytes>> {
+        self.engine.storage_handler().read_files(files)
+    }
+
+    fn copy_atomic(&self, from: &Url, to: &Url) -> KernelResult<()> {
+        self.engine.storage_handler().copy_atomic(from, to)
+    }
+
+    /// The kernel puts only checksum files and `_last_checkpoint`, which are mere shortcuts.
+    fn put(&self, url: &Url, content: Bytes, _overwrite: bool) -> KernelResult<()> {
+        let put = self.store.put_hint(&path_of(url)?, content);
+        put.map_err(KernelError::generic_err)
+    }
+
+    fn head(&self, url: &Url) -> KernelResult<FileMeta> {
+        self.engine.storage_handler().head(url)
+    }
+
+    fn delete(&self, url: &Url) -> KernelResult<()> {
+        self.engine.storage_handler().delete(url)
+    }
+}
+
+fn path_of(url: &Url) -> KernelResult<String> {
+    let encoded = url.path().trim_start_matches('/');
+    Ok(percent_decode_str(encoded).decode_utf8()?.into_owned())
+}
+
+/// A time as Delta writes it.
+pub(super) fn millis(time: SystemTime) -> i64 {
+    let elapsed = time.duration_since(SystemTime::UNIX_EPOCH);
+    elapsed.map_or(0, |elapsed| elapsed.as_millis() as i64)
+}

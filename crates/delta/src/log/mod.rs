@@ -1,0 +1,112 @@
+//! The Delta log. The kernel replays and checkpoints it; we spell out and place the commits.
+
+mod actions;
+mod changes;
+mod commit;
+mod data_file;
+mod folder;
+mod kernel;
+mod schema;
+mod upkeep;
+
+use std::fmt;
+
+use delta_kernel::SnapshotRef;
+
+use crate::{Error, Result, Store};
+pub use commit::{Commit, Committed, commit};
+pub use data_file::DataFile;
+use kernel::Kernel;
+
+/// The name under which the note is kept as domain metadata.
+const DOMAIN: &str = "rowprint";
+
+/// A writer can tidy the log between our listing and our reading of it.
+const OPEN_ATTEMPTS: usize = 5;
+
+/// One version of a table's Delta log.
+#[derive(Clone)]
+pub struct Log {
+    kernel: Kernel,
+    snapshot: SnapshotRef,
+    note: Option<String>,
+}
+
+impl Log {
+    /// Opens the latest version, or returns `None` where there is no Delta table.
+    pub fn open(store: &Store) -> Result<Option<Log>> {
+        let mut attempts = 1;
+        loop {
+            match Self::latest(store) {
+                Ok(log) => return Ok(Some(log)),
+                Err(error @ Error::Io { .. }) if !error.is_not_found() => return Err(error),
+                Err(_) if folder::latest_version(store, 0)?.is_none() => return Ok(None),
+                Err(error) if attempts == OPEN_ATTEMPTS => return Err(error),
+                Err(_) => attempts += 1,
+            }
+        }
+    }
+
+    /// The number of this version. The first is 0.
+    pub fn version(&self) -> u64 {
+        self.snapshot.version()
+    }
+
+    /// The note of our last commit, or `None` in a table that is not ours.
+    pub fn note(&self) -> Result<Option<String>> {
+        Ok(self.note.clone())
+    }
+
+    /// The live data files, sorted by path. Fails if one has a deletion vector.
+    pub fn files(&self) -> Result<Vec<DataFile>> {
+        let files = self.live_files()?;
+        Ok(files.into_iter().map(|live| live.file).collect())
+    }
+
+    /// Whether the commits after `version`, up to this one, changed rows or the schema.
+    /// `None` if they have left the log.
+    pub fn data_changed_since(&self, version: u64) -> Result<Option<bool>> {
+        changes::since(self, version)
+    }
+
+    /// Checkpoints this version and deletes all that the log holds of earlier ones.
+    pub fn erase_past(&self) -> Result<()> {
+        upkeep::erase_past(self)
+    }
+
+    fn latest(store: &Store) -> Result<Log> {
+        let kernel = Kernel::new(store)?;
+        let snapshot = kernel.snapshot(None)?;
+        let note = kernel.check(snapshot.get_domain_metadata(DOMAIN, &kernel))?;
+        Ok(Log { kernel, snapshot, note })
+    }
+
+    fn live_files(&self) -> Result<Vec<data_file::LiveFile>> {
+        match data_file::scan(&self.kernel, &self.snapshot) {
+            // Later writers have pruned the checkpoint that this version was opened from.
+            Err(error) if error.is_not_found() => {
+                let reopened = self.kernel.snapshot(Some(self.version()));
+                data_file::scan(&self.kernel, &reopened.map_err(|_| error)?)
+            }
+            files => files,
+        }
+    }
+}
+
+impl fmt::Debug for Log {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Log({}, version {})", self.kernel.store, self.version())
+    }
+}
+
+fn unreadable(store: &Store, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    Error::Log { location: store.to_string(), cause: cause.into() }
+}
+
+fn unsupported(store: &Store, feature: impl Into<String>) -> Error {
+    Error::Unsupported { location: store.to_string(), feature: feature.into() }
+}
+
+fn invalid(store: &Store, reason: impl ToString) -> Error {
+    Error::InvalidCommit { location: store.to_string(), reason: reason.to_string() }
+}

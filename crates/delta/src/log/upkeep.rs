@@ -1,0 +1,71 @@
+//! Keeps the log quick to open and small on disk.
+
+use delta_kernel::{Snapshot, SnapshotRef};
+
+use super::Log;
+use super::folder::{self, Kind};
+use super::kernel::Kernel;
+use crate::{Result, Store};
+
+const CHECKPOINT_INTERVAL: u64 = 10;
+
+/// Writes the checksum file, which spares the next reader the replay, and a checkpoint if due.
+pub(super) fn after_commit(store: &Store, base: Option<&Log>, version: u64) -> Result<()> {
+    let kernel = Kernel::new(store)?;
+    let snapshot = match base {
+        Some(base) => {
+            let builder = Snapshot::builder_from(base.snapshot.clone());
+            kernel.check(builder.at_version(version).build(&kernel))?
+        }
+        None => kernel.snapshot(Some(version))?,
+    };
+    let summed = snapshot.write_checksum(&kernel).is_ok();
+    let previous = snapshot.log_segment().checkpoint_version.unwrap_or(0);
+    if summed && version < previous + CHECKPOINT_INTERVAL {
+        return Ok(());
+    }
+    checkpoint(store, &snapshot)?;
+    if !summed {
+        // After some of other engines' operations the sums can only restart from a checkpoint.
+        kernel.check(kernel.snapshot(Some(version))?.write_checksum(&kernel))?;
+    }
+    prune(store, previous)
+}
+
+pub(super) fn erase_past(log: &Log) -> Result<()> {
+    let (store, version) = (&log.kernel.store, log.version());
+    checkpoint(store, &log.kernel.snapshot(Some(version))?)?;
+    // Oldest first, which is what `commit` relies on.
+    for file in folder::list(store)? {
+        if file.version < version || file.version == version && file.kind == Kind::Other {
+            store.delete(&file.path)?;
+        }
+    }
+    store.sync()
+}
+
+fn checkpoint(store: &Store, snapshot: &SnapshotRef) -> Result<()> {
+    let kernel = Kernel::for_checkpoints(store)?;
+    kernel.check(snapshot.checkpoint(&kernel, None)).map(drop)
+}
+
+/// Deletes all but the commits before `version`: each checkpoint lists every file, so keeping
+/// them all would take quadratic space.
+///
+/// The oldest checkpoint stays, since the commits may reach back no further.
+fn prune(store: &Store, version: u64) -> Result<()> {
+    let files = folder::list(store)?;
+    let oldest = files.iter().find(|file| file.kind == Kind::Checkpoint);
+    let oldest = oldest.map(|file| file.version);
+    for file in files.iter().take_while(|file| file.version < version) {
+        let needed = match file.kind {
+            Kind::Commit => true,
+            Kind::Checkpoint => Some(file.version) == oldest,
+            Kind::Checksum | Kind::Other => false,
+        };
+        if !needed {
+            store.delete(&file.path)?;
+        }
+    }
+    Ok(())
+}

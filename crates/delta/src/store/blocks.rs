@@ -1,0 +1,38 @@
+//! Recently read pieces of S3 objects.
+//!
+//! Parquet's reader takes turns among the columns, a header and then a page at a time. A block
+//! kept for each column turns those reads into a few large requests.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
+
+use bytes::Bytes;
+use uuid::Uuid;
+
+pub(super) const BLOCK_SIZE: u64 = 1 << 20;
+
+/// Shared by all of a table's readers, so that memory does not grow with the open files.
+const CAPACITY: usize = 128;
+
+/// An open object and the number of a block in it.
+type Key = (Uuid, u64);
+
+/// The most recently used comes first.
+#[derive(Default)]
+pub(super) struct Blocks(Mutex<VecDeque<(Key, Bytes)>>);
+
+impl Blocks {
+    pub fn get(&self, key: Key) -> Option<Bytes> {
+        let mut blocks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let position = blocks.iter().position(|(kept, _)| *kept == key)?;
+        let (_, block) = blocks.remove(position)?;
+        blocks.push_front((key, block.clone()));
+        Some(block)
+    }
+
+    pub fn insert(&self, key: Key, block: Bytes) {
+        let mut blocks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        blocks.push_front((key, block));
+        blocks.truncate(CAPACITY);
+    }
+}

@@ -1,0 +1,256 @@
+//! The files under a table's root, on disk or on S3.
+
+mod blocks;
+mod disk;
+mod new_file;
+mod reader;
+mod s3;
+mod s3_config;
+
+use std::fs::File;
+use std::sync::Arc;
+use std::time::SystemTime;
+use std::{fmt, io};
+
+use bytes::Bytes;
+use delta_kernel::object_store::{DynObjectStore, local::LocalFileSystem};
+
+use crate::executor::Executor;
+use crate::{Error, Result};
+use disk::Disk;
+pub use new_file::NewFile;
+pub use reader::{Reader, ReaderCursor};
+use s3::S3;
+use s3_config::Environment;
+
+/// The files under a table's root. Paths are relative to it and separated by `/`.
+#[derive(Clone)]
+pub struct Store {
+    location: Arc<str>,
+    backend: Backend,
+}
+
+#[derive(Clone)]
+enum Backend {
+    Disk(Arc<Disk>),
+    S3(Arc<S3>),
+}
+
+/// A file found by [`Store::list`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    /// The path from the table's root.
+    pub path: String,
+    /// The size in bytes.
+    pub size: u64,
+    /// When the file was last written.
+    pub modified: SystemTime,
+}
+
+/// What became of a write that must not replace a file.
+pub(crate) enum Claim {
+    Ours,
+    Taken,
+    /// The file may be there, or may not survive a crash.
+    Unconfirmed(io::Error),
+}
+
+impl Store {
+    /// Opens a local path or `s3://bucket/prefix`. Nothing is created and no request is sent.
+    pub fn open(location: &str) -> Result<Store> {
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        Self::open_with(location, variables)
+    }
+
+    /// Like [`Store::open`], with these `AWS_*` and `ROWPRINT_CACHE` variables in place of the
+    /// process's own.
+    pub fn open_with(
+        location: &str,
+        variables: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Store> {
+        let backend = match location.split_once("://") {
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("s3") => {
+                let environment = Environment::new(variables);
+                Backend::S3(Arc::new(S3::open(location, rest, &environment)?))
+            }
+            Some((scheme, _)) if !scheme.contains('/') => {
+                // The rest of a URL may hold a password.
+                let reason = "a table is kept in a local folder or at s3://bucket/prefix";
+                return Err(unusable(&format!("{scheme}://"), reason));
+            }
+            _ => {
+                let disk = Disk::open(location.as_ref()).map_err(|e| unusable(location, e))?;
+                Backend::Disk(Arc::new(disk))
+            }
+        };
+        let location = location.into();
+        Ok(Store { location, backend })
+    }
+
+    /// Starts a file. It appears, replacing any of that name, at [`NewFile::finish`].
+    pub fn create(&self, path: &str) -> Result<NewFile> {
+        let draft = self.attempt("create", path, |backend| match backend {
+            Backend::Disk(disk) => disk.draft(path),
+            Backend::S3(s3) => s3.draft(path),
+        })?;
+        Ok(NewFile::new(self.clone(), path, draft))
+    }
+
+    /// Opens an immutable, uniquely named file. From S3 it is downloaded once, into a private
+    /// cache under `ROWPRINT_CACHE` or the user's cache folder.
+    pub fn cached(&self, path: &str) -> Result<File> {
+        self.attempt("open", path, |backend| match backend {
+            Backend::Disk(disk) => disk.file(path),
+            Backend::S3(s3) => s3.cached(path),
+        })
+    }
+
+    /// Drops the cached copies of this table's files whose paths `keep` turns down.
+    pub fn evict(&self, keep: &dyn Fn(&str) -> bool) -> Result<()> {
+        match &self.backend {
+            Backend::Disk(_) => Ok(()),
+            Backend::S3(s3) => {
+                s3.evict(keep).map_err(|cause| self.failed("clear the cache of", "", cause))
+            }
+        }
+    }
+
+    /// Opens a file for reading in pieces, from any number of threads.
+    pub fn reader(&self, path: &str) -> Result<Reader> {
+        self.attempt("open", path, |backend| match backend {
+            Backend::Disk(disk) => Reader::of_file(disk.file(path)?),
+            Backend::S3(s3) => Ok(Reader::of_object(s3.clone(), s3.object(path)?)),
+        })
+    }
+
+    /// Reads a whole file.
+    pub fn read(&self, path: &str) -> Result<Bytes> {
+        self.attempt("read", path, |backend| match backend {
+            Backend::Disk(disk) => disk.read(path),
+            Backend::S3(s3) => s3.read(path),
+        })
+    }
+
+    /// Deletes a file, if it is there, and its cached copy.
+    pub fn delete(&self, path: &str) -> Result<()> {
+        self.attempt("delete", path, |backend| match backend {
+            Backend::Disk(disk) => disk.delete(path),
+            Backend::S3(s3) => s3.delete(path),
+        })
+    }
+
+    /// Lists the files at any depth under `folder` (`""` is the root), sorted by path.
+    ///
+    /// On disk this includes unfinished files, named `.NAME.RANDOM.tmp`.
+    pub fn list(&self, folder: &str) -> Result<Vec<Entry>> {
+        self.list_after(folder.trim_end_matches('/'), "")
+    }
+
+    /// Like [`Store::list`], but only the paths that sort after `after`.
+    pub(crate) fn list_after(&self, folder: &str, after: &str) -> Result<Vec<Entry>> {
+        if !folder.is_empty() {
+            check_path(folder)?;
+        }
+        let mut entries = match &self.backend {
+            Backend::Disk(disk) => disk.list(folder, after),
+            Backend::S3(s3) => s3.list(folder, after),
+        }
+        .map_err(|cause| self.failed("list", folder, cause))?;
+        entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        Ok(entries)
+    }
+
+    /// Writes a file only if there is none of that name, and makes it durable after every file
+    /// finished so far. `content` must differ from what any rival writes.
+    pub(crate) fn claim(&self, path: &str, content: Bytes) -> Result<Claim> {
+        self.attempt("write", path, |backend| match backend {
+            Backend::Disk(disk) => disk.claim(path, &content),
+            Backend::S3(s3) => s3.claim(path, content),
+        })
+    }
+
+    /// Writes a file that readers can do without, and so is not worth a sync.
+    pub(crate) fn put_hint(&self, path: &str, content: Bytes) -> Result<()> {
+        self.attempt("write", path, |backend| match backend {
+            Backend::Disk(disk) => disk.put_hint(path, &content),
+            Backend::S3(s3) => s3.put(path, content),
+        })
+    }
+
+    /// Makes durable every creation and deletion so far.
+    pub(crate) fn sync(&self) -> Result<()> {
+        match &self.backend {
+            Backend::Disk(disk) => disk.sync().map_err(|cause| self.failed("sync", "", cause)),
+            Backend::S3(_) => Ok(()),
+        }
+    }
+
+    /// Makes the path down to the root durable, whoever made its folders.
+    pub(crate) fn sync_location(&self) {
+        if let Backend::Disk(disk) = &self.backend {
+            disk.sync_location();
+        }
+    }
+
+    /// The same files as the kernel's readers want them, with an executor that suits.
+    pub(crate) fn objects(&self) -> Result<(Arc<DynObjectStore>, Arc<Executor>)> {
+        match &self.backend {
+            Backend::Disk(disk) => {
+                // Resolved here so that an absent root is reported as not found.
+                let files = disk
+                    .root()
+                    .canonicalize()
+                    .and_then(|root| Ok(LocalFileSystem::new_with_prefix(root)?))
+                    .map_err(|cause| self.failed("open", "", cause))?;
+                Ok((Arc::new(files.with_fsync(true)), Arc::default()))
+            }
+            Backend::S3(s3) => Ok((s3.objects.clone(), s3.executor.clone())),
+        }
+    }
+
+    pub(crate) fn failed(&self, action: &'static str, path: &str, cause: io::Error) -> Error {
+        let location = match path {
+            "" => self.to_string(),
+            _ => format!("{}/{path}", self.location.trim_end_matches('/')),
+        };
+        Error::Io { action, location, cause }
+    }
+
+    fn attempt<T>(
+        &self,
+        action: &'static str,
+        path: &str,
+        work: impl FnOnce(&Backend) -> io::Result<T>,
+    ) -> Result<T> {
+        check_path(path)?;
+        work(&self.backend).map_err(|cause| self.failed(action, path, cause))
+    }
+}
+
+impl fmt::Display for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.location)
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Store").field(&self.location).finish()
+    }
+}
+
+/// Paths come from the log too, which others can write: none may lead out of the table.
+pub(crate) fn check_path(path: &str) -> Result<()> {
+    let escapes = path.split('/').any(|part| matches!(part, "" | "." | ".."))
+        || cfg!(windows) && path.contains(['\\', ':']);
+    if escapes {
+        return Err(unusable(path, "it is not a path inside the table"));
+    }
+    Ok(())
+}
+
+fn unusable(location: &str, reason: impl ToString) -> Error {
+    Error::Location { location: location.into(), reason: reason.to_string() }
+}

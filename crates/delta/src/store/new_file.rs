@@ -1,0 +1,49 @@
+//! A file being written.
+
+use std::io::{self, Write};
+
+use super::disk::Draft;
+use super::{Backend, Store};
+use crate::Result;
+
+/// An unbuffered file that enters the store when finished. Dropped before, it leaves nothing.
+pub struct NewFile {
+    store: Store,
+    path: String,
+    draft: Draft,
+}
+
+impl NewFile {
+    pub(super) fn new(store: Store, path: &str, draft: Draft) -> Self {
+        let path = path.into();
+        Self { store, path, draft }
+    }
+
+    /// Syncs or uploads the file and returns its size.
+    ///
+    /// Its folder is synced by the next [`commit`](crate::commit) through the same [`Store`] or
+    /// a clone of it.
+    pub fn finish(self) -> Result<u64> {
+        let Self { store, path, draft } = self;
+        store.attempt("write", &path, |backend| {
+            let size = draft.file.metadata()?.len();
+            match backend {
+                Backend::Disk(_) => draft.publish()?,
+                Backend::S3(s3) => s3.upload(&path, draft, size)?,
+            }
+            Ok(size)
+        })
+    }
+}
+
+impl Write for NewFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.draft.file.write(bytes).map_err(|cause| {
+            io::Error::new(cause.kind(), self.store.failed("write", &self.path, cause))
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.draft.file.flush()
+    }
+}

@@ -1,0 +1,115 @@
+//! Reads by position, so that threads can share a file.
+
+use std::fs::File;
+use std::io::{self, BufReader, ErrorKind, Read};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parquet::errors::{ParquetError, Result};
+use parquet::file::reader::{ChunkReader, Length};
+
+use super::s3::{Object, S3};
+
+/// Enough for a Parquet page header, which is all that a cursor is usually asked for.
+const CURSOR_BUFFER: usize = 1024;
+
+/// An open file that any number of threads can read at once.
+#[derive(Clone)]
+pub struct Reader {
+    source: Arc<Source>,
+    size: u64,
+}
+
+enum Source {
+    File(File),
+    Object(Arc<S3>, Object),
+}
+
+impl Reader {
+    pub(super) fn of_file(file: File) -> io::Result<Self> {
+        let size = file.metadata()?.len();
+        let source = Arc::new(Source::File(file));
+        Ok(Self { source, size })
+    }
+
+    pub(super) fn of_object(s3: Arc<S3>, object: Object) -> Self {
+        let size = object.size;
+        let source = Arc::new(Source::Object(s3, object));
+        Self { source, size }
+    }
+
+    /// The file's size in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn cursor(&self, position: u64) -> ReaderCursor {
+        let reader = self.clone();
+        ReaderCursor { reader, position }
+    }
+}
+
+impl Length for Reader {
+    fn len(&self) -> u64 {
+        self.size
+    }
+}
+
+impl ChunkReader for Reader {
+    type T = BufReader<ReaderCursor>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T> {
+        Ok(BufReader::with_capacity(CURSOR_BUFFER, self.cursor(start)))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
+        // Checked before allocating, because a damaged file can ask for any length.
+        if length as u64 > self.size.saturating_sub(start) {
+            let size = self.size;
+            let message = format!("{length} bytes wanted at offset {start} of {size}");
+            return Err(ParquetError::EOF(message));
+        }
+        let mut bytes = vec![0; length];
+        self.cursor(start).read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}
+
+/// A position of its own in a [`Reader`].
+pub struct ReaderCursor {
+    reader: Reader,
+    position: u64,
+}
+
+impl Read for ReaderCursor {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let left = self.reader.size.saturating_sub(self.position);
+        let length = left.min(buffer.len() as u64) as usize;
+        if length == 0 {
+            return Ok(0);
+        }
+        let buffer = &mut buffer[..length];
+        match &*self.reader.source {
+            Source::File(file) => read_exact_at(file, buffer, self.position)?,
+            Source::Object(s3, object) => s3.read_exact_at(object, buffer, self.position)?,
+        }
+        self.position += length as u64;
+        Ok(length)
+    }
+}
+
+pub(super) fn read_exact_at(file: &File, mut buffer: &mut [u8], mut at: u64) -> io::Result<()> {
+    while !buffer.is_empty() {
+        #[cfg(unix)]
+        let read = std::os::unix::fs::FileExt::read_at(file, buffer, at);
+        #[cfg(windows)]
+        let read = std::os::windows::fs::FileExt::seek_read(file, buffer, at);
+        match read {
+            Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+            Ok(count) => (buffer, at) = (&mut buffer[count..], at + count as u64),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,273 @@
+//! Files under a prefix on S3, with a local cache.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Seek, Write};
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use delta_kernel::object_store::path::Path;
+use delta_kernel::object_store::prefix::PrefixStore;
+use delta_kernel::object_store::{self, DynObjectStore, MultipartUpload, ObjectStoreExt, PutMode};
+use futures::{StreamExt, TryStreamExt, stream};
+use twox_hash::XxHash3_128;
+use uuid::Uuid;
+
+use super::blocks::{BLOCK_SIZE, Blocks};
+use super::disk::{Disk, Draft, if_present};
+use super::reader::read_exact_at;
+use super::s3_config::Environment;
+use super::{Claim, Entry, unusable};
+use crate::executor::Executor;
+use crate::{Error, Result};
+
+/// What we write here we will soon read, so it goes straight into the cache.
+const CACHED_FOLDER: &str = "_rowprint/";
+
+/// Large files move in parts, so that no request nears the client's timeout.
+const PART_SIZE: u64 = 8 << 20;
+const MAX_PARTS: u64 = 10_000;
+const CONCURRENT_REQUESTS: usize = 4;
+
+pub(super) struct S3 {
+    pub objects: Arc<DynObjectStore>,
+    pub executor: Arc<Executor>,
+    /// `None` for a user who has no cache folder.
+    cache: Option<Arc<Disk>>,
+    blocks: Blocks,
+}
+
+/// An object that is open for reading.
+pub(super) struct Object {
+    id: Uuid,
+    key: Path,
+    pub size: u64,
+}
+
+impl S3 {
+    /// `address` is the part of `location` after `s3://`.
+    pub fn open(location: &str, address: &str, environment: &Environment) -> Result<S3> {
+        let (bucket, prefix) = address.split_once('/').unwrap_or((address, ""));
+        let in_a_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+        if bucket.is_empty() || !bucket.chars().all(in_a_name) {
+            // What stands in the bucket's place may be a password.
+            let reason = "expected s3://bucket/prefix, with only a-z, 0-9, - and . in the bucket";
+            return Err(unusable("s3://", reason));
+        }
+        let prefix = Path::parse(prefix).map_err(|e| unusable(location, e))?;
+        if !environment.names_credentials() {
+            let location = location.into();
+            return Err(Error::NoCredentials { location });
+        }
+        let endpoint = environment.endpoint();
+        let is_web = |url: url::Url| matches!(url.scheme(), "http" | "https");
+        if endpoint.is_some_and(|text| text.contains(' ') || !text.parse().is_ok_and(is_web)) {
+            let reason = "AWS_ENDPOINT_URL must look like https://host or http://host:port";
+            return Err(unusable(location, reason));
+        }
+        let client = environment.builder().with_bucket_name(bucket).build();
+        let client = client.map_err(|e| unusable(location, e))?;
+
+        let identity = format!("{}\n{bucket}/{prefix}", endpoint.unwrap_or_default());
+        let name = format!("{:032x}", XxHash3_128::oneshot(identity.as_bytes()));
+        let cache = environment.cache_folder();
+        let cache = cache.and_then(|folder| Disk::open(&folder.join(name)).ok());
+        Ok(S3 {
+            objects: Arc::new(PrefixStore::new(client, prefix)),
+            executor: Arc::new(Executor::threaded().map_err(|e| unusable(location, e))?),
+            cache: cache.map(|disk| Arc::new(disk.private())),
+            blocks: Blocks::default(),
+        })
+    }
+
+    /// Files are gathered in the cache, so that an abandoned one leaves nothing on S3.
+    pub fn draft(&self, path: &str) -> io::Result<Draft> {
+        let way_out = "set ROWPRINT_CACHE to a folder that you can write in";
+        let Some(cache) = &self.cache else {
+            return Err(io::Error::other(format!("no local cache; {way_out}")));
+        };
+        cache.draft(path).map_err(|cause| {
+            let folder = cache.root().display();
+            io::Error::other(format!("cache {folder}: {cause}; {way_out}"))
+        })
+    }
+
+    pub fn upload(&self, path: &str, draft: Draft, size: u64) -> io::Result<()> {
+        if size <= PART_SIZE {
+            self.put(path, read_part(&draft.file, 0..size)?)?;
+        } else {
+            let key = key(path)?;
+            self.executor.run(async {
+                let mut upload = self.objects.put_multipart(&key).await?;
+                let sent = send_parts(upload.as_mut(), &draft.file, size).await;
+                if sent.is_err() {
+                    upload.abort().await.ok();
+                }
+                sent
+            })?;
+        }
+        if path.starts_with(CACHED_FOLDER) {
+            // A copy that fails, or that another process has evicted, only costs a download.
+            draft.publish().ok();
+        }
+        Ok(())
+    }
+
+    pub fn put(&self, path: &str, content: Bytes) -> io::Result<()> {
+        self.executor.run(self.objects.put(&key(path)?, content.into()))?;
+        Ok(())
+    }
+
+    pub fn claim(&self, path: &str, content: Bytes) -> io::Result<Claim> {
+        use object_store::Error::{NotFound, NotImplemented, PermissionDenied, Unauthenticated};
+
+        let (key, payload) = (key(path)?, content.clone().into());
+        let put = self.objects.put_opts(&key, payload, PutMode::Create.into());
+        let Err(failure) = self.executor.run(put) else {
+            return Ok(Claim::Ours);
+        };
+        let refused = matches!(
+            failure,
+            NotFound { .. }
+                | NotImplemented { .. }
+                | PermissionDenied { .. }
+                | Unauthenticated { .. }
+        );
+        // The put may have landed and its answer been lost; a retry then collides with it.
+        match self.read(path) {
+            Ok(found) if found == content => Ok(Claim::Ours),
+            Ok(_) => Ok(Claim::Taken),
+            Err(_) if refused => Err(failure.into()),
+            Err(_) => Ok(Claim::Unconfirmed(failure.into())),
+        }
+    }
+
+    pub fn read(&self, path: &str) -> io::Result<Bytes> {
+        let key = key(path)?;
+        let get = async { self.objects.get(&key).await?.bytes().await };
+        Ok(self.executor.run(get)?)
+    }
+
+    pub fn object(&self, path: &str) -> io::Result<Object> {
+        let (id, key) = (Uuid::new_v4(), key(path)?);
+        let size = self.executor.run(self.objects.head(&key))?.size;
+        Ok(Object { id, key, size })
+    }
+
+    /// Fills `buffer`, which is not empty and lies within the object.
+    pub fn read_exact_at(&self, object: &Object, mut buffer: &mut [u8], at: u64) -> io::Result<()> {
+        let numbers = at / BLOCK_SIZE..(at + buffer.len() as u64).div_ceil(BLOCK_SIZE);
+        let mut blocks = stream::iter(numbers)
+            .map(|number| self.block(object, number))
+            .buffered(CONCURRENT_REQUESTS);
+        let mut skip = (at % BLOCK_SIZE) as usize;
+        while let Some(block) = self.executor.run(blocks.try_next())? {
+            let count = buffer.len().min(block.len() - skip);
+            buffer.write_all(&block[skip..skip + count])?;
+            skip = 0;
+        }
+        Ok(())
+    }
+
+    pub fn cached(&self, path: &str) -> io::Result<File> {
+        if let Some(cache) = &self.cache
+            && let Some(file) = if_present(cache.file(path))?
+        {
+            return Ok(file);
+        }
+        let object = self.object(path)?;
+        let draft = self.draft(path)?;
+        let mut file = draft.file.try_clone()?;
+        let mut fetched = stream::iter(parts(object.size))
+            .map(|part| self.fetch(&object, part))
+            .buffered(CONCURRENT_REQUESTS);
+        while let Some(part) = self.executor.run(fetched.try_next())? {
+            file.write_all(&part)?;
+        }
+        // The open file is good even if another process has evicted it.
+        if_present(draft.publish())?;
+        file.rewind()?;
+        Ok(file)
+    }
+
+    pub fn evict(&self, keep: &dyn Fn(&str) -> bool) -> io::Result<()> {
+        let Some(cache) = &self.cache else {
+            return Ok(());
+        };
+        let copies = cache.list("", "")?;
+        let mut unwanted = copies.iter().filter(|copy| !keep(&copy.path));
+        unwanted.try_for_each(|copy| cache.delete(&copy.path))
+    }
+
+    pub fn delete(&self, path: &str) -> io::Result<()> {
+        if let Some(cache) = &self.cache {
+            cache.delete(path)?;
+        }
+        let deleted = self.executor.run(self.objects.delete(&key(path)?));
+        if_present(deleted.map_err(io::Error::from)).map(drop)
+    }
+
+    pub fn list(&self, folder: &str, after: &str) -> io::Result<Vec<Entry>> {
+        let folder = key(folder)?;
+        let found = match after {
+            "" => self.objects.list(Some(&folder)),
+            _ => self.objects.list_with_offset(Some(&folder), &key(after)?),
+        };
+        let entries = found.map_ok(|object| Entry {
+            path: object.location.into(),
+            size: object.size,
+            modified: object.last_modified.into(),
+        });
+        // A missing bucket fails here, and must not pass for a missing file.
+        let entries = self.executor.run(entries.try_collect());
+        entries.map_err(io::Error::other)
+    }
+
+    async fn block(&self, object: &Object, number: u64) -> io::Result<Bytes> {
+        if let Some(block) = self.blocks.get((object.id, number)) {
+            return Ok(block);
+        }
+        let start = number * BLOCK_SIZE;
+        let end = object.size.min(start + BLOCK_SIZE);
+        let block = self.fetch(object, start..end).await?;
+        self.blocks.insert((object.id, number), block.clone());
+        Ok(block)
+    }
+
+    async fn fetch(&self, object: &Object, range: Range<u64>) -> io::Result<Bytes> {
+        let bytes = self.objects.get_range(&object.key, range.clone()).await?;
+        if bytes.len() as u64 != range.end - range.start {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        Ok(bytes)
+    }
+}
+
+async fn send_parts(upload: &mut dyn MultipartUpload, file: &File, size: u64) -> io::Result<()> {
+    stream::iter(parts(size))
+        .map(|part| {
+            let sending = read_part(file, part).map(|bytes| upload.put_part(bytes.into()));
+            async { io::Result::Ok(sending?.await?) }
+        })
+        .buffer_unordered(CONCURRENT_REQUESTS)
+        .try_collect::<()>()
+        .await?;
+    upload.complete().await?;
+    Ok(())
+}
+
+fn parts(size: u64) -> impl Iterator<Item = Range<u64>> {
+    let step = PART_SIZE.max(size.div_ceil(MAX_PARTS));
+    (0..size.div_ceil(step)).map(move |part| part * step..size.min((part + 1) * step))
+}
+
+fn read_part(file: &File, part: Range<u64>) -> io::Result<Bytes> {
+    let mut bytes = vec![0; (part.end - part.start) as usize];
+    read_exact_at(file, &mut bytes, part.start)?;
+    Ok(bytes.into())
+}
+
+/// `Path::from` would escape characters, and so name another object than other engines do.
+fn key(path: &str) -> io::Result<Path> {
+    Path::parse(path).map_err(|cause| io::Error::new(ErrorKind::InvalidInput, cause))
+}

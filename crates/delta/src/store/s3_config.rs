@@ -1,0 +1,97 @@
+//! What the environment says about S3.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use delta_kernel::object_store::aws::AmazonS3Builder;
+
+/// The variables that concern us. An empty one counts as unset.
+pub(super) struct Environment(BTreeMap<String, String>);
+
+impl Environment {
+    pub fn new(variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        let ours = variables.into_iter().filter(|(name, value)| {
+            (name.starts_with("AWS_") || name == "ROWPRINT_CACHE") && !value.is_empty()
+        });
+        Self(ours.collect())
+    }
+
+    pub fn endpoint(&self) -> Option<&str> {
+        ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"]
+            .into_iter()
+            .find_map(|name| self.get(name))
+    }
+
+    pub fn cache_folder(&self) -> Option<PathBuf> {
+        let chosen = self.get("ROWPRINT_CACHE").map(PathBuf::from);
+        chosen.or_else(|| Some(dirs::cache_dir()?.join("rowprint")))
+    }
+
+    /// Where this is false, the client would turn to the instance metadata service unasked.
+    pub fn names_credentials(&self) -> bool {
+        const WAYS: [&[&str]; 4] = [
+            &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
+            &["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"],
+            &["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"],
+            &["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"],
+        ];
+        let all_set = |names: &&[&str]| names.iter().all(|name| self.get(name).is_some());
+        let says = |name, word| self.get(name).is_some_and(|v| v.eq_ignore_ascii_case(word));
+        WAYS.iter().any(all_set)
+            || says("AWS_SKIP_SIGNATURE", "true")
+            || says("AWS_EC2_METADATA_DISABLED", "false")
+    }
+
+    pub fn builder(&self) -> AmazonS3Builder {
+        let mut builder = AmazonS3Builder::new();
+        for (name, value) in &self.0 {
+            if let Ok(key) = name.to_ascii_lowercase().parse() {
+                builder = builder.with_config(key, value);
+            }
+        }
+        match self.endpoint() {
+            Some(endpoint) => builder.with_allow_http(endpoint.starts_with("http://")),
+            None => builder,
+        }
+    }
+
+    fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names_credentials(variables: &str) -> bool {
+        let pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
+        Environment::new(pairs.map(|(name, value)| (name.into(), value.into()))).names_credentials()
+    }
+
+    #[test]
+    fn only_a_complete_way_to_sign_counts() {
+        for enough in [
+            "AWS_ACCESS_KEY_ID=a AWS_SECRET_ACCESS_KEY=b",
+            "AWS_WEB_IDENTITY_TOKEN_FILE=a AWS_ROLE_ARN=b",
+            "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=/a",
+            "AWS_CONTAINER_CREDENTIALS_FULL_URI=a AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=b",
+            "AWS_EC2_METADATA_DISABLED=false",
+            "AWS_SKIP_SIGNATURE=true",
+        ] {
+            assert!(names_credentials(enough), "{enough}");
+        }
+        for too_little in [
+            "",
+            "AWS_ACCESS_KEY_ID= AWS_SECRET_ACCESS_KEY=",
+            "AWS_ACCESS_KEY_ID=a",
+            "AWS_WEB_IDENTITY_TOKEN_FILE=a",
+            "AWS_CONTAINER_CREDENTIALS_FULL_URI=a",
+            "AWS_EC2_METADATA_DISABLED=true",
+            "AWS_SKIP_SIGNATURE=false",
+            "AWS_PROFILE=a",
+        ] {
+            assert!(!names_credentials(too_little), "{too_little}");
+        }
+    }
+}

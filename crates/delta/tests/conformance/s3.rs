@@ -1,0 +1,76 @@
+//! What is peculiar to S3.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use rowprint_delta::{Error, Log, Store, commit};
+
+use crate::place::{Place, advance, change, put};
+use crate::proxy::Proxy;
+use crate::store::{read_parquet, write_many_pages};
+
+#[test]
+fn missing_credentials_are_refused_on_opening() {
+    let variables = [("AWS_ENDPOINT_URL".into(), "http://127.0.0.1:9".into())];
+    let error = Store::open_with("s3://bucket/table", variables).unwrap_err();
+    assert!(matches!(error, Error::NoCredentials { .. }), "{error}");
+}
+
+#[test]
+fn a_wrong_key_or_bucket_is_not_taken_for_no_table() {
+    let Some(mut place) = Place::on_s3() else { return };
+    let elsewhere = Store::open_with("s3://absent-bucket/t", place.variables.clone()).unwrap();
+    let error = Log::open(&elsewhere).unwrap_err();
+    assert!(error.to_string().contains("NoSuchBucket"), "{error}");
+
+    let base = advance(&place.store(), change("a"));
+    place.set("AWS_SECRET_ACCESS_KEY", "mistyped");
+    let error = Log::open(&place.store()).unwrap_err().to_string();
+    assert!(error.contains("403") && !error.contains("mistyped"), "{error}");
+    let error = commit(&place.store(), Some(&base), change("b")).unwrap_err();
+    assert!(!error.may_have_committed(), "{error}");
+}
+
+#[test]
+fn a_retried_commit_that_meets_itself_has_won() {
+    let Some(mut place) = Place::on_s3() else { return };
+    let proxy = Proxy::before(&mut place);
+    proxy.spoil_a_put.store(true, SeqCst);
+    assert_eq!(advance(&place.store(), change("a")).version(), 0);
+    assert!(!proxy.spoil_a_put.load(SeqCst));
+}
+
+#[test]
+fn pages_share_a_request() {
+    let Some(mut place) = Place::on_s3() else { return };
+    let proxy = Proxy::before(&mut place);
+    let store = place.store();
+    let rows = write_many_pages(&store, "rows.parquet");
+    assert_eq!(read_parquet(&store, "rows.parquet"), rows);
+    assert_eq!(proxy.gets.load(SeqCst), 1);
+}
+
+#[test]
+fn cached_files_are_downloaded_once() {
+    let Some(mut place) = Place::on_s3() else { return };
+    let proxy = Proxy::before(&mut place);
+    let downloads = |path| {
+        let file = place.store().cached(path).unwrap();
+        assert_eq!(std::io::read_to_string(file).unwrap(), path);
+        proxy.gets.swap(0, SeqCst)
+    };
+    for path in ["_rowprint/kept", "_rowprint/evicted", "data"] {
+        put(&place.store(), path, path);
+    }
+    assert_eq!(downloads("_rowprint/evicted"), 0);
+    assert_eq!([downloads("data"), downloads("data")], [1, 0]);
+
+    place.store().evict(&|path| path == "_rowprint/kept").unwrap();
+    assert_eq!(downloads("_rowprint/kept"), 0);
+    assert_eq!(downloads("_rowprint/evicted"), 1);
+
+    #[cfg(unix)]
+    for folder in place.cache().read_dir().unwrap() {
+        use std::os::unix::fs::MetadataExt;
+        assert_eq!(folder.unwrap().metadata().unwrap().mode() & 0o777, 0o700);
+    }
+}
