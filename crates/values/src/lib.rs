@@ -1,1 +1,55 @@
-//! x
+//! Column types, their text, and filters over them.
+//!
+//! Any Arrow array is first brought to one of a few [`Type`]s by [`conform`], which reports what
+//! it cannot keep. Everything else works on such *conformed* arrays: [`canonical`] is the text
+//! that is hashed, [`display`] the text that people see, and a [`Filter`] picks rows.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use arrow::array::{ArrayRef, StringArray};
+//! use rowprint_values::{Reading, Type, canonical, conform};
+//!
+//! let text: ArrayRef = Arc::new(StringArray::from(vec!["501.0", "1.5"]));
+//! let (numbers, misfits) = conform(&text, &Reading::from(Type::Int));
+//! assert_eq!(canonical(&numbers).value(0), "501");
+//! assert_eq!(misfits[0].value, "1.5");
+//! ```
+
+/// Serialises a type as its `Display` text and deserialises it through `FromStr`.
+macro_rules! serde_as_text {
+    ($name:ty) => {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                let text = String::deserialize(from)?;
+                text.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+mod bounds;
+mod conform;
+mod declared;
+mod filter;
+mod likely;
+mod names;
+mod number;
+mod order;
+mod read;
+mod types;
+mod write;
+
+pub use bounds::Bounds;
+pub use conform::{Misfit, Reading, conform};
+pub use declared::{Declared, TypeError};
+pub use filter::{Filter, FilterError, Predicate, Problem};
+pub use likely::{Likely, Proposal, likely_type};
+pub use names::{fold, nearest};
+pub use types::Type;
+pub use write::{canonical, display};

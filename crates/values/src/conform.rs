@@ -1,0 +1,259 @@
+//! From any Arrow array to a column's type, losing nothing in silence.
+//!
+//! There is one general way: spell each value exactly, then read that text as the type. The
+//! shortcuts for common typed input give up as soon as a value does not fit, so that only the
+//! general way has to say why.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryBuilder, BooleanArray, PrimitiveArray, StringArray,
+    StringBuilder, new_null_array,
+};
+use arrow::compute::{cast, max, min};
+use arrow::datatypes::*;
+use serde::{Deserialize, Serialize};
+
+use crate::read::{self, DAYS, Fault, MICROS, Moment};
+use crate::types::decoded;
+use crate::write::{per_second, shortest_f32};
+use crate::{Declared, Type, canonical, display};
+
+/// How a column's source values become its stored values.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reading {
+    /// The type, and the notation of its text.
+    pub declared: Declared,
+    /// Texts that mean NULL.
+    pub nulls: Vec<String>,
+    /// Whether text loses the white space around it.
+    pub trim: bool,
+}
+
+impl From<Declared> for Reading {
+    fn from(declared: Declared) -> Self {
+        Reading { declared, nulls: Vec::new(), trim: false }
+    }
+}
+
+impl From<Type> for Reading {
+    fn from(kind: Type) -> Self {
+        Declared::from(kind).into()
+    }
+}
+
+impl Reading {
+    /// What there is to read in `text`, or `None` if it is NULL.
+    fn clean<'a>(&self, text: &'a str) -> Option<&'a str> {
+        // Space around a number or a date is no part of its value.
+        let trim = self.trim || !matches!(self.declared.kind, Type::String | Type::Binary);
+        let kept = if trim { text.trim() } else { text };
+        let is_null = self.nulls.iter().any(|null| null == kept || null == text);
+        (!(is_null || trim && kept.is_empty())).then_some(kept)
+    }
+}
+
+/// A value that the type cannot hold as it is.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Misfit {
+    /// Its index in the array.
+    pub row: usize,
+    /// Its text.
+    pub value: String,
+    /// A clause whose subject is the value, such as `has a time of day: declare timestamp`.
+    pub why: String,
+}
+
+/// `values` as `reading.declared.kind`. Misfits become NULL and are listed in row order.
+pub fn conform(values: &ArrayRef, reading: &Reading) -> (ArrayRef, Vec<Misfit>) {
+    let kind = reading.declared.kind;
+    let source = decoded(values.data_type());
+    // An encoding that will not unpack is still spelled correctly, if slowly.
+    let unpacked = (source != values.data_type()).then(|| cast(values, source).ok()).flatten();
+    let values = unpacked.as_ref().unwrap_or(values);
+
+    if source.is_string() {
+        let untouched = kind == Type::String && !reading.trim && reading.nulls.is_empty();
+        return match values.data_type() {
+            DataType::Utf8 if untouched => (values.clone(), Vec::new()),
+            _ if untouched => (Arc::new(display(values)), Vec::new()),
+            _ => Reader::new(&display(values), reading, Origin::Text).read(),
+        };
+    }
+    if let Some(fitting) = shortcut(values, kind) {
+        return (fitting, Vec::new());
+    }
+    let from = Type::of(source).unwrap_or(kind);
+    let text =
+        if from == Type::Bool && kind.is_number() { canonical(values) } else { display(values) };
+    if kind == Type::String {
+        return (Arc::new(text), Vec::new());
+    }
+    // The hex of some bytes can pass for a number, and a number for hex.
+    if (from == Type::Binary) != (kind == Type::Binary) {
+        return (new_null_array(&kind.arrow(), text.len()), all_misfits(&text, from, kind));
+    }
+    // A format still serves dates that came as numbers; a decimal mark is for the user's text only.
+    let format = reading.declared.format.clone().filter(|_| !from.is_time());
+    let reading = Declared { format, ..kind.into() }.into();
+    Reader::new(&text, &reading, Origin::Typed).read()
+}
+
+fn all_misfits(text: &StringArray, from: Type, kind: Type) -> Vec<Misfit> {
+    let misfit = |(row, value): (usize, Option<&str>)| {
+        let why = format!("is {from}, which cannot become {kind}");
+        Some(Misfit { row, value: value?.to_owned(), why })
+    };
+    text.iter().enumerate().filter_map(misfit).collect()
+}
+
+/// Typed values as `kind` without going through text, if that is simple and all of them fit.
+fn shortcut(values: &ArrayRef, kind: Type) -> Option<ArrayRef> {
+    use DataType::*;
+    let target = kind.arrow();
+    let converted: ArrayRef = match (values.data_type(), &target) {
+        (source, _) if *source == target => values.clone(),
+        (Null, _) => new_null_array(&target, values.len()),
+        (Int8 | Int16 | Int32 | UInt8 | UInt16 | UInt32, Int64)
+        | (LargeBinary | BinaryView | FixedSizeBinary(_), Binary) => cast(values, &target).ok()?,
+        (Float32, Float64) => {
+            Arc::new(values.as_primitive::<Float32Type>().unary::<_, Float64Type>(shortest_f32))
+        }
+        (Decimal32(_, from) | Decimal64(_, from) | Decimal128(_, from), Decimal128(_, to))
+            if from <= to =>
+        {
+            cast(values, &target).ok().filter(|cast| cast.null_count() == values.null_count())?
+        }
+        (Timestamp(unit, from), Timestamp(_, to)) if from.is_none() || to.is_some() => {
+            let (ticks, per_second) = (cast(values, &Int64).ok()?, per_second(unit));
+            let micros = ticks.as_primitive::<Int64Type>().try_unary(|ticks| match unit {
+                TimeUnit::Nanosecond => (ticks % 1000 == 0).then_some(ticks / 1000).ok_or(()),
+                _ => ticks.checked_mul(1_000_000 / per_second).ok_or(()),
+            });
+            let micros: PrimitiveArray<TimestampMicrosecondType> = micros.ok()?;
+            Arc::new(micros.with_data_type(target))
+        }
+        _ => return None,
+    };
+    in_range(&converted, kind).then_some(converted)
+}
+
+/// Arrow's types can hold more than they declare, and more years than ours.
+fn in_range(values: &ArrayRef, kind: Type) -> bool {
+    fn ends<T: ArrowNumericType>(values: &ArrayRef) -> impl Iterator<Item = T::Native> {
+        let values = values.as_primitive::<T>();
+        min(values).into_iter().chain(max(values))
+    }
+    match kind {
+        Type::Date => ends::<Date32Type>(values).all(|days| DAYS.contains(&days)),
+        Type::Timestamp | Type::TimestampTz => {
+            ends::<TimestampMicrosecondType>(values).all(|micros| MICROS.contains(&micros))
+        }
+        Type::Decimal { precision, .. } => ends::<Decimal128Type>(values)
+            .all(|value| Decimal128Type::is_valid_decimal_precision(value, precision)),
+        _ => true,
+    }
+}
+
+/// Whether text is the user's, or our spelling of a typed value, where every digit is meant.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Text,
+    Typed,
+}
+
+/// Reads a column of text, collecting the misfits.
+struct Reader<'a> {
+    text: &'a StringArray,
+    reading: &'a Reading,
+    origin: Origin,
+    misfits: Vec<Misfit>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(text: &'a StringArray, reading: &'a Reading, origin: Origin) -> Self {
+        Reader { text, reading, origin, misfits: Vec::new() }
+    }
+
+    fn read(mut self) -> (ArrayRef, Vec<Misfit>) {
+        let origin = self.origin;
+        let values: ArrayRef = match self.reading.declared.kind {
+            Type::String => self.strings(),
+            Type::Int => self.numbers::<Int64Type>(read::int),
+            Type::Decimal { precision, scale } => {
+                self.numbers::<Decimal128Type>(|text| read::decimal(text, precision, scale))
+            }
+            Type::Float => self.numbers::<Float64Type>(|text| match read::float(text) {
+                Err(fault) if origin == Origin::Text => read::long_float(text).ok_or(fault),
+                read => read,
+            }),
+            Type::Bool => Arc::new(self.each(read::boolean).collect::<BooleanArray>()),
+            Type::Date => self.times::<Date32Type>(Moment::date),
+            Type::Timestamp => self.times::<TimestampMicrosecondType>(Moment::timestamp),
+            Type::TimestampTz => self.times::<TimestampMicrosecondType>(Moment::timestamptz),
+            Type::Binary => self.bytes(),
+        };
+        (values, self.misfits)
+    }
+
+    /// The value in one row; `None` if it is NULL or a misfit.
+    fn row<V>(&mut self, row: usize, read: impl FnOnce(&'a str) -> Result<V, Fault>) -> Option<V> {
+        let value = self.text.is_valid(row).then(|| self.text.value(row))?;
+        let text = self.reading.clean(value)?;
+        let note = |fault: Fault| {
+            let why = fault.explain(text, &self.reading.declared);
+            self.misfits.push(Misfit { row, value: value.to_owned(), why });
+        };
+        read(text).map_err(note).ok()
+    }
+
+    fn each<V>(
+        &mut self,
+        mut read: impl FnMut(&'a str) -> Result<V, Fault>,
+    ) -> impl Iterator<Item = Option<V>> {
+        (0..self.text.len()).map(move |row| self.row(row, &mut read))
+    }
+
+    fn primitives<T: ArrowPrimitiveType>(
+        &mut self,
+        read: impl FnMut(&'a str) -> Result<T::Native, Fault>,
+    ) -> ArrayRef {
+        let values: PrimitiveArray<T> = self.each(read).collect();
+        Arc::new(values.with_data_type(self.reading.declared.kind.arrow()))
+    }
+
+    fn numbers<T: ArrowPrimitiveType>(
+        &mut self,
+        read: impl Fn(&str) -> Result<T::Native, Fault>,
+    ) -> ArrayRef {
+        let (mark, mut scratch) = (self.reading.declared.mark, String::new());
+        self.primitives::<T>(|text| read(read::plain(text, mark, &mut scratch)?))
+    }
+
+    fn times<T: ArrowPrimitiveType>(
+        &mut self,
+        keep: impl Fn(Moment) -> Result<T::Native, Fault>,
+    ) -> ArrayRef {
+        match &self.reading.declared.format {
+            Some(format) => self.primitives::<T>(|text| keep(format.read(text)?)),
+            None => self.primitives::<T>(|text| keep(Moment::iso(text)?)),
+        }
+    }
+
+    fn strings(&mut self) -> ArrayRef {
+        let offsets = self.text.value_offsets();
+        let bytes = (offsets[self.text.len()] - offsets[0]) as usize;
+        let mut strings = StringBuilder::with_capacity(self.text.len(), bytes);
+        strings.extend(self.each(Ok));
+        Arc::new(strings.finish())
+    }
+
+    fn bytes(&mut self) -> ArrayRef {
+        let (mut column, mut scratch) = (BinaryBuilder::new(), Vec::new());
+        for row in 0..self.text.len() {
+            let read = self.row(row, |text| read::hex(text, &mut scratch));
+            column.append_option(read.map(|()| &scratch));
+        }
+        Arc::new(column.finish())
+    }
+}

@@ -1,0 +1,138 @@
+//! What follows `COL=` in `--type`: a type, and how its text is written.
+
+use std::{fmt, str::FromStr};
+
+use arrow::datatypes::DECIMAL128_MAX_PRECISION as MAX_PRECISION;
+
+use crate::read::{Mark, TimeFormat};
+use crate::{Type, fold};
+
+/// A type with the notation of its text, such as `date(%d/%m/%Y)` or `decimal(12,2,comma)`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Declared {
+    /// What is stored.
+    pub kind: Type,
+    pub(crate) mark: Option<Mark>,
+    pub(crate) format: Option<TimeFormat>,
+}
+
+serde_as_text!(Declared);
+
+/// Text that declares no type.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum TypeError {
+    /// No such type, or arguments that it does not take.
+    #[error(
+        "`{0}` is not a type: use string, int, decimal(P,S), float, bool, date, timestamp, \
+         timestamptz or binary; dates take a format, as in date(%d/%m/%Y), and numbers a decimal \
+         mark, as in float(comma) or decimal(12,2,comma)"
+    )]
+    Unknown(String),
+    /// A decimal with missing or impossible sizes.
+    #[error(
+        "`{0}` needs a count of digits (1 to 38) and how many of them follow the point, as in \
+         decimal(12,2)"
+    )]
+    Digits(String),
+    /// A date format that cannot be used.
+    #[error("the format `{format}` {why}")]
+    Format {
+        /// The format as written.
+        format: String,
+        /// What is wrong with it.
+        why: &'static str,
+    },
+}
+
+impl From<Type> for Declared {
+    fn from(kind: Type) -> Self {
+        Declared { kind, mark: None, format: None }
+    }
+}
+
+impl Declared {
+    pub(crate) fn number(kind: Type, mark: Option<Mark>) -> Self {
+        Declared { mark, ..kind.into() }
+    }
+
+    pub(crate) fn time(kind: Type, format: &str) -> Result<Self, TypeError> {
+        let checked = TimeFormat::new(format, kind)
+            .map_err(|why| TypeError::Format { format: format.to_owned(), why })?;
+        Ok(Declared { format: Some(checked), ..kind.into() })
+    }
+}
+
+impl FromStr for Declared {
+    type Err = TypeError;
+
+    fn from_str(text: &str) -> Result<Self, TypeError> {
+        let text = text.trim();
+        let unknown = || TypeError::Unknown(text.to_owned());
+        let (name, arguments) = match text.split_once('(') {
+            Some((name, rest)) => (name, Some(rest.strip_suffix(')').ok_or_else(unknown)?)),
+            None => (text, None),
+        };
+        let kind = match fold(name).as_str() {
+            "string" | "text" | "str" | "varchar" | "utf8" => Type::String,
+            "int" | "integer" | "bigint" | "long" | "int64" => Type::Int,
+            "float" | "double" | "real" | "float64" => Type::Float,
+            "bool" | "boolean" => Type::Bool,
+            "date" => Type::Date,
+            "timestamp" | "datetime" | "timestamp_ntz" => Type::Timestamp,
+            "timestamptz" | "timestamp_tz" | "datetimeoffset" => Type::TimestampTz,
+            "binary" | "bytes" | "blob" | "bytea" => Type::Binary,
+            "decimal" | "numeric" => {
+                return arguments.and_then(decimal).ok_or_else(|| TypeError::Digits(text.into()));
+            }
+            _ => return Err(unknown()),
+        };
+        match arguments {
+            None => Ok(kind.into()),
+            Some(format) if kind.is_time() => Declared::time(kind, format.trim()),
+            Some(word) if kind.is_number() => {
+                Ok(Declared::number(kind, Some(mark(word).ok_or_else(unknown)?)))
+            }
+            Some(_) => Err(unknown()),
+        }
+    }
+}
+
+fn mark(word: &str) -> Option<Mark> {
+    [Mark::Comma, Mark::Point].into_iter().find(|mark| mark.name() == fold(word))
+}
+
+fn decimal(arguments: &str) -> Option<Declared> {
+    let mut sizes: Vec<&str> = arguments.split(',').map(str::trim).collect();
+    let mark = mark(sizes.last()?);
+    if mark.is_some() {
+        sizes.pop();
+    }
+    let (precision, scale) = match sizes[..] {
+        [precision] => (precision.parse().ok()?, 0),
+        [precision, scale] => (precision.parse().ok()?, scale.parse().ok()?),
+        _ => return None,
+    };
+    ((1..=MAX_PRECISION).contains(&precision) && scale <= precision)
+        .then(|| Declared::number(Type::Decimal { precision, scale }, mark))
+}
+
+impl FromStr for Type {
+    type Err = TypeError;
+
+    fn from_str(text: &str) -> Result<Self, TypeError> {
+        text.parse().map(|declared: Declared| declared.kind)
+    }
+}
+
+impl fmt::Display for Declared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&match (self.kind, self.mark, &self.format) {
+            (Type::Decimal { precision, scale }, Some(mark), _) => {
+                format!("decimal({precision},{scale},{})", mark.name())
+            }
+            (kind, Some(mark), _) => format!("{kind}({})", mark.name()),
+            (kind, _, Some(format)) => format!("{kind}({})", format.as_written()),
+            (kind, None, None) => kind.to_string(),
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! The type that a column of text seems to have. It is only ever proposed, never applied.
+
+use std::sync::LazyLock;
+
+use arrow::array::StringArray;
+
+use crate::number::{Number, split_digits, split_sign};
+use crate::read::{self, Mark, Moment};
+use crate::{Declared, Type};
+
+/// What to declare for a column.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Proposal {
+    /// Leave it as text: it has no values, or no type holds them all.
+    Text,
+    /// Every value fits this.
+    Typed(Declared),
+    /// Every value fits both, with different meanings (`01/02/2024`, `1,234`): the user must choose.
+    Either(Declared, Declared),
+}
+
+/// The readings that all values seen so far allow. The default has seen none.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Likely {
+    has_values: bool,
+    is_bool: bool,
+    /// One for each of [`MARKS`].
+    numbers: [Option<Digits>; 3],
+    times: Vec<&'static Declared>,
+}
+
+/// What a batch of text says about its column's type.
+pub fn likely_type(text: &StringArray) -> Likely {
+    Likely::of(text.iter().flatten())
+}
+
+const MARKS: [Option<Mark>; 3] = [None, Some(Mark::Comma), Some(Mark::Point)];
+
+/// ISO first, narrow before wide.
+static TIMES: LazyLock<Vec<Declared>> = LazyLock::new(|| {
+    let days = [
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y",
+        "%m.%d.%Y",
+        "%d-%m-%Y",
+        "%m-%d-%Y",
+        "%Y/%m/%d",
+        "%d-%b-%Y",
+        "%d %B %Y",
+        "%B %d, %Y",
+    ];
+    let clocks = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"];
+    let formats = clocks.into_iter().flat_map(|clock| {
+        let kind = if clock.is_empty() { Type::Date } else { Type::Timestamp };
+        days.into_iter().flat_map(move |day| Declared::time(kind, &format!("{day}{clock}")))
+    });
+    let iso = [Type::Date, Type::Timestamp, Type::TimestampTz];
+    iso.into_iter().map(Declared::from).chain(formats).collect()
+});
+
+impl Default for Likely {
+    fn default() -> Self {
+        Likely {
+            has_values: false,
+            is_bool: true,
+            numbers: [Some(Digits::NONE); 3],
+            times: TIMES.iter().collect(),
+        }
+    }
+}
+
+impl Likely {
+    pub(crate) fn of<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
+        let (mut likely, mut scratch) = (Likely::default(), String::new());
+        for text in values.into_iter().map(str::trim).filter(|text| !text.is_empty()) {
+            likely.has_values = true;
+            // Not `Y`, `F` or `NO`, which are as often codes.
+            likely.is_bool &= ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word));
+            for (digits, mark) in likely.numbers.iter_mut().zip(MARKS) {
+                *digits = digits.and_then(|so_far| {
+                    Some(so_far.and(Digits::of(read::plain(text, mark, &mut scratch).ok()?)?))
+                });
+            }
+            likely.times.retain(|declared| is_time(text, declared));
+        }
+        likely
+    }
+
+    /// Takes in what another batch of the same column says.
+    pub fn merge(&mut self, other: &Likely) {
+        self.has_values |= other.has_values;
+        self.is_bool &= other.is_bool;
+        for (ours, theirs) in self.numbers.iter_mut().zip(other.numbers) {
+            *ours = ours.zip(theirs).map(|(ours, theirs)| ours.and(theirs));
+        }
+        self.times.retain(|declared| other.times.contains(declared));
+    }
+
+    /// The narrowest declaration that loses nothing of the values seen.
+    pub fn proposal(&self) -> Proposal {
+        let number =
+            |index: usize| Some(Declared::number(self.numbers[index]?.kind()?, MARKS[index]));
+        match (number(0), number(1), number(2), &self.times[..]) {
+            _ if !self.has_values => Proposal::Text,
+            _ if self.is_bool => Proposal::Typed(Type::Bool.into()),
+            (None, Some(comma), Some(point), _) => Proposal::Either(comma, point),
+            (Some(one), ..) | (_, Some(one), ..) | (_, _, Some(one), _) => Proposal::Typed(one),
+            (.., [one, other, ..]) if one.format.is_some() => {
+                Proposal::Either((*one).clone(), (*other).clone())
+            }
+            (.., [one, ..]) => Proposal::Typed((*one).clone()),
+            (.., []) => Proposal::Text,
+        }
+    }
+}
+
+fn is_time(text: &str, declared: &Declared) -> bool {
+    let moment = match &declared.format {
+        Some(format) => format.exactly(text),
+        None => Moment::iso(text).ok(),
+    };
+    moment.is_some_and(|moment| match declared.kind {
+        Type::Date => moment.offset.is_none() && moment.date().is_ok(),
+        Type::Timestamp => moment.timestamp().is_ok(),
+        _ => moment.offset.is_some() && moment.timestamptz().is_ok(),
+    })
+}
+
+/// What it takes to hold some numbers.
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Digits {
+    whole: usize,
+    /// As written: `12.00` foretells cents.
+    places: usize,
+    fit_int: bool,
+    fit_float: bool,
+    /// An exponent, NaN or infinity was seen.
+    need_float: bool,
+}
+
+impl Digits {
+    const NONE: Digits =
+        Digits { whole: 0, places: 0, fit_int: true, fit_float: true, need_float: false };
+
+    /// `None` for what is no number, and for codes and phone numbers: `007`, `+44`.
+    fn of(text: &str) -> Option<Digits> {
+        let (whole, rest) = split_digits(split_sign(text).1);
+        let (fraction, rest) = rest.strip_prefix('.').map_or(("", rest), split_digits);
+        let is_code = text.starts_with('+') || whole.len() > 1 && whole.starts_with('0');
+        let fit_float = read::float(text).is_ok() || read::long_float(text).is_some();
+        (!is_code && (fit_float || Number::parse(text).is_some())).then(|| Digits {
+            whole: whole.len(),
+            places: fraction.len(),
+            fit_int: text.parse::<i64>().is_ok(),
+            fit_float,
+            need_float: !rest.is_empty(),
+        })
+    }
+
+    fn and(self, other: Digits) -> Digits {
+        Digits {
+            whole: self.whole.max(other.whole),
+            places: self.places.max(other.places),
+            fit_int: self.fit_int && other.fit_int,
+            fit_float: self.fit_float && other.fit_float,
+            need_float: self.need_float || other.need_float,
+        }
+    }
+
+    fn kind(self) -> Option<Type> {
+        /// More places than this are the noise of arithmetic, not a currency or a measure.
+        const MOST_PLACES: usize = 12;
+        let float = self.fit_float.then_some(Type::Float);
+        // One of the two usual sizes, so that tomorrow's larger value fits too.
+        let precision = [18, 38].into_iter().find(|p| self.whole + self.places <= usize::from(*p));
+        let decimal =
+            precision.map(|precision| Type::Decimal { precision, scale: self.places as u8 });
+        match self {
+            Digits { fit_int: true, .. } => Some(Type::Int),
+            Digits { need_float: true, .. } => float,
+            _ if self.places > MOST_PLACES => float.or(decimal),
+            _ => decimal.or(float),
+        }
+    }
+}

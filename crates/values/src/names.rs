@@ -1,0 +1,26 @@
+//! How column names match.
+
+/// A column name trimmed and lower-cased. Two names that fold alike are the same column.
+pub fn fold(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
+/// The name that `name` is most likely a slip for, if any is close. The first wins a tie.
+pub fn nearest<'a>(name: &str, among: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = fold(name);
+    let length = name.chars().count();
+    let distance = |candidate: &str| {
+        let candidate = fold(candidate);
+        let other_length = candidate.chars().count();
+        let allowed = length.max(other_length).div_ceil(3);
+        let is_part = length.min(other_length) >= 3
+            && (candidate.contains(&name) || name.contains(&candidate));
+        let edits = strsim::osa_distance(&name, &candidate);
+        (is_part || edits <= allowed && edits < length).then_some(edits)
+    };
+    among
+        .into_iter()
+        .filter_map(|candidate| Some((distance(candidate)?, candidate)))
+        .min_by_key(|(edits, _)| *edits)
+        .map(|(_, candidate)| candidate)
+}
