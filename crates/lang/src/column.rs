@@ -1,0 +1,45 @@
+//! What the language needs to know of a source.
+
+use arrow::datatypes::{Field, Schema};
+use rowprint_values::Type;
+
+use crate::{Error, Result};
+
+/// A column that expressions can read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    /// The name, spelled as in the batch or the database.
+    pub name: String,
+    /// The type of its values.
+    pub ty: Type,
+    /// The `s` of `float(s)`: values then hash as the integer `floor(x * 10^s + 0.5)`.
+    pub float_scale: Option<u8>,
+}
+
+impl Column {
+    /// The last power of ten that a double holds exactly.
+    pub const MAX_FLOAT_SCALE: u8 = 22;
+
+    /// The bound of a scaled float: past 2^53 a double skips integers.
+    pub(crate) const MAX_SCALED: f64 = (1u64 << 53) as f64;
+
+    /// A column without a float scale.
+    pub fn new(name: impl Into<String>, ty: Type) -> Self {
+        Self { name: name.into(), ty, float_scale: None }
+    }
+
+    /// The columns of conformed batches, without float scales.
+    pub fn of(schema: &Schema) -> Vec<Self> {
+        let ty = |field: &Field| Type::of(field.data_type()).unwrap_or(Type::String);
+        schema.fields().iter().map(|field| Self::new(field.name(), ty(field))).collect()
+    }
+
+    pub(crate) fn check_scale(&self) -> Result<()> {
+        match self.float_scale {
+            Some(scale) if self.ty != Type::Float || scale > Self::MAX_FLOAT_SCALE => {
+                Err(Error::BadScale(self.name.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! A hash of many rows that ignores their order and counts their repeats.
+
+use std::ops::AddAssign;
+
+use arrow::array::{Array, RecordBatch, StringArray};
+use foldhash::HashMap;
+
+use crate::eval::Scope;
+use crate::program::{Node, position};
+use crate::{Algorithm, Column, Result};
+
+pub(crate) const LANES: usize = 4;
+
+/// The bytes of a digest in each lane. Seven leave a signed 64-bit integer positive.
+pub(crate) fn lane_size(algorithm: Algorithm) -> usize {
+    (algorithm.size() / LANES).min(7)
+}
+
+/// The state of a fingerprint. Those of the parts of a table add up to that of the whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Fingerprint {
+    /// The number of rows.
+    pub rows: u64,
+    /// The sums of four slices of each row's hash.
+    pub sums: [u128; LANES],
+}
+
+impl Fingerprint {
+    /// The hash of `rows|s0|s1|s2|s3`, under the algorithm that hashed the rows.
+    pub fn hex(&self, algorithm: Algorithm) -> String {
+        let (rows, [a, b, c, d]) = (self.rows, self.sums);
+        algorithm.hex(&format!("{rows}|{a}|{b}|{c}|{d}"))
+    }
+
+    fn add_row(&mut self, digest: &[u8], lane_size: usize) {
+        self.rows += 1;
+        for (lane, sum) in self.sums.iter_mut().enumerate() {
+            // One load of eight bytes that cover the lane, which shifts then cut out.
+            let start = lane * lane_size;
+            let from = start.min(digest.len() - 8);
+            let mut word = [0; 8];
+            word.copy_from_slice(&digest[from..from + 8]);
+            let word = u64::from_be_bytes(word) << (8 * (start - from));
+            *sum += u128::from(word >> (64 - 8 * lane_size));
+        }
+    }
+}
+
+impl AddAssign for Fingerprint {
+    fn add_assign(&mut self, other: Self) {
+        self.rows += other.rows;
+        for (sum, more) in self.sums.iter_mut().zip(other.sums) {
+            *sum += more;
+        }
+    }
+}
+
+/// The rows that agree in the group columns.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Group {
+    /// The canonical text of each group column (for `float(s)`, of the scaled integer).
+    pub values: Vec<Option<String>>,
+    /// The fingerprint of the rows, over all columns.
+    pub fingerprint: Fingerprint,
+}
+
+/// Gathers the fingerprints of a table, one for each group.
+///
+/// For several threads, clone it while it is empty and [`merge`](Self::merge) the clones.
+#[derive(Clone, Debug)]
+pub struct Fingerprints {
+    pub(crate) columns: Vec<Column>,
+    pub(crate) group_by: Vec<usize>,
+    pub(crate) algorithm: Algorithm,
+    pub(crate) row: Node,
+    /// The row text of the group columns, by which `groups` are found.
+    group_text: Node,
+    groups: HashMap<Box<[u8]>, Group>,
+}
+
+impl Fingerprints {
+    /// The names that [`Self::sql`] gives to the row count and the fingerprint.
+    pub const OUTPUT_COLUMNS: [&str; 2] = ["_rows", "_fingerprint"];
+
+    /// With no `group_by` the table is one group, even if it has no rows.
+    pub fn new(columns: &[Column], group_by: &[String], algorithm: Algorithm) -> Result<Self> {
+        columns.iter().try_for_each(Column::check_scale)?;
+        let group_by = group_by.iter().map(|name| position(columns, name));
+        let group_by = group_by.collect::<Result<Vec<_>>>()?;
+        let distinct = (0..columns.len()).filter(|index| group_by.contains(index));
+        Ok(Self {
+            columns: columns.to_vec(),
+            row: Node::row_of(columns, 0..columns.len())?,
+            group_text: Node::row_of(columns, distinct)?,
+            groups: group_by.is_empty().then(Default::default).into_iter().collect(),
+            group_by,
+            algorithm,
+        })
+    }
+
+    /// Takes in a conformed batch.
+    pub fn add(&mut self, batch: &RecordBatch) -> Result<()> {
+        let mut scope = Scope::new(&self.columns, batch, None);
+        let digests = scope.layout(&self.row)?.digests(self.algorithm)?;
+        let mut digests = digests.chunks_exact(self.algorithm.size()).enumerate();
+        let lane_size = lane_size(self.algorithm);
+
+        if self.group_by.is_empty() {
+            let whole = &mut self.groups.entry(Box::default()).or_default().fingerprint;
+            digests.for_each(|(_, digest)| whole.add_row(digest, lane_size));
+            return Ok(());
+        }
+        let texts = self.group_by.iter().map(|&index| scope.array(&Node::Column(index)));
+        let texts = texts.collect::<Result<Vec<_>>>()?;
+        let values = |row| {
+            let value = |text: &StringArray| text.is_valid(row).then(|| text.value(row).to_owned());
+            texts.iter().map(value).collect()
+        };
+        scope.layout(&self.group_text)?.for_each_block(|keys| {
+            for (&key, (row, digest)) in keys.iter().zip(&mut digests) {
+                let group = match self.groups.get_mut(key) {
+                    Some(group) => group,
+                    None => self.groups.entry(key.into()).or_insert(Group {
+                        values: values(row),
+                        fingerprint: Fingerprint::default(),
+                    }),
+                };
+                group.fingerprint.add_row(digest, lane_size);
+            }
+            Ok(())
+        })
+    }
+
+    /// Takes in what a clone has gathered.
+    pub fn merge(&mut self, other: Self) {
+        for (key, group) in other.groups {
+            let entry = self.groups.entry(key);
+            entry.and_modify(|ours| ours.fingerprint += group.fingerprint).or_insert(group);
+        }
+    }
+
+    /// The groups, in the byte order of their values, NULL first.
+    pub fn finish(self) -> Vec<Group> {
+        let mut groups: Vec<_> = self.groups.into_values().collect();
+        groups.sort_unstable_by(|a, b| a.values.cmp(&b.values));
+        groups
+    }
+}

@@ -1,0 +1,390 @@
+//! The shared behaviour, and how each database differs from it.
+
+use super::quote::Quoting;
+use super::{CAST, Dialect, FromText, Join, ToText, TypeNames};
+
+const CONCAT: Join = Join("CONCAT({x})", ", ");
+const PIPES: Join = Join("({x})", " || ");
+
+const BASE: Dialect = Dialect {
+    name: "",
+    identifiers: Quoting::Doubled('"', '"'),
+    literals: Quoting::Doubled('\'', '\''),
+    forbidden_in_names: None,
+    types: TypeNames {
+        string: "VARCHAR",
+        int: "BIGINT",
+        decimal: "DECIMAL({precision},{scale})",
+        float: "DOUBLE",
+        bool: "BOOLEAN",
+        date: "DATE",
+        timestamp: "TIMESTAMP",
+        timestamptz: "TIMESTAMPTZ",
+        binary: "BINARY",
+    },
+    from_text: FromText {
+        int: CAST,
+        float: CAST,
+        bool: CAST,
+        timestamptz: "CAST({zoned} AS {type})",
+        binary: "unhex({x})",
+    },
+    to_text: ToText {
+        string: "(CAST({x} AS VARCHAR) COLLATE \"C\")",
+        always_as_string: false,
+        int: "CAST({x} AS VARCHAR)",
+        // The cast makes sure of a point, at which the trimming stops.
+        decimal: "rtrim(rtrim(CAST(CAST({x} AS {type}) AS VARCHAR), '0'), '.')",
+        whole_float: "CAST({x} AS BIGINT)",
+
+        bool: "CASE WHEN {x} THEN '1' WHEN NOT {x} THEN '0' END",
+        date: "to_char({x}, 'YYYY-MM-DD')",
+        timestamp: "to_char({x}, 'YYYY-MM-DD HH24:MI:SS.FF6')",
+        to_utc: "({x} AT TIME ZONE 'UTC')",
+        binary: "lower(hex({x}))",
+        bad_decimal: None,
+        bad_date: Some("{x} NOT BETWEEN DATE '0001-01-01' AND DATE '9999-12-31'"),
+        bad_timestamp: Some(
+            "{x} NOT BETWEEN TIMESTAMP '0001-01-01 00:00:00' \
+             AND TIMESTAMP '9999-12-31 23:59:59.999999'",
+        ),
+    },
+    concat: CONCAT,
+    strict_concat: PIPES,
+    concat_ws: Some("concat_ws({separator}, {x})"),
+    drop_separator: "substr({x}, length({separator}) + 1)",
+    substring: "substr",
+    sha256: "sha2({x}, 256)",
+    md5: "md5({x})",
+    sha1: "sha1({x})",
+    pepper_parameter: ":pepper",
+    // The message fails as a number. This holds even if constants are folded before the CASE.
+    guard: "CASE WHEN CAST(CASE WHEN {bad} THEN {message} ELSE '0' END AS INT) = 0 THEN {x} END",
+    hex_to_number: Some("CAST(conv({x}, 16, 10) AS DECIMAL(38,0))"),
+    count: "COUNT(*)",
+    ignores_trailing_spaces: false,
+};
+
+const RAISE: &str = "CASE WHEN {bad} THEN error({message}) ELSE {x} END";
+
+impl Dialect {
+    /// Every dialect.
+    pub const ALL: [&Self; 9] = [
+        &Self::BIGQUERY,
+        &Self::DATABRICKS,
+        &Self::DUCKDB,
+        &Self::FABRIC,
+        &Self::MSSQL,
+        &Self::MYSQL,
+        &Self::POSTGRES,
+        &Self::SNOWFLAKE,
+        &Self::SQLITE,
+    ];
+
+    /// Google BigQuery.
+    pub const BIGQUERY: Self = Self {
+        name: "bigquery",
+        identifiers: Quoting::Backslash('`'),
+        literals: Quoting::Backslash('\''),
+        types: TypeNames {
+            string: "STRING",
+            int: "INT64",
+            decimal: "BIGNUMERIC",
+            float: "FLOAT64",
+            bool: "BOOL",
+            timestamp: "DATETIME",
+            timestamptz: "TIMESTAMP",
+            binary: "BYTES",
+            ..BASE.types
+        },
+        from_text: FromText { bool: "({x} = '1')", binary: "FROM_HEX({x})", ..BASE.from_text },
+        to_text: ToText {
+            // Bytes have no collation.
+            string: "CAST(CAST(CAST({x} AS STRING) AS BYTES) AS STRING)",
+            int: "CAST({x} AS STRING)",
+            decimal: "CAST({x} AS STRING)",
+            whole_float: "CAST({x} AS INT64)",
+            date: "CAST({x} AS STRING)",
+            // `%Y` does not pad.
+            timestamp: "FORMAT_DATETIME('%E4Y-%m-%d %H:%M:%E6S', {x})",
+            to_utc: "DATETIME({x}, 'UTC')",
+            binary: "TO_HEX({x})",
+            bad_date: None,
+            bad_timestamp: None,
+            ..BASE.to_text
+        },
+        strict_concat: CONCAT,
+        concat_ws: Some("ARRAY_TO_STRING([{x}], {separator})"),
+        sha256: "TO_HEX(SHA256({x}))",
+        md5: "TO_HEX(MD5({x}))",
+        sha1: "TO_HEX(SHA1({x}))",
+        pepper_parameter: "@pepper",
+        guard: RAISE,
+        hex_to_number: Some("CAST(CAST(CONCAT('0x', {x}) AS INT64) AS NUMERIC)"),
+        ..BASE
+    };
+
+    /// Databricks and Apache Spark.
+    pub const DATABRICKS: Self = Self {
+        name: "databricks",
+        identifiers: Quoting::Doubled('`', '`'),
+        literals: Quoting::Backslash('\''),
+        forbidden_in_names: Some("${"),
+        types: TypeNames {
+            string: "STRING",
+            timestamp: "TIMESTAMP_NTZ",
+            timestamptz: "TIMESTAMP",
+            ..BASE.types
+        },
+        to_text: ToText {
+            string: "CAST({x} AS STRING)",
+            int: "CAST({x} AS STRING)",
+            // A cast gives `1.00E-8` unless ANSI mode is on.
+            decimal: "format_number({x}, '0.######################################')",
+            date: "CAST({x} AS STRING)",
+            // `date_format` and `convert_timezone` both go through the session's zone, and are an
+            // hour off where its clocks change.
+            timestamp: "concat(substr(CAST({x} AS STRING), 1, 19), '.', \
+                        rpad(substr(CAST({x} AS STRING), 21), 6, '0'))",
+            to_utc: "(TIMESTAMP_NTZ '1970-01-01 00:00:00' \
+                     + INTERVAL '0.000001' SECOND * unix_micros({x}))",
+            bad_timestamp: Some(
+                "{x} NOT BETWEEN TIMESTAMP_NTZ '0001-01-01 00:00:00' \
+                 AND TIMESTAMP_NTZ '9999-12-31 23:59:59.999999'",
+            ),
+            ..BASE.to_text
+        },
+        strict_concat: CONCAT,
+        guard: "CASE WHEN {bad} THEN raise_error({message}) ELSE {x} END",
+        ..BASE
+    };
+
+    /// DuckDB.
+    pub const DUCKDB: Self = Self {
+        name: "duckdb",
+        types: TypeNames { binary: "BLOB", ..BASE.types },
+        to_text: ToText {
+            // A decimal with no whole digits prints as `-.5000`.
+            decimal: "rtrim(rtrim(ltrim(replace(replace(\
+                      '^' || CAST(CAST({x} AS {type}) AS VARCHAR), '^.', '0.'), '-.', '-0.'), \
+                      '^'), '0'), '.')",
+            date: "CAST({x} AS VARCHAR)",
+            timestamp: "strftime({x}, '%Y-%m-%d %H:%M:%S.%f')",
+            to_utc: "make_timestamp(epoch_us({x}))",
+            ..BASE.to_text
+        },
+        sha256: "sha256({x})",
+        pepper_parameter: "$pepper",
+        guard: RAISE,
+        hex_to_number: Some("CAST('0x' || {x} AS BIGINT)"),
+        ..BASE
+    };
+
+    /// Microsoft Fabric Warehouse: T-SQL in which all text is UTF-8 and no type has a zone.
+    pub const FABRIC: Self = Self {
+        name: "fabric",
+        literals: Quoting::Transact(""),
+        types: TypeNames {
+            string: "VARCHAR(MAX)",
+            timestamptz: "DATETIME2(6)",
+            ..Self::MSSQL.types
+        },
+        from_text: FromText { timestamptz: CAST, ..Self::MSSQL.from_text },
+        to_text: ToText {
+            string: "(CAST({x} AS VARCHAR(MAX)) COLLATE Latin1_General_100_BIN2_UTF8)",
+            timestamp: "CONVERT(CHAR(26), CAST({x} AS DATETIME2(6)), 121)",
+            to_utc: "{x}",
+            ..Self::MSSQL.to_text
+        },
+        concat: Join("CONCAT(CAST('' AS VARCHAR(MAX)), {x})", ", "),
+        strict_concat: Join("(CAST('' AS VARCHAR(MAX)) + {x})", " + "),
+        ..Self::MSSQL
+    };
+
+    /// SQL Server 2019 and later.
+    pub const MSSQL: Self = Self {
+        name: "mssql",
+        identifiers: Quoting::Doubled('[', ']'),
+        literals: Quoting::Transact("N"),
+        types: TypeNames {
+            string: "NVARCHAR(MAX)",
+            float: "FLOAT",
+            bool: "BIT",
+            timestamp: "DATETIME2(6)",
+            timestamptz: "DATETIMEOFFSET(6)",
+            binary: "VARBINARY(MAX)",
+            ..BASE.types
+        },
+        from_text: FromText { binary: "CONVERT(VARBINARY(MAX), {x}, 2)", ..BASE.from_text },
+        to_text: ToText {
+            string: "(CAST({x} AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2_UTF8)",
+            always_as_string: true,
+            int: "CONVERT(VARCHAR(41), {x})",
+            // RTRIM takes only spaces, so zeros and then the point become spaces for a moment.
+            decimal: "REPLACE(RTRIM(REPLACE(REPLACE(RTRIM(REPLACE(\
+                      CONVERT(VARCHAR(41), CAST({x} AS {type})), '0', ' ')), ' ', '0'), '.', ' ')), \
+                      ' ', '.')",
+            bool: "CONVERT(VARCHAR(1), {x})",
+            date: "CONVERT(CHAR(10), {x}, 23)",
+            timestamp: "CONVERT(CHAR(26), CAST({x} AS DATETIME2(7)), 121)",
+            to_utc: "SWITCHOFFSET({x}, '+00:00')",
+            binary: "LOWER(CONVERT(VARCHAR(MAX), {x}, 2))",
+            bad_date: None,
+            bad_timestamp: None,
+            ..BASE.to_text
+        },
+        // Without a MAX operand the result is cut at 8,000 bytes.
+        concat: Join("CONCAT(CAST('' AS NVARCHAR(MAX)), {x})", ", "),
+        strict_concat: Join("(CAST('' AS NVARCHAR(MAX)) + {x})", " + "),
+        concat_ws: None,
+        // LEN leaves out trailing spaces, and counts an emoji as its collation says.
+        drop_separator: "SUBSTRING({x} COLLATE Latin1_General_100_BIN2_UTF8, \
+                         LEN(({separator} + '.') COLLATE Latin1_General_100_BIN2_UTF8), 2147483647)",
+        substring: "SUBSTRING",
+        // The collation goes inside the cast, or the text passes through a code page.
+        sha256: "LOWER(CONVERT(VARCHAR(64), HASHBYTES('SHA2_256', \
+             CAST({x} COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))), 2))",
+        md5: "LOWER(CONVERT(VARCHAR(32), HASHBYTES('MD5', \
+             CAST({x} COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))), 2))",
+        sha1: "LOWER(CONVERT(VARCHAR(40), HASHBYTES('SHA1', \
+             CAST({x} COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))), 2))",
+        pepper_parameter: "@pepper",
+        hex_to_number: Some("CAST(CONVERT(BIGINT, CONVERT(BINARY(8), {x}, 2)) AS DECIMAL(38,0))"),
+        count: "COUNT_BIG(*)",
+        ignores_trailing_spaces: true,
+        ..BASE
+    };
+
+    /// MySQL and MariaDB.
+    pub const MYSQL: Self = Self {
+        name: "mysql",
+        identifiers: Quoting::Doubled('`', '`'),
+        literals: Quoting::MySql,
+        types: TypeNames {
+            string: "LONGTEXT",
+            timestamp: "DATETIME(6)",
+            timestamptz: "TIMESTAMP(6)",
+            binary: "LONGBLOB",
+            ..BASE.types
+        },
+        from_text: FromText {
+            int: "CAST({x} AS SIGNED)",
+            bool: "CAST({x} AS SIGNED)",
+            timestamptz: "CONVERT_TZ(CAST({x} AS DATETIME(6)), '+00:00', @@session.time_zone)",
+            ..BASE.from_text
+        },
+        to_text: ToText {
+            string: "(CONVERT({x} USING utf8mb4) COLLATE utf8mb4_bin)",
+            always_as_string: true,
+            // Adding zero drops the padding of ZEROFILL.
+            int: "({x} + 0)",
+            decimal: "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM CAST({x} AS {type})))",
+            whole_float: "CAST({x} AS SIGNED)",
+            date: "DATE_FORMAT({x}, '%Y-%m-%d')",
+            timestamp: "DATE_FORMAT({x}, '%Y-%m-%d %H:%i:%s.%f')",
+            // Only UNIX_TIMESTAMP reads the instant itself, and not the session's clock.
+            to_utc: "(TIMESTAMP '1970-01-01 00:00:00' \
+                     + INTERVAL UNIX_TIMESTAMP({x}) * 1000000 MICROSECOND)",
+            bad_date: Some("0 IN (YEAR({x}), MONTH({x}), DAY({x}))"),
+            bad_timestamp: Some("0 IN (YEAR({x}), MONTH({x}), DAY({x}))"),
+            ..BASE.to_text
+        },
+        strict_concat: CONCAT,
+        pepper_parameter: "@pepper",
+        // A failed cast only warns, but an overflow stops the query and quotes the expression.
+        guard: "IF(EXP(LENGTH({message}) * IF({bad}, 1000, 0)), {x}, NULL)",
+        ignores_trailing_spaces: true,
+        ..BASE
+    };
+
+    /// PostgreSQL 13 and later.
+    pub const POSTGRES: Self = Self {
+        name: "postgres",
+        literals: Quoting::Postgres,
+        types: TypeNames {
+            string: "TEXT",
+            float: "DOUBLE PRECISION",
+            binary: "BYTEA",
+            ..BASE.types
+        },
+        from_text: FromText { binary: "decode({x}, 'hex')", ..BASE.from_text },
+        to_text: ToText {
+            decimal: "CAST(trim_scale({x}) AS VARCHAR)",
+            // A bare date would be taken in the session's zone, where some days never began.
+            date: "to_char(CAST({x} AS TIMESTAMP), 'YYYY-MM-DD')",
+            binary: "encode({x}, 'hex')",
+            ..BASE.to_text
+        },
+        // A function takes 100 arguments at most.
+        concat_ws: Some("array_to_string(ARRAY[{x}], {separator})"),
+        sha256: "encode(sha256(convert_to({x}, 'UTF8')), 'hex')",
+        md5: "md5(convert_to({x}, 'UTF8'))",
+        sha1: "encode(digest(convert_to({x}, 'UTF8'), 'sha1'), 'hex')",
+        pepper_parameter: "$1",
+        hex_to_number: Some("CAST(CAST('x' || {x} AS BIT(64)) AS BIGINT)"),
+        ..BASE
+    };
+
+    /// Snowflake.
+    pub const SNOWFLAKE: Self = Self {
+        name: "snowflake",
+        literals: Quoting::Backslash('\''),
+        types: TypeNames { timestamp: "TIMESTAMP_NTZ", timestamptz: "TIMESTAMP_TZ", ..BASE.types },
+        from_text: FromText { binary: "TO_BINARY({x}, 'HEX')", ..BASE.from_text },
+        to_text: ToText {
+            string: "COLLATE(CAST({x} AS VARCHAR), '')",
+            to_utc: "CAST(CONVERT_TIMEZONE('UTC', {x}) AS TIMESTAMP_NTZ)",
+            binary: "HEX_ENCODE({x}, 0)",
+            // What TIMESTAMP means depends on a setting.
+            bad_timestamp: Some("YEAR({x}) NOT BETWEEN 1 AND 9999"),
+            ..BASE.to_text
+        },
+        // Its CONCAT_WS is NULL if a part is.
+        concat_ws: Some("ARRAY_TO_STRING(ARRAY_CONSTRUCT_COMPACT({x}), {separator})"),
+        pepper_parameter: "$pepper",
+        hex_to_number: Some("TO_NUMBER(UPPER({x}), 'XXXXXXXXXXXXXXXX')"),
+        ..BASE
+    };
+
+    /// SQLite, with the hash functions registered by the host, and decimals and times held as text.
+    pub const SQLITE: Self = Self {
+        name: "sqlite",
+        types: TypeNames {
+            string: "TEXT",
+            int: "INTEGER",
+            decimal: "TEXT",
+            float: "REAL",
+            bool: "INTEGER",
+            date: "TEXT",
+            timestamp: "TEXT",
+            timestamptz: "TEXT",
+            binary: "BLOB",
+        },
+        from_text: FromText { timestamptz: CAST, binary: "X{x}", ..BASE.from_text },
+        to_text: ToText {
+            string: "CAST({x} AS VARCHAR)",
+            decimal: "CASE WHEN instr({x}, '.') THEN rtrim(rtrim({x}, '0'), '.') \
+                      ELSE CAST({x} AS TEXT) END",
+            date: "{x}",
+            timestamp: "(substr({x}, 1, 19) || '.' || substr(substr({x}, 21) || '000000', 1, 6))",
+            to_utc: "{x}",
+            // `hex(NULL)` is empty.
+            binary: "CASE WHEN {x} IS NOT NULL THEN lower(hex({x})) END",
+            bad_decimal: Some("{x} GLOB '*[^-.0-9]*'"),
+            bad_date: Some("{x} NOT GLOB '????-??-??'"),
+            bad_timestamp: Some(
+                "{x} NOT GLOB '????-??-?? ??:??:??*' OR substr({x}, 20) GLOB '*[^.0-9]*'",
+            ),
+            ..BASE.to_text
+        },
+        concat: PIPES,
+        concat_ws: None,
+        sha256: "sha256_hex({x})",
+        md5: "md5_hex({x})",
+        sha1: "sha1_hex({x})",
+        // The message fails as a JSON path.
+        guard: "CASE WHEN {bad} THEN json_extract('0', {message}) ELSE {x} END",
+        hex_to_number: None,
+        ..BASE
+    };
+}

@@ -1,0 +1,159 @@
+//! The SQL of each primitive.
+
+use super::{Dialect, Join, fill};
+use crate::program::Node;
+use crate::{Column, Pepper, Program, Result};
+
+/// Additions that use earlier ones repeat their SQL, which can double at every step.
+const MAX_LENGTH: usize = 64 << 20;
+
+/// How the pepper appears in SQL.
+#[derive(Clone, Copy, Debug)]
+pub enum PepperSql<'a> {
+    /// As the dialect's parameter named `pepper` (`$1` in Postgres).
+    Parameter,
+    /// As a literal, which anyone who sees the query can read.
+    Inline(&'a Pepper),
+}
+
+impl Program {
+    /// One SQL expression for each addition. Each stands alone: earlier additions are written out.
+    pub fn sql(&self, dialect: &Dialect, pepper: PepperSql<'_>) -> Result<Vec<String>> {
+        self.sql_over(dialect, pepper, &|column| dialect.identifier(&column.name))
+    }
+
+    /// As [`Self::sql`], with `operand` giving the SQL of each column, such as `s."id"`.
+    pub fn sql_over(
+        &self,
+        dialect: &Dialect,
+        pepper: PepperSql<'_>,
+        operand: &dyn Fn(&Column) -> Result<String>,
+    ) -> Result<Vec<String>> {
+        let mut renderer = Renderer::new(dialect, &self.columns, pepper, operand);
+        for (_, node) in &self.outputs {
+            let output = renderer.render(node)?;
+            renderer.outputs.push(output);
+        }
+        Ok(renderer.outputs.into_iter().map(|output| output.sql).collect())
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Operand {
+    pub(super) sql: String,
+    nullable: bool,
+}
+
+pub(super) struct Renderer<'a> {
+    dialect: &'a Dialect,
+    columns: &'a [Column],
+    pepper: PepperSql<'a>,
+    operand: &'a dyn Fn(&Column) -> Result<String>,
+    outputs: Vec<Operand>,
+}
+
+impl<'a> Renderer<'a> {
+    pub(super) fn new(
+        dialect: &'a Dialect,
+        columns: &'a [Column],
+        pepper: PepperSql<'a>,
+        operand: &'a dyn Fn(&Column) -> Result<String>,
+    ) -> Self {
+        Self { dialect, columns, pepper, operand, outputs: Vec::new() }
+    }
+
+    pub(super) fn render(&self, node: &Node) -> Result<Operand> {
+        let dialect = self.dialect;
+        let (sql, nullable) = match node {
+            Node::Column(index) => {
+                let column = &self.columns[*index];
+                (dialect.text(column, &(self.operand)(column)?)?, true)
+            }
+            Node::Output(index) => return Ok(self.outputs[*index].clone()),
+            Node::Literal(text) => (dialect.literal(text)?, false),
+            Node::Pepper => (self.pepper()?, false),
+            Node::Concat(parts) => {
+                let (parts, nullable) = self.each(parts)?;
+                let nullable = nullable.contains(&true);
+                let join = if nullable { dialect.strict_concat } else { dialect.concat };
+                (self.join(join, &parts)?, nullable)
+            }
+            Node::ConcatWs(separator, parts) => (self.concat_ws(separator, parts)?, false),
+            Node::Coalesce(parts) => {
+                let (parts, nullable) = self.each(parts)?;
+                (self.join(Join::COALESCE, &parts)?, !nullable.contains(&false))
+            }
+            Node::Hash(algorithm, text) => {
+                let text = self.render(text)?;
+                (dialect.hash(*algorithm, &text.sql), text.nullable)
+            }
+            Node::Row(fields) => {
+                let fields = fields.iter().map(|(open, value)| self.field(open, value));
+                (self.join(dialect.concat, &fields.collect::<Result<Vec<_>>>()?)?, false)
+            }
+        };
+        if sql.len() > MAX_LENGTH {
+            return Err(dialect.cannot("run an expression of over 64 MiB; simplify it"));
+        }
+        Ok(Operand { sql, nullable })
+    }
+
+    fn each(&self, parts: &[Node]) -> Result<(Vec<String>, Vec<bool>)> {
+        parts.iter().map(|part| self.render(part).map(|part| (part.sql, part.nullable))).collect()
+    }
+
+    fn join(&self, join: Join, parts: &[String]) -> Result<String> {
+        if parts.is_empty() { self.dialect.literal("") } else { Ok(join.apply(parts)) }
+    }
+
+    fn pepper(&self) -> Result<String> {
+        let dialect = self.dialect;
+        match self.pepper {
+            PepperSql::Inline(pepper) => dialect.literal(pepper.secret()),
+            PepperSql::Parameter => {
+                let pepper = fill(dialect.to_text.string, dialect.pepper_parameter, &[]);
+                let unset = format!("COALESCE({pepper}, '') = ''");
+                dialect.guarded(&pepper, &unset, "the pepper is not set")
+            }
+        }
+    }
+
+    fn concat_ws(&self, separator: &str, parts: &[Node]) -> Result<String> {
+        let dialect = self.dialect;
+        let separator = dialect.literal(separator)?;
+        let holes = [("separator", separator.as_str())];
+        let (parts, _) = self.each(parts)?;
+        if let Some(template) = dialect.concat_ws {
+            return Ok(fill(template, &parts.join(", "), &holes));
+        }
+        let led = |part| or_empty(&dialect.strict_concat.apply(&[separator.clone(), part]));
+        let parts: Vec<_> = parts.into_iter().map(led).collect();
+        Ok(fill(dialect.drop_separator, &self.join(dialect.concat, &parts)?, &holes))
+    }
+
+    /// `"label"="value";`, or nothing for NULL.
+    fn field(&self, open: &str, value: &Node) -> Result<String> {
+        let dialect = self.dialect;
+        let column = match value {
+            Node::Column(index) => Some(&self.columns[*index]),
+            _ => None,
+        };
+        let mut text = self.render(value)?.sql;
+        if column.is_none_or(|column| column.ty == rowprint_values::Type::String) {
+            text = format!("REPLACE({text}, '\"', '\"\"')");
+        }
+        let parts = [dialect.literal(open)?, text, dialect.literal(Node::FIELD_END)?];
+        let field = dialect.strict_concat.apply(&parts);
+        Ok(match column {
+            // Asks the column, since MySQL also gives NULL for text that it finds too long.
+            Some(column) => {
+                format!("CASE WHEN {} IS NULL THEN '' ELSE {field} END", (self.operand)(column)?)
+            }
+            None => or_empty(&field),
+        })
+    }
+}
+
+fn or_empty(sql: &str) -> String {
+    format!("COALESCE({sql}, '')")
+}

@@ -1,0 +1,59 @@
+//! The query that computes fingerprints where the table is.
+
+use super::expression::Renderer;
+use super::{Dialect, PepperSql, fill};
+use crate::fingerprint::{LANES, lane_size};
+use crate::program::Node;
+use crate::{Column, Fingerprints, Result};
+
+impl Fingerprints {
+    /// A query that gives what [`Self::finish`] does, in no order: the group columns as canonical
+    /// text, then [`Self::OUTPUT_COLUMNS`].
+    ///
+    /// `table` goes after `FROM` as it is, so pass a user's names through [`Dialect::qualified`].
+    pub fn sql(&self, dialect: &Dialect, table: &str) -> Result<String> {
+        let operand = |column: &Column| dialect.identifier(&column.name);
+        let renderer = Renderer::new(dialect, &self.columns, PepperSql::Parameter, &operand);
+        let row_hash = dialect.hash(self.algorithm, &renderer.render(&self.row)?.sql);
+
+        let (mut inner, mut outer, mut keys) = (Vec::new(), Vec::new(), Vec::new());
+        for (n, &index) in self.group_by.iter().enumerate() {
+            let key = format!("hashed.g{n}");
+            inner.push(format!("{} AS g{n}", renderer.render(&Node::Column(index))?.sql));
+            outer.push(format!("{key} AS {}", operand(&self.columns[index])?));
+            if dialect.ignores_trailing_spaces {
+                keys.push(format!("CONCAT({key}, '.')"));
+            }
+            keys.push(key);
+        }
+        inner.push(format!("{row_hash} AS h"));
+        let values = [dialect.count.to_owned(), self.aggregate(dialect)?];
+        for (value, name) in values.iter().zip(Self::OUTPUT_COLUMNS) {
+            outer.push(format!("{value} AS {}", dialect.identifier(name)?));
+        }
+
+        let (inner, outer) = (inner.join(", "), outer.join(", "));
+        let mut sql = format!("SELECT {outer}\nFROM (SELECT {inner} FROM {table}) AS hashed");
+        if !keys.is_empty() {
+            sql += &format!("\nGROUP BY {}", keys.join(", "));
+        }
+        Ok(sql)
+    }
+
+    /// The fingerprint of the row hashes `hashed.h`.
+    fn aggregate(&self, dialect: &Dialect) -> Result<String> {
+        let Some(hex_to_number) = dialect.hex_to_number else {
+            return Err(dialect.cannot("sum hashes exactly; give the table to `rowprint ticket`"));
+        };
+        let text = |number: &str| dialect.plain_text(fill(dialect.to_text.int, number, &[]));
+        let digits = 2 * lane_size(self.algorithm);
+        let zeros = dialect.literal(&"0".repeat(16 - digits))?;
+        let mut parts = vec![text(dialect.count)];
+        for start in (0..LANES).map(|lane| lane * digits + 1) {
+            let lane = format!("{}(hashed.h, {start}, {digits})", dialect.substring);
+            let lane = fill(hex_to_number, &dialect.concat.apply(&[zeros.clone(), lane]), &[]);
+            parts.extend([dialect.literal("|")?, text(&format!("COALESCE(SUM({lane}), 0)"))]);
+        }
+        Ok(dialect.hash(self.algorithm, &dialect.concat.apply(&parts)))
+    }
+}
