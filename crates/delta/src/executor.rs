@@ -18,6 +18,10 @@ impl Executor {
         Ok(Self(Some(runtime)))
     }
 
+    pub fn is_threaded(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// Unlike tokio's `block_on` this may nest, as it does when the kernel writes a checkpoint.
     pub fn run<F: Future>(&self, future: F) -> F::Output {
         let _context = self.enter();

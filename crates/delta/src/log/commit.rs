@@ -48,6 +48,9 @@ pub fn commit(store: &Store, base: Option<&Log>, commit: Commit) -> Result<Commi
     if base.is_none() {
         store.sync_location();
     }
+    for file in &commit.add {
+        store.adopt(&file.path);
+    }
     let doubt = match store.claim(&folder::commit_path(version), text.into())? {
         Claim::Taken => return Ok(Committed::Lost),
         Claim::Unconfirmed(cause) => Some(cause),

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
+use delta_kernel::object_store::DynObjectStore;
 use delta_kernel::{
     Engine, EvaluationHandler, FileMeta, FileSlice, JsonHandler, KernelError, KernelResult,
     KernelResultIteratorStatic, ParquetHandler, Snapshot, SnapshotRef, StorageHandler,
@@ -31,20 +32,24 @@ pub(super) struct Kernel {
 
 impl Kernel {
     pub fn new(store: &Store) -> Result<Kernel> {
-        Self::with_executor(store, None)
+        let (objects, executor) = store.objects()?;
+        Ok(Self::over(store, objects, executor))
     }
 
     /// A large checkpoint is written by spawned tasks, even on disk.
     pub fn for_checkpoints(store: &Store) -> Result<Kernel> {
-        let executor = Executor::threaded().map_err(|e| store.failed("checkpoint", "", e))?;
-        Self::with_executor(store, Some(Arc::new(executor)))
+        let (objects, mut executor) = store.objects()?;
+        // S3 keeps its own, since its pooled connections die with the thread that made them.
+        if !executor.is_threaded() {
+            let threaded = Executor::threaded().map_err(|e| store.failed("checkpoint", "", e))?;
+            executor = Arc::new(threaded);
+        }
+        Ok(Self::over(store, objects, executor))
     }
 
-    fn with_executor(store: &Store, executor: Option<Arc<Executor>>) -> Result<Kernel> {
-        let (objects, usual) = store.objects()?;
-        let builder = DefaultEngineBuilder::new(objects);
-        let engine = builder.with_task_executor(executor.unwrap_or(usual));
-        Ok(Kernel { store: store.clone(), engine: Arc::new(engine.build()) })
+    fn over(store: &Store, objects: Arc<DynObjectStore>, executor: Arc<Executor>) -> Kernel {
+        let engine = DefaultEngineBuilder::new(objects).with_task_executor(executor);
+        Kernel { store: store.clone(), engine: Arc::new(engine.build()) }
     }
 
     /// Loads `version`, or else the latest.

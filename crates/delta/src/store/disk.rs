@@ -186,7 +186,7 @@ impl Disk {
     }
 
     /// Marks the whole chain of folders, since a killed process may have made some unsynced.
-    fn changed(&self, target: &Path) {
+    pub fn changed(&self, target: &Path) {
         self.unsynced().extend(self.folders_above(target).map(PathBuf::from));
     }
 

@@ -187,6 +187,13 @@ impl Store {
         }
     }
 
+    /// Has the next sync cover a file that another process may have written.
+    pub(crate) fn adopt(&self, path: &str) {
+        if let Backend::Disk(disk) = &self.backend {
+            disk.changed(&disk.root().join(path));
+        }
+    }
+
     /// Makes the path down to the root durable, whoever made its folders.
     pub(crate) fn sync_location(&self) {
         if let Backend::Disk(disk) = &self.backend {

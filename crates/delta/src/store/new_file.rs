@@ -21,8 +21,8 @@ impl NewFile {
 
     /// Syncs or uploads the file and returns its size.
     ///
-    /// Its folder is synced by the next [`commit`](crate::commit) through the same [`Store`] or
-    /// a clone of it.
+    /// Its folder is synced by the [`commit`](crate::commit) that adds it, or else by the next
+    /// one through the same [`Store`] or a clone of it.
     pub fn finish(self) -> Result<u64> {
         let Self { store, path, draft } = self;
         store.attempt("write", &path, |backend| {

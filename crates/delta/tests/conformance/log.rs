@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 
 use crate::place::{Place, advance, change, latest, paths, put};
 
+/// Past this size the kernel writes a checkpoint in parts.
+const LARGE_CHECKPOINT: usize = 10 << 20;
+
 fn log_path(version: u64, ending: &str) -> String {
     format!("_delta_log/{version:020}.{ending}")
 }
@@ -201,6 +204,16 @@ pub fn the_log_keeps_few_checkpoints(place: &Place) {
     assert_eq!(logs[50].files().unwrap().len(), 51);
     // Its checkpoint has been pruned since it was opened.
     assert_eq!(logs[25].files().unwrap().len(), 26);
+}
+
+pub fn a_checkpoint_may_be_large(place: &Place) {
+    let store = place.store();
+    let mut large = change("a");
+    large.note = "n".repeat(LARGE_CHECKPOINT);
+    advance(&store, large).erase_past().unwrap();
+    let checkpoint = store.reader(&log_path(0, "checkpoint.parquet")).unwrap();
+    assert!(checkpoint.size() > LARGE_CHECKPOINT as u64);
+    assert_eq!(live(&latest(&store)), ["a.parquet"]);
 }
 
 pub fn leftovers_and_damaged_shortcuts_do_no_harm(place: &Place) {

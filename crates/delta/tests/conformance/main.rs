@@ -40,6 +40,7 @@ on_disk_and_s3![
     log::a_writer_behind_an_erased_past_loses,
     log::erasing_the_past_leaves_only_the_present,
     log::the_log_keeps_few_checkpoints,
+    log::a_checkpoint_may_be_large,
     log::leftovers_and_damaged_shortcuts_do_no_harm,
     log::foreign_upkeep_is_told_from_foreign_changes,
     log::what_we_cannot_honour_is_refused,

@@ -28,7 +28,7 @@ impl Place {
     pub fn on_s3() -> Option<Place> {
         let Ok(endpoint) = std::env::var("ROWPRINT_TEST_S3") else {
             // Unlike `eprintln!`, this is not swallowed by the test harness.
-            writeln!(std::io::stderr(), "skipped: ROWPRINT_TEST_S3 is not set").unwrap();
+            writeln!(std::io::stderr(), "skipped: ROWPRINT_TEST_S3 is not set").ok();
             return None;
         };
         let mut place = Place {
