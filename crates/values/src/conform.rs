@@ -119,11 +119,9 @@ fn shortcut(values: &ArrayRef, kind: Type) -> Option<ArrayRef> {
         (Float32, Float64) => {
             Arc::new(values.as_primitive::<Float32Type>().unary::<_, Float64Type>(shortest_f32))
         }
-        (Decimal32(_, from) | Decimal64(_, from) | Decimal128(_, from), Decimal128(_, to))
-            if from <= to =>
-        {
-            cast(values, &target).ok().filter(|cast| cast.null_count() == values.null_count())?
-        }
+        (Decimal32(_, from), Decimal128(..)) => rescale::<Decimal32Type>(values, *from, kind)?,
+        (Decimal64(_, from), Decimal128(..)) => rescale::<Decimal64Type>(values, *from, kind)?,
+        (Decimal128(_, from), Decimal128(..)) => rescale::<Decimal128Type>(values, *from, kind)?,
         (Timestamp(unit, from), Timestamp(_, to)) if from.is_none() || to.is_some() => {
             let (ticks, per_second) = (cast(values, &Int64).ok()?, per_second(unit));
             let micros = ticks.as_primitive::<Int64Type>().try_unary(|ticks| match unit {
@@ -136,6 +134,19 @@ fn shortcut(values: &ArrayRef, kind: Type) -> Option<ArrayRef> {
         _ => return None,
     };
     in_range(&converted, kind).then_some(converted)
+}
+
+/// Adds decimal places. Arrow's cast trusts the source's precision, which a file can misstate.
+fn rescale<T: DecimalType<Native: Into<i128>>>(
+    values: &ArrayRef,
+    from: i8,
+    kind: Type,
+) -> Option<ArrayRef> {
+    let added = i32::from(kind.digits()?.1) - i32::from(from);
+    let factor = 10_i128.checked_pow(added.try_into().ok()?)?;
+    let scale_up = |value: T::Native| value.into().checked_mul(factor).ok_or(());
+    let scaled = values.as_primitive::<T>().try_unary::<_, Decimal128Type, _>(scale_up).ok()?;
+    Some(Arc::new(scaled.with_data_type(kind.arrow())))
 }
 
 /// Arrow's types can hold more than they declare, and more years than ours.

@@ -124,8 +124,11 @@ impl<'a> Parser<'a> {
             self.like(subject, true)?
         } else if negated {
             return Err(self.expected("IN, BETWEEN, LIKE or ILIKE"));
-        } else if matches!(self.peek(), Token::Word(word) if !is_reserved(word)) {
-            return Err(self.expected("an operator; a name with spaces goes in \"double quotes\""));
+        } else if matches!(self.peek(), Token::Word(word) | Token::Sign(word @ ("-" | "+")) if !is_reserved(word))
+        {
+            return Err(
+                self.expected("an operator; a name with spaces or signs goes in \"double quotes\"")
+            );
         } else {
             Condition::Holds(subject)
         };

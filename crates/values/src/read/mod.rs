@@ -12,13 +12,17 @@ pub use time::{DAY_MICROS, DAYS, MICROS, Moment};
 
 /// Reads the usual spellings of true and false, in any letter case.
 pub fn boolean(text: &str) -> Result<bool, Fault> {
-    let is_among = |words: [&str; 5]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    if is_among(["true", "1", "t", "yes", "y"]) {
+    let is_among = |words: [&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    if is_among(["true", "t", "yes", "y"]) {
         Ok(true)
-    } else if is_among(["false", "0", "f", "no", "n"]) {
+    } else if is_among(["false", "f", "no", "n"]) {
         Ok(false)
     } else {
-        Err(Fault::NotBool)
+        // By value: also `1.0`, as decimals and data frames with gaps write it.
+        match int(text) {
+            Ok(bit @ (0 | 1)) => Ok(bit == 1),
+            _ => Err(Fault::NotBool),
+        }
     }
 }
 
