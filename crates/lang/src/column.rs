@@ -1,7 +1,7 @@
 //! What the language needs to know of a source.
 
 use arrow::datatypes::{Field, Schema};
-use rowprint_values::Type;
+use rowprint_values::{Declared, Type};
 
 use crate::{Error, Result};
 
@@ -17,15 +17,17 @@ pub struct Column {
 }
 
 impl Column {
-    /// The last power of ten that a double holds exactly.
-    pub const MAX_FLOAT_SCALE: u8 = 22;
-
     /// The bound of a scaled float: past 2^53 a double skips integers.
     pub(crate) const MAX_SCALED: f64 = (1u64 << 53) as f64;
 
     /// A column without a float scale.
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
         Self { name: name.into(), ty, float_scale: None }
+    }
+
+    /// A column as `--type` declares it.
+    pub fn declared(name: impl Into<String>, declared: &Declared) -> Self {
+        Self { float_scale: declared.float_scale, ..Self::new(name, declared.kind) }
     }
 
     /// The columns of conformed batches, without float scales.
@@ -36,7 +38,7 @@ impl Column {
 
     pub(crate) fn check_scale(&self) -> Result<()> {
         match self.float_scale {
-            Some(scale) if self.ty != Type::Float || scale > Self::MAX_FLOAT_SCALE => {
+            Some(scale) if self.ty != Type::Float || scale > Declared::MAX_FLOAT_SCALE => {
                 Err(Error::BadScale(self.name.clone()))
             }
             _ => Ok(()),

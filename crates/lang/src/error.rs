@@ -1,8 +1,9 @@
 //! What can go wrong.
 
 use arrow::error::ArrowError;
+use rowprint_values::Declared;
 
-use crate::{Column, Dialect, Pepper};
+use crate::{Dialect, Pepper};
 
 /// The result of binding, evaluating or rendering.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -19,7 +20,7 @@ pub enum Error {
     RepeatedLabel(String),
     #[error("{0} is not a column, so it needs a label: add AS and a name")]
     Unlabelled(String),
-    #[error("column {0:?} has a scale, which must be on a float and at most {max}", max = Column::MAX_FLOAT_SCALE)]
+    #[error("column {0:?} has a scale, which must be on a float and at most {max}", max = Declared::MAX_FLOAT_SCALE)]
     BadScale(String),
     #[error(
         "column {column:?}: {value:e} cannot be hashed as float({scale}), which needs a number \

@@ -12,6 +12,8 @@ use crate::{Type, fold};
 pub struct Declared {
     /// What is stored.
     pub kind: Type,
+    /// The `3` of `float(3)`: how many decimals count in a portable hash. Stored values keep all.
+    pub float_scale: Option<u8>,
     pub(crate) mark: Option<Mark>,
     pub(crate) format: Option<TimeFormat>,
 }
@@ -34,6 +36,11 @@ pub enum TypeError {
          decimal(12,2)"
     )]
     Digits(String),
+    /// A float with an impossible scale.
+    #[error(
+        "`{0}` needs the number of decimals to hash (0 to 22), as in float(3) or float(3,comma)"
+    )]
+    Scale(String),
     /// A date format that cannot be used.
     #[error("the format `{format}` {why}")]
     Format {
@@ -46,11 +53,14 @@ pub enum TypeError {
 
 impl From<Type> for Declared {
     fn from(kind: Type) -> Self {
-        Declared { kind, mark: None, format: None }
+        Declared { kind, float_scale: None, mark: None, format: None }
     }
 }
 
 impl Declared {
+    /// The last power of ten that a float holds exactly.
+    pub const MAX_FLOAT_SCALE: u8 = 22;
+
     pub(crate) fn number(kind: Type, mark: Option<Mark>) -> Self {
         Declared { mark, ..kind.into() }
     }
@@ -89,6 +99,9 @@ impl FromStr for Declared {
         match arguments {
             None => Ok(kind.into()),
             Some(format) if kind.is_time() => Declared::time(kind, format.trim()),
+            Some(sizes) if kind == Type::Float && sizes.contains(char::is_numeric) => {
+                scaled_float(sizes).ok_or_else(|| TypeError::Scale(text.into()))
+            }
             Some(word) if kind.is_number() => {
                 Ok(Declared::number(kind, Some(mark(word).ok_or_else(unknown)?)))
             }
@@ -99,6 +112,15 @@ impl FromStr for Declared {
 
 fn mark(word: &str) -> Option<Mark> {
     [Mark::Comma, Mark::Point].into_iter().find(|mark| mark.name() == fold(word))
+}
+
+fn scaled_float(arguments: &str) -> Option<Declared> {
+    let (scale, mark) = match arguments.split_once(',') {
+        Some((scale, word)) => (scale, Some(mark(word)?)),
+        None => (arguments, None),
+    };
+    let scale = scale.trim().parse().ok().filter(|&scale| scale <= Declared::MAX_FLOAT_SCALE)?;
+    Some(Declared { float_scale: Some(scale), ..Declared::number(Type::Float, mark) })
 }
 
 fn decimal(arguments: &str) -> Option<Declared> {
@@ -127,6 +149,10 @@ impl FromStr for Type {
 impl fmt::Display for Declared {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&match (self.kind, self.mark, &self.format) {
+            (kind, mark, _) if let Some(scale) = self.float_scale => match mark {
+                Some(mark) => format!("{kind}({scale},{})", mark.name()),
+                None => format!("{kind}({scale})"),
+            },
             (Type::Decimal { precision, scale }, Some(mark), _) => {
                 format!("decimal({precision},{scale},{})", mark.name())
             }

@@ -54,9 +54,11 @@ const BASE: Dialect = Dialect {
     concat_ws: Some("concat_ws({separator}, {x})"),
     drop_separator: "substr({x}, length({separator}) + 1)",
     substring: "substr",
+    utf8: "{x}",
     sha256: "sha2({x}, 256)",
     md5: "md5({x})",
     sha1: "sha1({x})",
+    always_has_md5: true,
     pepper_parameter: ":pepper",
     // The message fails as a number. This holds even if constants are folded before the CASE.
     guard: "CASE WHEN CAST(CASE WHEN {bad} THEN {message} ELSE '0' END AS INT) = 0 THEN {x} END",
@@ -164,7 +166,7 @@ impl Dialect {
         name: "duckdb",
         types: TypeNames { binary: "BLOB", ..BASE.types },
         to_text: ToText {
-            // A decimal with no whole digits prints as `-.5000`.
+            // A decimal with no whole digits prints as `-.5000`; the `^` marks the start.
             decimal: "rtrim(rtrim(ltrim(replace(replace(\
                       '^' || CAST(CAST({x} AS {type}) AS VARCHAR), '^.', '0.'), '-.', '-0.'), \
                       '^'), '0'), '.')",
@@ -198,6 +200,7 @@ impl Dialect {
         },
         concat: Join("CONCAT(CAST('' AS VARCHAR(MAX)), {x})", ", "),
         strict_concat: Join("(CAST('' AS VARCHAR(MAX)) + {x})", " + "),
+        utf8: "{x}",
         ..Self::MSSQL
     };
 
@@ -242,12 +245,11 @@ impl Dialect {
                          LEN(({separator} + '.') COLLATE Latin1_General_100_BIN2_UTF8), 2147483647)",
         substring: "SUBSTRING",
         // The collation goes inside the cast, or the text passes through a code page.
-        sha256: "LOWER(CONVERT(VARCHAR(64), HASHBYTES('SHA2_256', \
-             CAST({x} COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))), 2))",
-        md5: "LOWER(CONVERT(VARCHAR(32), HASHBYTES('MD5', \
-             CAST({x} COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))), 2))",
-        sha1: "LOWER(CONVERT(VARCHAR(40), HASHBYTES('SHA1', \
-             CAST({x} COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(MAX))), 2))",
+        utf8: "CAST(CAST({x} AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2_UTF8 \
+               AS VARCHAR(MAX))",
+        sha256: "LOWER(CONVERT(VARCHAR(64), HASHBYTES('SHA2_256', {x}), 2))",
+        md5: "LOWER(CONVERT(VARCHAR(32), HASHBYTES('MD5', {x}), 2))",
+        sha1: "LOWER(CONVERT(VARCHAR(40), HASHBYTES('SHA1', {x}), 2))",
         pepper_parameter: "@pepper",
         hex_to_number: Some("CAST(CONVERT(BIGINT, CONVERT(BINARY(8), {x}, 2)) AS DECIMAL(38,0))"),
         count: "COUNT_BIG(*)",
@@ -278,7 +280,9 @@ impl Dialect {
             always_as_string: true,
             // Adding zero drops the padding of ZEROFILL.
             int: "({x} + 0)",
-            decimal: "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM CAST({x} AS {type})))",
+            // Left to choose the length, MariaDB cuts `-0.0001` to `-0.000` in a temporary table.
+            decimal: "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM \
+                      CAST(CAST({x} AS {type}) AS CHAR(41))))",
             whole_float: "CAST({x} AS SIGNED)",
             date: "DATE_FORMAT({x}, '%Y-%m-%d')",
             timestamp: "DATE_FORMAT({x}, '%Y-%m-%d %H:%i:%s.%f')",
@@ -290,6 +294,7 @@ impl Dialect {
             ..BASE.to_text
         },
         strict_concat: CONCAT,
+        always_has_md5: false,
         pepper_parameter: "@pepper",
         // A failed cast only warns, but an overflow stops the query and quotes the expression.
         guard: "IF(EXP(LENGTH({message}) * IF({bad}, 1000, 0)), {x}, NULL)",
@@ -317,9 +322,10 @@ impl Dialect {
         },
         // A function takes 100 arguments at most.
         concat_ws: Some("array_to_string(ARRAY[{x}], {separator})"),
-        sha256: "encode(sha256(convert_to({x}, 'UTF8')), 'hex')",
-        md5: "md5(convert_to({x}, 'UTF8'))",
-        sha1: "encode(digest(convert_to({x}, 'UTF8'), 'sha1'), 'hex')",
+        utf8: "convert_to({x}, 'UTF8')",
+        sha256: "encode(sha256({x}), 'hex')",
+        md5: "md5({x})",
+        sha1: "encode(digest({x}, 'sha1'), 'hex')",
         pepper_parameter: "$1",
         hex_to_number: Some("CAST(CAST('x' || {x} AS BIT(64)) AS BIGINT)"),
         ..BASE

@@ -45,9 +45,13 @@ pub struct Dialect {
     /// `{x}` without its leading `{separator}`, where there is no `concat_ws`.
     drop_separator: Template,
     substring: &'static str,
+    /// Text as the hash functions must be given it, so that they see UTF-8.
+    utf8: Template,
     sha256: Template,
     md5: Template,
     sha1: Template,
+    /// Whether the self-test, which is one query, can call `md5` on every version.
+    always_has_md5: bool,
     pepper_parameter: &'static str,
     /// `{x}`, or an error that shows `{message}` if the condition `{bad}` holds.
     guard: Template,
@@ -180,7 +184,7 @@ impl Dialect {
             Algorithm::Md5 => self.md5,
             Algorithm::Sha1 => self.sha1,
         };
-        self.plain_text(fill(template, text, &[]))
+        self.plain_text(fill(template, &fill(self.utf8, text, &[]), &[]))
     }
 
     /// `text`, or an error from the database where `bad` holds: never a wrong hash.

@@ -38,7 +38,6 @@ const FUNCTIONS: &[(&str, &str)] = &[
     ("NULL in CONCAT", "x=HASH256(COALESCE(CONCAT(v, n), 'none'))"),
     ("NULL in CONCAT_WS", "x=HASH256(CONCAT_WS('🦀 ', n, '', v, n, 'end'))"),
     ("pepper", "x=ELEVATA_KEY(v, n)"),
-    ("MD5", "x=DBT_KEY(v, n)"),
 ];
 
 const fn decimal(precision: u8, scale: u8) -> Type {
@@ -54,6 +53,9 @@ impl Dialect {
         }
         for &(name, addition) in FUNCTIONS {
             checks.push(Case::new(self, name, Type::String, TEXT)?.expression(addition)?);
+        }
+        if self.always_has_md5 {
+            checks.push(Case::new(self, "MD5", Type::String, TEXT)?.expression("x=DBT_KEY(v, n)")?);
         }
         // The value is short enough to read, and the row text passes 8,000 bytes.
         let long = format!("x=KEY(CONCAT({}) AS long)", ["v"; 9].join(", "));

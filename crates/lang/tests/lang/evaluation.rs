@@ -8,7 +8,7 @@ use rowprint_lang::{
     Addition, Algorithm, Column, Error, Expr, Fields, Fingerprints, KeyPepper, Pepper, Program,
     Recipe,
 };
-use rowprint_values::Type;
+use rowprint_values::{Declared, Type};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
@@ -158,4 +158,18 @@ fn the_deepest_expression_evaluates() {
     let batch = record_batch!(("x", Utf8, ["v"])).unwrap();
     let deep = format!("y={}x{}", "CONCAT(".repeat(128), ")".repeat(128));
     assert_eq!(evaluate(&[&deep], &batch).unwrap(), [Some("v".into())]);
+}
+
+#[test]
+fn a_declaration_carries_the_scale_of_a_float() {
+    for (text, scale) in
+        [("float(3)", Some(3)), ("float(0,comma)", Some(0)), ("float(comma)", None)]
+    {
+        let declared: Declared = text.parse().unwrap();
+        assert_eq!(declared.to_string(), text);
+        assert_eq!(Column::declared("x", &declared).float_scale, scale);
+    }
+    for text in ["float(23)", "float(-1)", "float(10,2)"] {
+        assert!(text.parse::<Declared>().unwrap_err().to_string().contains("0 to 22"));
+    }
 }

@@ -1,8 +1,10 @@
 //! The golden values of `../shared/hash-vectors.json`, beside the checkout.
 
+use std::io::Write;
+
 use arrow::array::{ArrayRef, RecordBatch};
 use rowprint_lang::{Algorithm, Column, Fingerprints, KeyPepper, Pepper, Program};
-use rowprint_values::{Reading, conform};
+use rowprint_values::{Declared, Reading, conform};
 use serde_json::{Value, json};
 
 use crate::strings;
@@ -10,7 +12,8 @@ use crate::strings;
 fn vectors(section: &str) -> Vec<Value> {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/hash-vectors.json");
     let Ok(text) = std::fs::read_to_string(path) else {
-        eprintln!("skipped: {path} is absent");
+        // Written past the test harness, which would hide it.
+        std::io::stderr().write_all(format!("skipped: {path} is absent\n").as_bytes()).unwrap();
         return Vec::new();
     };
     let cases = list(&serde_json::from_str::<Value>(&text).unwrap()[section]).to_vec();
@@ -37,12 +40,11 @@ fn column<'a>(
     ty: &Value,
     values: impl Iterator<Item = &'a Value>,
 ) -> (Column, ArrayRef) {
-    let ty = ty.as_str().unwrap();
-    let float_scale = ty.strip_prefix("float(").map(|s| s.trim_end_matches(')').parse().unwrap());
-    let ty = if float_scale.is_some() { "float" } else { ty }.parse().unwrap();
-    let (array, misfits) = conform(&strings(values.map(text)), &Reading::from(ty));
+    let declared: Declared = ty.as_str().unwrap().parse().unwrap();
+    let column = Column::declared(name, &declared);
+    let (array, misfits) = conform(&strings(values.map(text)), &Reading::from(declared));
     assert!(misfits.is_empty(), "{misfits:?}");
-    (Column { name, ty, float_scale }, array)
+    (column, array)
 }
 
 fn table(columns: impl Iterator<Item = (Column, ArrayRef)>) -> (Vec<Column>, RecordBatch) {

@@ -1,0 +1,142 @@
+"""Finds or installs database servers, and runs them on loopback for the length of a `with`."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psycopg
+import pymysql
+
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[2] / "target")).resolve()
+IS_ROOT = os.geteuid() == 0
+# The servers will not run as root.
+OWNER = "nobody" if IS_ROOT else None
+
+
+def program(name: str, debian: str, conda: str | None = None) -> Path:
+    """Root installs Debian's package; anyone else gets a copy under target/."""
+    prefix = TARGET / "tools" / name
+
+    def find() -> str | None:
+        postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+        folders = [*postgres, os.environ["PATH"], "/usr/sbin", prefix / "bin", prefix / "usr/sbin"]
+        return shutil.which(name, path=os.pathsep.join(map(str, folders)))
+
+    if not find():
+        installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+        if IS_ROOT and shutil.which("apt-get"):
+            output("apt-get", "update")
+            output("apt-get", "install", "--yes", "--no-install-recommends", debian)
+        elif conda and installer:
+            channel = ["--override-channels", "--channel", "conda-forge"]
+            output(installer, "create", "--yes", "--prefix", prefix, *channel, conda)
+        elif shutil.which("apt-get"):
+            unpack(debian, prefix)
+    if found := find():
+        return Path(found).resolve()
+    raise RuntimeError(f"{name} is missing: install {debian}")
+
+
+def unpack(package: str, prefix: Path) -> None:
+    """Unpacks a Debian package and whatever it lacks, which needs no rights."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "partial").mkdir()
+        apt = ["apt-get", "-o", f"Dir::State::Lists={folder}", "-o", f"Dir::Cache={folder}"]
+        output(*apt, "update")
+        plan = output(
+            *apt, "install", "--simulate", "--reinstall", "--no-install-recommends", package
+        )
+        output(*apt, "download", *re.findall(r"^Inst (\S+)", plan, re.MULTILINE), cwd=folder)
+        prefix.mkdir(parents=True, exist_ok=True)
+        for archive in Path(folder).glob("*.deb"):
+            output("dpkg-deb", "--extract", archive, prefix)
+
+
+def output(*command: str | Path, cwd: str | None = None) -> str:
+    quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    return subprocess.check_output(command, cwd=cwd, env=quiet, text=True)
+
+
+def java_home() -> Path:
+    return program("java", "default-jre-headless", "openjdk=17").parents[1]
+
+
+@contextmanager
+def postgres() -> Iterator[psycopg.Connection[Any]]:
+    initdb = program("initdb", "postgresql", "postgresql")
+    with scratch() as folder:
+        port = free_port()
+        setup = [initdb, "-D", "db", "-A", "trust", "-U", "test", "-E", "UTF8", "--locale=C", "-N"]
+        subprocess.run(setup, cwd=folder, user=OWNER, check=True)
+        serve = [initdb.with_name("postgres"), "-D", "db", "-h", "127.0.0.1", f"-p{port}", "-k", ""]
+
+        def connect() -> psycopg.Connection[Any]:
+            url = f"postgres://test@127.0.0.1:{port}/postgres"
+            return psycopg.connect(url, autocommit=True, cursor_factory=psycopg.RawCursor)
+
+        with connected(serve, folder, connect) as connection:
+            yield connection
+
+
+@contextmanager
+def mariadb() -> Iterator[Any]:
+    server = program("mariadbd", "mariadb-server-core")
+    libraries = os.pathsep.join(map(str, server.parents[1].glob("lib/*-linux-gnu")))
+    with scratch() as folder:
+        port = free_port()
+        # Without grant tables an empty folder is enough of a database.
+        serve = ["env", f"LD_LIBRARY_PATH={libraries}", server, "--no-defaults"]
+        serve += [
+            f"--basedir={server.parents[1]}",
+            f"--datadir={folder}",
+            f"--socket={folder}/socket",
+        ]
+        serve += ["--bind-address=127.0.0.1", f"--port={port}", "--skip-grant-tables"]
+        serve += ["--skip-innodb", "--default-storage-engine=MyISAM"]
+
+        def connect() -> Any:
+            return pymysql.connect(host="127.0.0.1", port=port, user="test", autocommit=True)
+
+        with connected(serve, folder, connect) as connection:
+            yield connection
+
+
+@contextmanager
+def scratch() -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        if OWNER:
+            shutil.chown(folder, OWNER)
+        yield folder
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@contextmanager
+def connected(serve: list[Any], folder: str, connect: Callable[[], Any]) -> Iterator[Any]:
+    with subprocess.Popen(serve, cwd=folder, user=OWNER) as server:
+        try:
+            deadline = time.monotonic() + 60
+            while True:
+                try:
+                    connection = connect()
+                    break
+                except (psycopg.OperationalError, pymysql.OperationalError):
+                    if server.poll() is not None or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.1)
+            with connection:
+                yield connection
+        finally:
+            server.send_signal(signal.SIGQUIT)
