@@ -1,1 +1,24 @@
-//! x
+//! The one place that decides what changed.
+//!
+//! A [`source::Source`] offers records, [`compare::compare`] holds them against an
+//! [`index::Index`] of the live rows, and the result is a set of changes as Arrow batches.
+//! Nothing here knows a file format or a target.
+
+#[cfg(target_endian = "big")]
+compile_error!("the index is stored in the byte order of little-endian processors");
+
+pub mod catalogue;
+pub mod cells;
+pub mod compare;
+mod error;
+pub mod hash;
+pub mod index;
+pub mod parallel;
+mod rows;
+mod runtime;
+pub mod settings;
+pub mod source;
+
+pub use error::{Cause, Context, Error, Refusal, Result};
+pub use rows::Rows;
+pub use runtime::{Progress, Runtime};

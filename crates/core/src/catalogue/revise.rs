@@ -1,0 +1,316 @@
+//! How a catalogue takes in new settings, new columns and new types.
+
+use std::collections::HashSet;
+
+use rowprint_values::{Declared, Reading, Type, fold};
+
+use super::{AS_OF, Catalogue, Column, ColumnId, OP, Physical, RUN, Role};
+use crate::settings::{Meaning, Pair};
+use crate::source::MAX_COLUMNS;
+use crate::{Cause, Error, Result};
+
+impl Catalogue {
+    /// Restores what is not stored. Call it once after deserializing.
+    pub fn index_names(&mut self) {
+        self.by_name.clear();
+        // Later renames may have renamed an earlier one's new name again.
+        self.by_name.extend(self.columns.iter().zip(0..).map(|(c, id)| (fold(&c.name), id)));
+        for Pair(old, new) in self.meaning.rename.iter().rev() {
+            if let Some(&id) = self.by_name.get(&fold(new)) {
+                self.by_name.entry(fold(old)).or_insert(id);
+            }
+        }
+    }
+
+    /// Puts `meaning` in force. Each name in it gets a column, whether or not a source has it.
+    pub fn revise(&mut self, meaning: &Meaning) -> Result<()> {
+        let had_key = (!self.columns.is_empty()).then(|| self.key());
+        let before = std::mem::take(&mut self.meaning);
+        for rename @ Pair(old, new) in &meaning.rename {
+            if self.find(old).is_none() && !before.rename.contains(rename) {
+                self.awaited.push(old.clone());
+            }
+            self.rename(old, new)?;
+        }
+        let mut meaning = meaning.clone();
+        self.respell(&mut meaning)?;
+        self.meaning = meaning;
+        self.index_names();
+        self.check_roles()?;
+        for id in 0..self.columns.len() {
+            let column = &self.columns[id];
+            let (role, reading) =
+                (self.role_of(&column.name), self.reading_of(&column.name, column.kind()));
+            self.columns[id].role = role;
+            self.set_reading(id, reading);
+        }
+        if let Some(key) = had_key {
+            self.check_key_is_kept(&before, &key)?;
+        }
+        self.generation += u64::from(before != self.meaning);
+        // An overwrite stores a whole row, so it needs the ignored values that its version has.
+        if self.has_type1() {
+            self.with_role(Role::Ignored)
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|id| self.carry(id));
+        }
+        let columns = &self.columns;
+        self.carried.retain(|&id| columns[id].role != Role::Excluded);
+        Ok(())
+    }
+
+    /// Has the index keep a column's stored values.
+    pub fn carry(&mut self, id: ColumnId) {
+        if !self.carried.contains(&id) {
+            self.carried.push(id);
+        }
+    }
+
+    /// Widens a column, unless its type is declared, to hold a source's values of type `brought`.
+    pub fn meet(&mut self, name: &str, brought: Type) -> Result<()> {
+        let id = self.column(name)?;
+        let column = &self.columns[id];
+        if self.declared(&column.name).is_some() || column.role == Role::Excluded {
+            return Ok(());
+        }
+        let (name, held) = (&column.name, column.kind());
+        let wider = held.widen(brought).ok_or_else(|| {
+            Cause::Type.refuse(format!(
+                "column {name:?} is {held} and now comes as {brought}; \
+                 say which it is with --type '{name}=TYPE'"
+            ))
+        })?;
+        self.set_reading(id, self.reading_of(name, wider));
+        Ok(())
+    }
+
+    /// The column that goes by `name`, which is added if there is none.
+    pub fn column(&mut self, name: &str) -> Result<ColumnId> {
+        if let Some(id) = self.find(name) {
+            return Ok(id);
+        }
+        let id = self.columns.len();
+        if id == MAX_COLUMNS {
+            return Err(
+                Cause::Malformed.refuse(format!("there are over {MAX_COLUMNS} columns, the limit"))
+            );
+        }
+        self.columns.push(Column {
+            name: name.trim().into(),
+            role: self.role_of(name),
+            reading: self.reading_of(name, Type::String),
+            stored: Vec::new(),
+            fits_since: 0,
+            is_known: false,
+        });
+        self.by_name.insert(fold(name), id);
+        Ok(id)
+    }
+
+    /// As [`Self::column`], for a name that a source has: the column takes its spelling, and
+    /// gets a place to be stored.
+    pub fn admit(&mut self, name: &str) -> Result<ColumnId> {
+        let id = self.column(name)?;
+        self.awaited.retain(|old| fold(old) != fold(name));
+        let column = &mut self.columns[id];
+        column.is_known = true;
+        if column.name != name && fold(&column.name) == fold(name) {
+            column.name = name.trim().into();
+        }
+        if column.stored.is_empty() && column.role != Role::Excluded {
+            self.add_physical(id);
+        }
+        Ok(id)
+    }
+
+    /// Records that a column's closed versions do not all fit its type.
+    pub fn set_fits_since(&mut self, id: ColumnId, run: u64) {
+        self.columns[id].fits_since = run;
+    }
+
+    /// What fingerprints are seeded with. It changes whenever the same bytes may be another row.
+    pub(crate) fn print_seed(&self) -> u64 {
+        crate::hash::hash64(self.seed, &self.generation.to_le_bytes())
+    }
+
+    /// The columns that `earlier` had and whose stored values now read differently.
+    pub fn reread_since(&self, earlier: &Self) -> Vec<ColumnId> {
+        let differs = |old: &Column, new: &Column| {
+            let cleaning = |column: &Column| (column.reading.nulls.clone(), column.reading.trim);
+            old.kind() != new.kind()
+                || (new.kind() == Type::String && cleaning(old) != cleaning(new))
+        };
+        let stored =
+            (0..earlier.columns.len()).filter(|&id| !earlier.columns[id].stored.is_empty());
+        stored.filter(|&id| differs(&earlier.columns[id], &self.columns[id])).collect()
+    }
+
+    /// Whether an index that was made under `earlier` holds for this catalogue.
+    pub fn hashes_like(&self, earlier: &Self) -> bool {
+        self.reread_since(earlier).is_empty()
+            && self.columns.iter().zip(&earlier.columns).all(|(new, old)| new.role == old.role)
+            && (&self.carried, self.has_type1()) == (&earlier.carried, earlier.has_type1())
+    }
+
+    fn rename(&mut self, old: &str, new: &str) -> Result<()> {
+        let id = match (self.find(old), self.find(new)) {
+            (Some(id), Some(other)) if id != other => {
+                return Err(Error::Usage(format!(
+                    "--rename {old}={new}: the table has both columns, each with a past of its own"
+                )));
+            }
+            (Some(id), _) | (None, Some(id)) => id,
+            (None, None) => self.column(new)?,
+        };
+        if fold(&self.columns[id].name) != fold(new) {
+            self.columns[id].name = new.into();
+        }
+        self.by_name.extend([(fold(old), id), (fold(new), id)]);
+        Ok(())
+    }
+
+    /// Writes each column in `meaning` once, under its present name and folded, so that equal
+    /// settings are equal.
+    fn respell(&mut self, meaning: &mut Meaning) -> Result<()> {
+        let mut present = |name: &mut String| -> Result<()> {
+            let id = self.column(name)?;
+            *name = fold(&self.columns[id].name);
+            Ok(())
+        };
+        let Meaning { key, scd1, scd2, ignore, exclude, only, types, .. } = meaning;
+        for names in [key, scd1, scd2, ignore, exclude, only] {
+            names.iter_mut().try_for_each(&mut present)?;
+            let mut seen = HashSet::new();
+            names.retain(|name| seen.insert(name.clone()));
+        }
+        types.iter_mut().try_for_each(|Pair(name, _)| present(name))?;
+        // The last word on a column counts.
+        types.reverse();
+        types.sort_by(|a, b| a.0.cmp(&b.0));
+        types.dedup_by(|a, b| a.0 == b.0);
+        let filtered = meaning.deleted_when.iter().flat_map(|filter| filter.columns());
+        filtered.map(String::from).try_for_each(|mut name| present(&mut name))
+    }
+
+    fn role_lists(&self) -> [(&'static str, &[String], Role); 5] {
+        let Meaning { key, scd1, scd2, ignore, exclude, .. } = &self.meaning;
+        [
+            ("--key", key, Role::Key),
+            ("--scd1", scd1, Role::Type1),
+            ("--scd2", scd2, Role::Type2),
+            ("--ignore", ignore, Role::Ignored),
+            ("--exclude", exclude, Role::Excluded),
+        ]
+    }
+
+    /// Each column that the settings name, with the flag that does.
+    pub(super) fn named(&self) -> Vec<(&'static str, &str)> {
+        let Meaning { types, only, deleted_when, .. } = &self.meaning;
+        let roles = self.role_lists().into_iter().skip(1);
+        let roles =
+            roles.flat_map(|(flag, names, _)| names.iter().map(move |name| (flag, name.as_str())));
+        roles
+            .chain(only.iter().map(|name| ("--only", name.as_str())))
+            .chain(types.iter().map(|Pair(name, _)| ("--type", name.as_str())))
+            .chain(
+                deleted_when.iter().flat_map(|f| f.columns()).map(|name| ("--deleted-when", name)),
+            )
+            .collect()
+    }
+
+    fn check_roles(&self) -> Result<()> {
+        let lists = self.role_lists();
+        for (at, (flag, names, role)) in lists.iter().enumerate() {
+            // A key column that differs makes another row, which is all that --scd2 asks.
+            let others =
+                lists[at + 1..].iter().filter(|other| (*role, other.2) != (Role::Key, Role::Type2));
+            for (other, others, _) in others {
+                if let Some(name) = names.iter().find(|name| others.contains(name)) {
+                    return Err(Error::Usage(format!(
+                        "column {name:?} cannot be in both {flag} and {other}"
+                    )));
+                }
+            }
+        }
+        if self.meaning.key.is_empty() && self.has_type1() {
+            return Err(Error::Usage(
+                "--scd1 and --scd2 need a --key to tell which row to overwrite".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    fn check_key_is_kept(&self, before: &Meaning, key: &[ColumnId]) -> Result<()> {
+        let mut now = self.key();
+        if before.key.is_empty() {
+            // With no key, a column that has never been stored may join or leave it freely.
+            now.retain(|&id| !self.columns[id].stored.is_empty());
+        }
+        let mut was = key.to_vec();
+        was.retain(|&id| !before.key.is_empty() || !self.columns[id].stored.is_empty());
+        if now == was && before.key.is_empty() == self.meaning.key.is_empty() {
+            return Ok(());
+        }
+        let names: Vec<&str> = was.iter().map(|&id| self.columns[id].name.as_str()).collect();
+        let implied = if before.key.is_empty() { " (all compared columns)" } else { "" };
+        Err(Error::Usage(format!(
+            "the table's key is {}{implied} and cannot change; track into a new table, \
+             or use --rename if the column has another name now",
+            names.join(",")
+        )))
+    }
+
+    fn role_of(&self, name: &str) -> Role {
+        let name = fold(name);
+        let listed = self.role_lists().into_iter().find(|(_, names, _)| names.contains(&name));
+        let Meaning { key, scd2, only, .. } = &self.meaning;
+        match listed {
+            Some((.., role)) => role,
+            None if !only.is_empty() && !only.contains(&name) => Role::Ignored,
+            None if key.is_empty() => Role::Key,
+            None if !scd2.is_empty() => Role::Type1,
+            None => Role::Type2,
+        }
+    }
+
+    fn declared(&self, name: &str) -> Option<&Declared> {
+        let name = fold(name);
+        self.meaning.types.iter().find(|pair| pair.0 == name).map(|pair| &pair.1)
+    }
+
+    fn reading_of(&self, name: &str, undeclared: Type) -> Reading {
+        Reading {
+            declared: self.declared(name).cloned().unwrap_or_else(|| undeclared.into()),
+            nulls: self.meaning.null.clone(),
+            trim: self.meaning.trim,
+        }
+    }
+
+    fn set_reading(&mut self, id: ColumnId, reading: Reading) {
+        let column = &mut self.columns[id];
+        let is_retyped = column.kind() != reading.declared.kind;
+        column.reading = reading;
+        if is_retyped && !column.stored.is_empty() {
+            self.add_physical(id);
+        }
+    }
+
+    fn add_physical(&mut self, id: ColumnId) {
+        // Delta forbids these without column mapping, which Polars cannot read.
+        let forbidden = |c: char| c.is_control() || " ,;{}()=".contains(c);
+        let safe = self.columns[id].name.replace(forbidden, "_");
+        let is_free = |name: &String| {
+            let stored = self.columns.iter().flat_map(|column| &column.stored);
+            let mut taken = stored.map(|physical| physical.name.as_str()).chain([RUN, OP, AS_OF]);
+            let lower =
+                |name: &'_ str| name.chars().flat_map(char::to_lowercase).collect::<Vec<_>>();
+            let name = lower(name);
+            !taken.any(|other| other.chars().flat_map(char::to_lowercase).eq(name.iter().copied()))
+        };
+        let mut names = std::iter::once(safe.clone()).chain((2..).map(|n| format!("{safe}_{n}")));
+        let name = names.find(is_free).unwrap_or_default();
+        let column = &mut self.columns[id];
+        column.stored.push(Physical { name, reading: column.reading.clone() });
+    }
+}

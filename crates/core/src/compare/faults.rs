@@ -1,0 +1,165 @@
+//! Bad rows: which one the refusal names, and which are set aside instead.
+//!
+//! Threads meet them in any order, so the whole source is read and the worst is chosen by cause,
+//! then by place. The same file always gets the same message.
+
+use std::collections::BTreeMap;
+
+use crate::settings::{Leniency, Limit};
+use crate::source::Flaw;
+use crate::{Cause, Refusal};
+
+/// A position is a part's number in the high bits and a line in the low ones.
+const LINE_BITS: u32 = 40;
+/// How many lines a message lists.
+const LISTED: usize = 5;
+/// Rows set aside stay in memory until the run is known to succeed.
+const MOST_QUARANTINED_BYTES: usize = 256 << 20;
+
+/// The position of line 0 of a part.
+pub(super) fn origin(part: usize) -> u64 {
+    (part as u64) << LINE_BITS
+}
+
+/// Turns positions into words.
+pub(super) struct Places(Vec<(String, &'static str)>);
+
+impl Places {
+    pub fn new(names: Vec<String>) -> Self {
+        Self(names.into_iter().map(|name| (name, "line")).collect())
+    }
+
+    pub fn parts(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn name(&self, part: usize) -> &str {
+        &self.0[part].0
+    }
+
+    pub fn set_unit(&mut self, part: usize, unit: &'static str) {
+        self.0[part].1 = unit;
+    }
+
+    fn split(position: u64) -> (usize, u64) {
+        ((position >> LINE_BITS) as usize, position & ((1 << LINE_BITS) - 1))
+    }
+
+    /// `today.csv, line 7`, or just `line 7` after a position in the same part.
+    pub fn describe(&self, position: u64, after: Option<u64>) -> String {
+        let (part, line) = Self::split(position);
+        let (name, unit) = &self.0[part];
+        if after.is_some_and(|after| Self::split(after).0 == part) {
+            format!("{unit} {line}")
+        } else {
+            format!("{name}, {unit} {line}")
+        }
+    }
+}
+
+/// A row that was set aside.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Quarantined {
+    /// The part that it is in.
+    pub source: String,
+    /// Its line, or its number where there are no lines.
+    pub line: u64,
+    /// The rule that it breaks.
+    pub cause: Cause,
+    /// How it does.
+    pub problem: String,
+    /// The row as the source has it.
+    pub record: String,
+}
+
+/// The bad rows met so far.
+#[derive(Default)]
+pub(super) struct Faults {
+    quarantines: bool,
+    limit: Option<Limit>,
+    /// For each cause, how many rows, and the first few.
+    by_cause: BTreeMap<Cause, (u64, BTreeMap<u64, String>)>,
+    set_aside: Vec<(u64, Flaw, String)>,
+    set_aside_bytes: usize,
+}
+
+impl Faults {
+    pub fn new(leniency: &Leniency) -> Self {
+        Self {
+            quarantines: leniency.quarantine.is_some(),
+            limit: leniency.max_quarantined,
+            ..Self::default()
+        }
+    }
+
+    pub fn add(&mut self, position: u64, flaw: Flaw, original: impl FnOnce() -> String) {
+        let (count, first) = self.by_cause.entry(flaw.cause).or_default();
+        *count += 1;
+        if first.len() < LISTED || first.last_key_value().is_some_and(|(&last, _)| position < last)
+        {
+            first.insert(position, flaw.problem.clone());
+            if first.len() > LISTED {
+                first.pop_last();
+            }
+        }
+        if !self.is_hopeless() {
+            let record = original();
+            self.set_aside_bytes += record.len() + flaw.problem.len() + size_of::<Quarantined>();
+            self.set_aside.push((position, flaw, record));
+        }
+    }
+
+    /// Whether the snapshot will be refused whatever else it holds.
+    pub fn is_hopeless(&self) -> bool {
+        !self.by_cause.is_empty()
+            && (!self.quarantines || self.set_aside_bytes > MOST_QUARANTINED_BYTES)
+    }
+
+    /// Why a snapshot of this many records is refused, if it is.
+    pub fn refusal(&self, places: &Places, records: u64) -> Option<Refusal> {
+        let (&cause, (count, first)) = self.by_cause.first_key_value()?;
+        let all: u64 = self.by_cause.values().map(|(count, _)| count).sum();
+        let is_allowed = match self.limit {
+            Some(limit) => limit.allows(all, records),
+            None => all < records && (all <= 10 || Limit::Percent(5.0).allows(all, records)),
+        };
+        let way_out = match (self.quarantines, self.is_hopeless()) {
+            (true, false) if is_allowed => return None,
+            (true, false) => format!(
+                "{all} of {records} rows are bad, too many to quarantine; --max-quarantined raises the limit"
+            ),
+            (true, true) => format!(
+                "the bad rows take over {} MiB, too much to quarantine",
+                MOST_QUARANTINED_BYTES >> 20
+            ),
+            (false, _) => "--quarantine FILE sets such rows aside".into(),
+        };
+        let (&position, problem) = first.first_key_value()?;
+        let mut message = format!("{}: {problem}", places.describe(position, None));
+        if *count > 1 {
+            let pairs = first.keys().zip(first.keys().skip(1));
+            let others: Vec<String> =
+                pairs.map(|(&before, &at)| places.describe(at, Some(before))).collect();
+            let more = if *count > LISTED as u64 {
+                format!(" and {} more", count - LISTED as u64)
+            } else {
+                String::new()
+            };
+            message += &format!(" (also {}{more})", others.join(", "));
+        }
+        Some(Refusal { cause, message: format!("{message}; {way_out}") })
+    }
+
+    /// The rows set aside, and the place of the first whose key cannot be read.
+    pub fn into_quarantine(mut self, places: &Places) -> (Vec<Quarantined>, Option<String>) {
+        self.set_aside.sort_unstable_by_key(|(position, ..)| *position);
+        let unreadable = self.set_aside.iter().find(|(_, flaw, _)| !flaw.key_is_sound);
+        let unreadable = unreadable.map(|(position, ..)| places.describe(*position, None));
+        let rows =
+            self.set_aside.into_iter().map(|(position, Flaw { cause, problem, .. }, record)| {
+                let (part, line) = Places::split(position);
+                Quarantined { source: places.name(part).into(), line, cause, problem, record }
+            });
+        (rows.collect(), unreadable)
+    }
+}

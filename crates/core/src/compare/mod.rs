@@ -1,0 +1,370 @@
+//! Holds a snapshot against the index, and so decides what changed.
+//!
+//! 1. [`intake`]: records that the index knows byte for byte are ticked off. The others are
+//!    parsed, typed and hashed into blocks of *candidates*.
+//! 2. [`groups`]: candidates with the same key find each other.
+//! 3. [`settle`]: each segment of the index meets the candidates for its keys. What was neither
+//!    ticked off nor met is absent.
+//!
+//! The [`Comparison`] then yields the changed rows and the next index.
+
+mod block;
+mod changes;
+mod faults;
+mod groups;
+mod held;
+mod intake;
+mod rivals;
+mod settle;
+
+use std::sync::Mutex;
+
+use arrow::array::RecordBatch;
+use serde::{Deserialize, Serialize};
+
+use block::Blocks;
+pub use changes::{Changes, Op, batch_of};
+use faults::Places;
+pub use faults::Quarantined;
+use held::Held;
+use intake::{Intake, Shared};
+
+use crate::catalogue::{Catalogue, ColumnId, Role, suggestion};
+use crate::cells::Cells;
+use crate::index::{Index, Lookup, SegmentEdit};
+use crate::parallel::lock;
+use crate::settings::{Leniency, OnDuplicate};
+use crate::source::{Hints, Source};
+use crate::{Cause, Error, Result, Runtime};
+
+/// An instant, in UTC.
+pub type Time = chrono::DateTime<chrono::Utc>;
+
+/// A snapshot, and all that it is compared with and by.
+pub struct Request<'a> {
+    /// The snapshot.
+    pub source: &'a dyn Source,
+    /// The live rows.
+    pub index: &'a Index,
+    /// The columns, as the index was made with them.
+    pub catalogue: Catalogue,
+    /// What to do with bad rows.
+    pub leniency: &'a Leniency,
+    /// Which absent keys are deleted.
+    pub deletes: Deletes<'a>,
+    /// What `AS_OF` is in filters.
+    pub as_of: Time,
+    /// What becomes of the rows that are parsed.
+    pub keep: Keep<'a>,
+    /// Whether a setting that names a column which is nowhere is an error.
+    pub checks_names: bool,
+    /// Whether the source is the table's own rows, none of which is a flagged delete.
+    pub is_replay: bool,
+    /// [`Comparison::spellings`] of earlier snapshots.
+    pub spellings: &'a [String],
+    /// Threads and step sizes.
+    pub runtime: &'a Runtime,
+}
+
+/// Which live keys are deleted by their absence.
+#[derive(Clone, Copy)]
+pub enum Deletes<'a> {
+    /// Every one.
+    All,
+    /// Those whose stored values match. The catalogue must carry the filter's columns.
+    Within(&'a rowprint_values::Filter),
+    /// None.
+    None,
+}
+
+/// What becomes of the values of parsed rows.
+#[derive(Clone, Copy)]
+pub enum Keep<'a> {
+    /// They are dropped: only counts and the next index are wanted.
+    Nothing,
+    /// They are held for [`Comparison::changes`].
+    Rows,
+    /// With an empty index nearly every row is an insert, and is handed over at once. The
+    /// function numbers the rows, and returns the first one's number. See
+    /// [`Comparison::retractions`].
+    Early(&'a (dyn Fn(RecordBatch) -> Result<u64> + Sync)),
+}
+
+/// What became of the rows of a snapshot.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    /// New keys.
+    pub inserted: u64,
+    /// Keys with a new version.
+    pub updated: u64,
+    /// Keys whose open version has other Type 1 values.
+    pub overwritten: u64,
+    /// Keys that are gone.
+    pub deleted: u64,
+    /// Keys whose values are as they were.
+    pub unchanged: u64,
+    /// Further copies of a row.
+    pub repeated: u64,
+    /// Rows that lost to another with their key, by `--on-duplicate`.
+    pub superseded: u64,
+    /// Rows set aside.
+    pub quarantined: u64,
+}
+
+impl Counts {
+    /// The rows that a target has to store.
+    pub fn changes(&self) -> u64 {
+        self.inserted + self.updated + self.overwritten + self.deleted
+    }
+
+    /// The distinct rows of the snapshot.
+    pub fn rows(&self) -> u64 {
+        self.inserted + self.updated + self.overwritten + self.unchanged
+    }
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.inserted += other.inserted;
+        self.updated += other.updated;
+        self.overwritten += other.overwritten;
+        self.deleted += other.deleted;
+        self.unchanged += other.unchanged;
+        self.repeated += other.repeated;
+        self.superseded += other.superseded;
+        self.quarantined += other.quarantined;
+    }
+}
+
+/// What a snapshot changes. Nothing has been stored yet.
+pub struct Comparison {
+    /// The catalogue, with the snapshot's new columns.
+    pub catalogue: Catalogue,
+    /// The snapshot's columns in order, without excluded ones.
+    pub columns: Vec<ColumnId>,
+    /// What became of its rows.
+    pub counts: Counts,
+    /// Whether it has any row that is not blank and not quarantined.
+    pub has_rows: bool,
+    /// The size of its records.
+    pub bytes: u64,
+    /// The size of those that are changes.
+    pub changed_bytes: u64,
+    /// The rows set aside, in order.
+    pub quarantined: Vec<Quarantined>,
+    /// Where the first of them is whose key cannot be read. If there is one, absence deleted nothing.
+    pub unreadable_key: Option<String>,
+    /// The first part that has no content at all.
+    pub empty_part: Option<String>,
+    /// The first part whose header lacks a compared column that another part has.
+    pub lacking_part: Option<(String, ColumnId)>,
+    /// See [`Survey::spellings`](crate::source::Survey::spellings).
+    pub spellings: Vec<String>,
+    blocks: Blocks,
+    held: Held,
+    edits: Vec<SegmentEdit>,
+    deleted: Vec<Cells>,
+    segment_rows: usize,
+}
+
+/// What is known once every part has been read.
+#[derive(Default)]
+struct Read {
+    blocks: Vec<block::Block>,
+    edits: Vec<SegmentEdit>,
+    bytes: u64,
+    /// The columns of each part, and whether a header names them.
+    parts: Vec<(Vec<ColumnId>, bool)>,
+    spellings: Vec<String>,
+}
+
+/// Compares a snapshot with the live rows. Call it within [`Runtime::run`].
+///
+/// Refuses the snapshot for the causes up to [`Cause::DuplicateKey`]; the later ones are for
+/// whoever stores the result.
+pub fn compare(mut request: Request<'_>) -> Result<Comparison> {
+    let rank = rank_column(&mut request)?;
+    let mut places = Places::new(request.source.parts());
+    let lookup = Lookup::new(request.index);
+    let shared = Shared::new(&request, rank)?;
+    let mut read = read_parts(&request, &shared, &lookup, &mut places)?;
+    drop(lookup);
+    let (catalogue, faults, held) = shared.finish();
+
+    let records = read.blocks.iter().map(|block| block.records()).sum::<u64>()
+        + read.edits.iter().flat_map(|edit| &edit.seen).map(|s| u64::from(s.length)).sum::<u64>();
+    let refusal = faults.refusal(&places, records);
+    if let Some(refusal) = refusal.clone().filter(|refusal| refusal.cause < Cause::MissingKey) {
+        return Err(refusal.into());
+    }
+    check_key(&catalogue, &read.parts, &places)?;
+    let columns = columns_of(&catalogue, &read.parts);
+    if !columns.is_empty() {
+        check_names(&request, &catalogue)?;
+    }
+    if let Some(refusal) = refusal {
+        return Err(refusal.into());
+    }
+    let (quarantined, unreadable_key) = faults.into_quarantine(&places);
+
+    let mut blocks = Blocks::new(std::mem::take(&mut read.blocks))?;
+    let deletes = if unreadable_key.is_some() { Deletes::None } else { request.deletes };
+    let settled =
+        settle::settle(&request, &catalogue, deletes, &mut blocks, &mut read.edits, &places)?;
+    let is_empty = |(columns, _): &(Vec<ColumnId>, bool)| columns.is_empty();
+    Ok(Comparison {
+        counts: Counts { quarantined: quarantined.len() as u64, ..settled.counts },
+        has_rows: records > quarantined.len() as u64,
+        bytes: read.bytes,
+        changed_bytes: blocks.changed_bytes(),
+        quarantined,
+        unreadable_key,
+        empty_part: read
+            .parts
+            .iter()
+            .position(|part| is_empty(part) && part.1)
+            .map(|at| places.name(at).into()),
+        lacking_part: lacking_part(&catalogue, &columns, &read.parts)
+            .map(|(at, id)| (places.name(at).into(), id)),
+        spellings: read.spellings,
+        columns,
+        catalogue,
+        blocks,
+        held,
+        edits: read.edits,
+        deleted: settled.deleted,
+        segment_rows: request.runtime.segment_rows,
+    })
+}
+
+fn rank_column(request: &mut Request) -> Result<Option<ColumnId>> {
+    match &request.leniency.on_duplicate {
+        Some(OnDuplicate::Max(name)) => request.catalogue.column(name).map(Some),
+        _ => Ok(None),
+    }
+}
+
+fn read_parts(
+    request: &Request,
+    shared: &Shared,
+    lookup: &Lookup,
+    places: &mut Places,
+) -> Result<Read> {
+    let Request { source, runtime, .. } = request;
+    let hints = Hints {
+        key: request.catalogue.key_names(),
+        spellings: request.spellings.to_vec(),
+        chunk_bytes: runtime.chunk_bytes,
+    };
+    runtime.progress.start(source.size());
+    let intakes: Vec<_> = (0..rayon::current_num_threads())
+        .map(|_| Mutex::new(Intake::new(shared, lookup)))
+        .collect();
+    let mut read = Read::default();
+    for number in 0..places.parts() {
+        let part = source.open(number, &hints)?;
+        places.set_unit(number, part.unit());
+        let header = part.header();
+        if let Some(header) = &header {
+            let columns = shared.admit(header, places.name(number))?;
+            // A typing mistake should not take a whole run to show.
+            let catalogue = shared.catalogue();
+            if places.parts() == 1
+                && !header.is_empty()
+                && missing_key(&catalogue, &columns).is_none()
+            {
+                check_names(request, &catalogue)?;
+            }
+        }
+        let results = rayon::broadcast(|thread| {
+            lock(&intakes[thread.index()]).read(&*part, number, places.name(number))
+        });
+        // The threads that did not fail themselves were told to stop.
+        let errors = results.into_iter().filter_map(Result::err);
+        if let Some(error) = errors.min_by_key(|error| matches!(error, Error::Cancelled)) {
+            return Err(error);
+        }
+        let survey = part.finish()?;
+        read.parts.push((shared.admit(&survey.columns, places.name(number))?, header.is_some()));
+        read.spellings.extend(survey.spellings);
+    }
+    read.edits.resize_with(request.index.segments(), SegmentEdit::default);
+    for intake in &intakes {
+        lock(intake).hand_over(&mut read);
+    }
+    Ok(read)
+}
+
+fn check_names(request: &Request, catalogue: &Catalogue) -> Result<()> {
+    if !request.checks_names {
+        return Ok(());
+    }
+    catalogue.check_names()?;
+    if let Deletes::Within(scope) = request.deletes {
+        for name in scope.columns() {
+            if catalogue.columns()[catalogue.known("--scope", name)?].role == Role::Excluded {
+                return Err(Error::Usage(format!(
+                    "--scope: column {name:?} is excluded, so it has no stored values"
+                )));
+            }
+        }
+        catalogue.bind(scope, "--scope", request.as_of)?;
+    }
+    if let Some(OnDuplicate::Max(name)) = &request.leniency.on_duplicate {
+        let column = &catalogue.columns()[catalogue.known("--on-duplicate", name)?];
+        if column.kind() == rowprint_values::Type::String {
+            return Err(Error::Usage(format!(
+                "--on-duplicate: {name:?} is untyped text, in which 9 is greater than 10; \
+                 declare its type, as in --type '{name}=timestamp'"
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn missing_key(catalogue: &Catalogue, columns: &[ColumnId]) -> Option<ColumnId> {
+    let declared = catalogue.meaning().key.iter().filter_map(|name| catalogue.find(name));
+    declared.into_iter().find(|id| !columns.contains(id))
+}
+
+fn check_key(
+    catalogue: &Catalogue,
+    parts: &[(Vec<ColumnId>, bool)],
+    places: &Places,
+) -> Result<()> {
+    for (at, (columns, _)) in parts.iter().enumerate().filter(|(_, part)| !part.0.is_empty()) {
+        if let Some(id) = missing_key(catalogue, columns) {
+            let key = &catalogue.columns()[id].name;
+            let names: Vec<&str> =
+                columns.iter().map(|&id| catalogue.columns()[id].name.as_str()).collect();
+            return Err(Cause::MissingKey.refuse(format!(
+                "{} has no key column {key:?}{} (if it has another name now, add --rename '{key}=NEW')",
+                places.name(at),
+                suggestion(key, &names),
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn columns_of(catalogue: &Catalogue, parts: &[(Vec<ColumnId>, bool)]) -> Vec<ColumnId> {
+    let mut is_listed = vec![false; catalogue.columns().len()];
+    let all = parts.iter().flat_map(|(columns, _)| columns).copied();
+    let stored = all.filter(|&id| catalogue.columns()[id].role != Role::Excluded);
+    stored.filter(|&id| !std::mem::replace(&mut is_listed[id], true)).collect()
+}
+
+fn lacking_part(
+    catalogue: &Catalogue,
+    columns: &[ColumnId],
+    parts: &[(Vec<ColumnId>, bool)],
+) -> Option<(usize, ColumnId)> {
+    let headed =
+        parts.iter().enumerate().filter(|(_, (own, has_header))| *has_header && !own.is_empty());
+    headed.filter(|_| parts.len() > 1).find_map(|(at, (own, _))| {
+        let lacks =
+            |id: &&ColumnId| catalogue.columns()[**id].role.is_compared() && !own.contains(id);
+        Some((at, *columns.iter().find(lacks)?))
+    })
+}

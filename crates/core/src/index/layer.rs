@@ -1,0 +1,147 @@
+//! Slots, and the bytes of a layer of them.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable, cast_slice};
+
+use super::packed::pack;
+use crate::cells::Cells;
+use crate::hash::{Print, checksum};
+
+/// A layer's sections, in their order. Each has a checksum, and a step reads only a range.
+pub(super) const PRINTS: usize = 0;
+pub(super) const KILLS: usize = 1;
+pub(super) const TAGS: usize = 2;
+pub(super) const BODY: usize = 3;
+pub(super) const ALL: Range<usize> = PRINTS..BODY + 1;
+
+/// The hashes of a row's compared values, other than its key.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Digest {
+    pub type2: u64,
+    pub type1: u64,
+}
+
+/// All that the index knows of one row.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot<'a> {
+    pub print: Print,
+    pub tag: u32,
+    pub digest: Digest,
+    pub key: &'a [u8],
+    pub carried: &'a [u8],
+}
+
+/// Slots in memory, by column.
+#[derive(Debug, Default)]
+pub(crate) struct Slots {
+    pub prints: Vec<Print>,
+    /// 32 bits of hash of each key.
+    pub tags: Vec<u32>,
+    pub type2: Vec<u64>,
+    /// Empty where it would be all zeros, as is `carried` where no row has any.
+    pub type1: Vec<u64>,
+    pub keys: Cells,
+    pub carried: Cells,
+}
+
+/// A layer's entry in the directory.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct LayerRef {
+    pub pack: u32,
+    pub slots: u32,
+    pub kills: u32,
+    pub has_type1: u32,
+    pub offset: u64,
+    pub key_bytes: u64,
+    pub carried_bytes: u64,
+    pub checksums: [u64; 4],
+}
+
+impl LayerRef {
+    /// Where each section starts, and where the last one ends.
+    pub fn borders(&self) -> [usize; 5] {
+        let slots = self.slots as usize;
+        let kills = slots * size_of::<Print>();
+        let tags = kills + self.kills as usize * 4;
+        let body = tags + slots * 4;
+        [
+            0,
+            kills,
+            tags,
+            body,
+            body + self.hash_bytes() + (self.key_bytes + self.carried_bytes) as usize,
+        ]
+    }
+
+    /// The size of the value hashes, with which the body starts.
+    pub fn hash_bytes(&self) -> usize {
+        self.slots as usize * 8 * (1 + self.has_type1 as usize)
+    }
+}
+
+impl Slots {
+    pub fn len(&self) -> usize {
+        self.tags.len()
+    }
+
+    pub fn digest(&self, at: usize) -> Digest {
+        Digest { type2: self.type2[at], type1: self.type1.get(at).copied().unwrap_or(0) }
+    }
+
+    #[inline]
+    pub fn get(&self, at: usize) -> Slot<'_> {
+        Slot {
+            print: self.prints[at],
+            tag: self.tags[at],
+            digest: self.digest(at),
+            key: self.keys.get(at),
+            carried: if at < self.carried.len() { self.carried.get(at) } else { &[] },
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, slot: Slot<'_>) {
+        let at = self.len();
+        self.prints.push(slot.print);
+        self.tags.push(slot.tag);
+        self.type2.push(slot.digest.type2);
+        self.keys.push(slot.key);
+        if slot.digest.type1 != 0 || !self.type1.is_empty() {
+            self.type1.resize(at, 0);
+            self.type1.push(slot.digest.type1);
+        }
+        if !slot.carried.is_empty() || !self.carried.is_empty() {
+            (self.carried.len()..at).for_each(|_| self.carried.push(&[]));
+            self.carried.push(slot.carried);
+        }
+    }
+
+    /// The bytes of a layer that adds these slots and kills those numbered `kills`, and its
+    /// entry, which does not say yet where it is.
+    pub(super) fn encode(&self, kills: &[u32]) -> (Vec<u8>, LayerRef) {
+        let mut bytes = Vec::with_capacity(self.len() * 48 + kills.len() * 4);
+        bytes.extend_from_slice(cast_slice(&self.prints));
+        bytes.extend_from_slice(cast_slice(kills));
+        bytes.extend_from_slice(cast_slice(&self.tags));
+        bytes.extend_from_slice(cast_slice(&self.type2));
+        bytes.extend_from_slice(cast_slice(&self.type1));
+        let [key_bytes, carried_bytes] = [&self.keys, &self.carried].map(|cells| {
+            let start = bytes.len();
+            pack(cells.iter(), &mut bytes);
+            (bytes.len() - start) as u64
+        });
+        let mut layer = LayerRef {
+            slots: self.len() as u32,
+            kills: kills.len() as u32,
+            has_type1: u32::from(!self.type1.is_empty()),
+            key_bytes,
+            carried_bytes,
+            ..LayerRef::zeroed()
+        };
+        let borders = layer.borders();
+        layer.checksums = std::array::from_fn(|at| checksum(&bytes[borders[at]..borders[at + 1]]));
+        (bytes, layer)
+    }
+}

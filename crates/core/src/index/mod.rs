@@ -1,0 +1,212 @@
+//! What is known of each live row: enough to tell whether it changed, without the history.
+//!
+//! A row has a *slot*: a fingerprint of its record, hashes of its values, and its key. A
+//! *segment* holds the slots of rows that were neighbours in the source, so a reader that goes
+//! through tomorrow's file needs only one or two segments at a time. A segment is a stack of
+//! immutable *layers*, each of which kills some slots and adds others. A run writes one *pack*:
+//! a new layer for each segment that changed, a few segments folded into one layer again, and a
+//! directory of everything. `docs/format.md` has the bytes.
+
+mod advance;
+mod bits;
+mod layer;
+mod lookup;
+mod packed;
+mod segment;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::sync::{Arc, OnceLock};
+
+use rowprint_values::Bounds;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use advance::{Edit, Fresh, SegmentEdit};
+pub(crate) use bits::Bits;
+use layer::LayerRef;
+pub(crate) use layer::{Digest, Slot, Slots};
+pub(crate) use lookup::{Finder, Lookup, Stretch};
+pub(crate) use segment::{Contents, Sightings};
+
+use crate::hash::checksum;
+use crate::{Context, Error, Result};
+
+/// More packs than this are opened for each read, to stay within the limit on open files.
+const OPEN_PACKS: usize = 128;
+
+/// Opens a pack by its name.
+pub type Opener = Arc<dyn Fn(&str) -> io::Result<File> + Send + Sync>;
+
+/// Where an index's directory is. This is all that a table has to remember of it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Root {
+    /// The pack that ends with the directory.
+    pub pack: String,
+    offset: u64,
+    size: u64,
+    checksum: u64,
+}
+
+/// The index of a table's live rows at one moment. It never changes.
+pub struct Index {
+    packs: Vec<Pack>,
+    segments: Vec<Segment>,
+    open: Opener,
+    /// The files of the first [`OPEN_PACKS`] packs.
+    files: Vec<OnceLock<File>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Pack {
+    /// Empty for a temporary file, which no stored index may refer to.
+    name: String,
+    size: u64,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Segment {
+    layers: Vec<LayerRef>,
+    /// [`Print::anchor`](crate::hash::Print::anchor) of its slots.
+    anchors: Vec<u32>,
+    /// The range of each carried column, once a scoped run has had to look.
+    bounds: Option<Vec<Bounds>>,
+}
+
+/// The part of a directory that is JSON; layers and anchors follow it as plain arrays.
+#[derive(Serialize, Deserialize)]
+struct Outline {
+    packs: Vec<Pack>,
+    /// The number of layers and of anchors in each segment.
+    segments: Vec<(usize, usize)>,
+    bounds: BTreeMap<usize, Vec<Bounds>>,
+}
+
+impl Segment {
+    /// Slots, dead ones included.
+    fn slots(&self) -> usize {
+        self.layers.iter().map(|layer| layer.slots as usize).sum()
+    }
+
+    fn live(&self) -> usize {
+        self.slots() - self.layers.iter().map(|layer| layer.kills as usize).sum::<usize>()
+    }
+}
+
+impl Index {
+    /// The index of no rows.
+    pub fn empty() -> Self {
+        Self::new(Vec::new(), Vec::new(), Arc::new(|_| Err(io::ErrorKind::NotFound.into())))
+    }
+
+    fn new(packs: Vec<Pack>, segments: Vec<Segment>, open: Opener) -> Self {
+        let files = packs.iter().take(OPEN_PACKS).map(|_| OnceLock::new()).collect();
+        Self { packs, segments, open, files }
+    }
+
+    /// Reads the directory at `root`. The rest is read, and checked, as it is needed.
+    pub fn open(root: &Root, open: Opener) -> Result<Self> {
+        let mut bytes = vec![0; root.size as usize];
+        let read = open(&root.pack).and_then(|file| read_at(&file, &mut bytes, root.offset));
+        read.map_err(|error| unreadable(&root.pack, error))?;
+        let sound = (checksum(&bytes) == root.checksum).then(|| decode_directory(&bytes));
+        let (packs, segments) = sound.flatten().ok_or_else(|| corrupt(&root.pack))?;
+        Ok(Self::new(packs, segments, open))
+    }
+
+    /// The number of live rows.
+    pub fn rows(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.live() as u64).sum()
+    }
+
+    /// The names of the packs that it needs.
+    pub fn packs(&self) -> impl Iterator<Item = &str> {
+        self.packs.iter().map(|pack| pack.name.as_str())
+    }
+
+    /// Reads all of it, and fails if any of it is damaged.
+    pub fn check(&self) -> Result<()> {
+        use rayon::prelude::*;
+        (0..self.segments.len())
+            .into_par_iter()
+            .try_for_each_init(Contents::default, |contents, at| {
+                contents.load(self, at, layer::ALL)
+            })
+    }
+
+    pub(crate) fn segments(&self) -> usize {
+        self.segments.len()
+    }
+
+    /// A segment's slots, and how many of them are live.
+    pub(crate) fn size_of(&self, segment: usize) -> (usize, usize) {
+        (self.segments[segment].slots(), self.segments[segment].live())
+    }
+
+    pub(crate) fn bounds(&self, segment: usize) -> Option<&[Bounds]> {
+        self.segments[segment].bounds.as_deref()
+    }
+
+    fn read(&self, pack: usize, bytes: &mut [u8], offset: u64) -> Result<()> {
+        let name = &self.packs[pack].name;
+        let kept = self.files.get(pack);
+        let read = match kept.and_then(OnceLock::get) {
+            Some(file) => read_at(file, bytes, offset),
+            None => (self.open)(name).and_then(|file| match kept {
+                Some(kept) => read_at(kept.get_or_init(|| file), bytes, offset),
+                None => read_at(&file, bytes, offset),
+            }),
+        };
+        read.map_err(|error| unreadable(name, error))
+    }
+}
+
+fn encode_directory(packs: &[Pack], segments: &[Segment]) -> Result<Vec<u8>> {
+    let outline = Outline {
+        packs: packs.to_vec(),
+        segments: segments.iter().map(|s| (s.layers.len(), s.anchors.len())).collect(),
+        bounds: segments
+            .iter()
+            .zip(0..)
+            .filter_map(|(s, at)| Some((at, s.bounds.clone()?)))
+            .collect(),
+    };
+    let mut bytes = serde_json::to_vec(&outline).doing(|| "writing the index".into())?;
+    bytes.push(b'\n');
+    for segment in segments {
+        bytes.extend_from_slice(bytemuck::cast_slice(&segment.layers));
+        bytes.extend_from_slice(bytemuck::cast_slice(&segment.anchors));
+    }
+    Ok(bytes)
+}
+
+fn decode_directory(mut bytes: &[u8]) -> Option<(Vec<Pack>, Vec<Segment>)> {
+    fn array<T: bytemuck::Pod>(bytes: &mut &[u8], count: usize) -> Option<Vec<T>> {
+        let bytes = bytes.split_off(..count.checked_mul(size_of::<T>())?)?;
+        Some(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect())
+    }
+    let json = bytes.split_off(..=bytes.iter().position(|&byte| byte == b'\n')?)?;
+    let Outline { packs, segments, mut bounds } = serde_json::from_slice(json).ok()?;
+    let segments = segments.into_iter().zip(0..).map(|((layers, anchors), at)| {
+        let (layers, anchors) = (array(&mut bytes, layers)?, array(&mut bytes, anchors)?);
+        Some(Segment { layers, anchors, bounds: bounds.remove(&at) })
+    });
+    Some((packs, segments.collect::<Option<_>>()?))
+}
+
+fn unreadable(pack: &str, error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::NotFound => Error::DamagedIndex(format!("{pack} is missing")),
+        io::ErrorKind::UnexpectedEof => Error::DamagedIndex(format!("{pack} is cut short")),
+        _ => Error::Io { doing: format!("reading {pack}"), source: error.into() },
+    }
+}
+
+fn corrupt(pack: &str) -> Error {
+    Error::DamagedIndex(format!("{pack} fails its checksum"))
+}
+
+/// Fills `bytes` from `offset`, and can do so from several threads at once.
+pub fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+    positioned_io::ReadAt::read_exact_at(file, offset, bytes)
+}

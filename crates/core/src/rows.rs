@@ -1,0 +1,47 @@
+//! The stream of rows that every reading command returns and every writer takes.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
+use crate::Result;
+
+/// Arrow batches of one schema, produced as they are asked for.
+pub struct Rows {
+    schema: SchemaRef,
+    batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>,
+}
+
+impl Rows {
+    /// A stream of `batches`, each of which has `schema`.
+    pub fn new(
+        schema: SchemaRef,
+        batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+    ) -> Self {
+        Self { schema, batches: Box::new(batches) }
+    }
+
+    /// The columns, known before the first row.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// All rows in one batch.
+    pub fn into_batch(self) -> Result<RecordBatch> {
+        let batches = self.batches.collect::<Result<Vec<_>>>()?;
+        Ok(arrow::compute::concat_batches(&self.schema, &batches)?)
+    }
+}
+
+impl From<RecordBatch> for Rows {
+    fn from(batch: RecordBatch) -> Self {
+        Self::new(batch.schema(), std::iter::once(Ok(batch)))
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.batches.next()
+    }
+}

@@ -1,0 +1,301 @@
+//! Every setting, defined once: the same names are flags and keys of a settings file.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::{Args, ValueEnum};
+use rowprint_values::{Declared, Filter};
+use serde::{Deserialize, Serialize};
+
+/// How the bytes of a source are laid out.
+#[derive(Debug, Default, Clone, PartialEq, Args, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+#[command(next_help_heading = "Reading the source")]
+pub struct Layout {
+    /// The source's format [default: by its name or first bytes]
+    #[arg(long)]
+    pub format: Option<Format>,
+    /// The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says]
+    #[arg(long, value_name = "LABEL")]
+    pub encoding: Option<String>,
+    /// The field separator: one character, or `tab` [default: the header's]
+    #[arg(long, value_name = "CHAR")]
+    pub delimiter: Option<String>,
+    /// The quote character, or `none` [default: "]
+    #[arg(long, value_name = "CHAR")]
+    pub quote: Option<String>,
+    /// The first line is a row; --columns names its fields
+    #[arg(long)]
+    pub no_header: bool,
+    /// Names for the fields, in place of the header's
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub columns: Vec<String>,
+    /// Leave out the last N lines that are not blank
+    #[arg(long, value_name = "N")]
+    pub skip_footer: Option<usize>,
+}
+
+/// A file format.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum Format {
+    Csv,
+    Tsv,
+    Json,
+    Jsonl,
+    Parquet,
+    Arrow,
+    Excel,
+}
+
+/// What the columns mean. A table remembers all of this.
+#[derive(Debug, Default, Clone, PartialEq, Args, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+#[command(next_help_heading = "What the columns mean (a table remembers these)")]
+pub struct Meaning {
+    /// The columns that identify a row [default: all compared columns]
+    #[arg(long, short, value_name = "COLS", value_delimiter = ',')]
+    pub key: Vec<String>,
+    /// Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+    #[arg(long = "type", value_name = "COL=TYPE")]
+    #[serde(rename = "type")]
+    pub types: Vec<Pair<Declared>>,
+    /// Text that means NULL, beside the empty field
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub null: Vec<String>,
+    /// Drop white space around values
+    #[arg(long)]
+    pub trim: bool,
+    /// Columns that are overwritten in the open version (Type 1)
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    pub scd1: Vec<String>,
+    /// The only columns that open a new version (Type 2); the others are overwritten
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    pub scd2: Vec<String>,
+    /// Columns that are stored when a version opens, and never compared
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    pub ignore: Vec<String>,
+    /// Columns that are never stored
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    pub exclude: Vec<String>,
+    /// Carry a column on under a new name
+    #[arg(long, value_name = "OLD=NEW")]
+    pub rename: Vec<Pair<String>>,
+    /// Rows that match are deletes
+    #[arg(long, value_name = "FILTER")]
+    pub deleted_when: Option<Filter>,
+    /// The only columns that are compared, if any are named: `diff --only`.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub only: Vec<String>,
+}
+
+/// What to do with rows that break a rule.
+#[derive(Debug, Default, Clone, PartialEq, Args, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+#[command(next_help_heading = "Bad rows")]
+pub struct Leniency {
+    /// Which of the rows with one key counts: first, last or max:COL [default: refuse]
+    #[arg(long, value_name = "RULE")]
+    pub on_duplicate: Option<OnDuplicate>,
+    /// Write rows that cannot be read to FILE, and take the rest
+    #[arg(long, value_name = "FILE")]
+    pub quarantine: Option<PathBuf>,
+    /// The most rows to quarantine: a number or a share [default: 5%, or 10 rows if that is more]
+    #[arg(long, value_name = "N|P%")]
+    pub max_quarantined: Option<Limit>,
+}
+
+/// What it means when something is absent from a snapshot.
+#[derive(Debug, Default, Clone, PartialEq, Args, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+#[command(next_help_heading = "What is absent")]
+pub struct Absence {
+    /// Only live rows that match can be deleted; `all` for a whole snapshot
+    #[arg(long, value_name = "FILTER")]
+    pub scope: Option<Scope>,
+    /// What becomes of a key that is absent [default: delete]
+    #[arg(long)]
+    pub missing: Option<Missing>,
+    /// The most keys that a run may delete: a number or a share [default: 50% of 20 or more, 5% of 10,000 or more]
+    #[arg(long, value_name = "N|P%")]
+    pub max_deleted: Option<Limit>,
+    /// Take a snapshot that lacks a column with live values; they become NULL
+    #[arg(long)]
+    pub allow_drop: bool,
+    /// Take a snapshot that is empty, or that deletes more than the limit
+    #[arg(long)]
+    pub force: bool,
+}
+
+/// What becomes of a live key that a snapshot lacks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum Missing {
+    Delete,
+    Keep,
+}
+
+/// Gives a type with `FromStr` and `Display` the same text in a settings file.
+macro_rules! stored_as_text {
+    ($name:ty $(, $parameter:ident)?) => {
+        impl<$($parameter: fmt::Display)?> Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de $(, $parameter: FromStr<Err: fmt::Display>)?> Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                let text = match serde_json::Value::deserialize(from)? {
+                    serde_json::Value::String(text) => text,
+                    other => other.to_string(),
+                };
+                text.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+/// `COLUMN=VALUE`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Pair<T>(pub String, pub T);
+
+stored_as_text!(Pair<T>, T);
+
+impl<T: FromStr<Err: fmt::Display>> FromStr for Pair<T> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let halves = text.rsplit_once('=').map(|(column, value)| (column.trim(), value.trim()));
+        match halves {
+            Some((column, value)) if !column.is_empty() && !value.is_empty() => {
+                Ok(Self(column.into(), value.parse().map_err(|error: T::Err| error.to_string())?))
+            }
+            _ => Err(format!("{text:?} is not of the form COLUMN=VALUE")),
+        }
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for Pair<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.0, self.1)
+    }
+}
+
+/// The live rows that a snapshot speaks for.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Scope {
+    /// Every row.
+    All,
+    /// Those whose stored values match.
+    Where(Filter),
+}
+
+stored_as_text!(Scope);
+
+impl FromStr for Scope {
+    type Err = <Filter as FromStr>::Err;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.trim().eq_ignore_ascii_case("all") {
+            Ok(Self::All)
+        } else {
+            text.parse().map(Self::Where)
+        }
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::All => f.write_str("all"),
+            Self::Where(filter) => filter.fmt(f),
+        }
+    }
+}
+
+/// Which of several rows with one key counts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum OnDuplicate {
+    /// None: the snapshot is refused.
+    Refuse,
+    /// The one nearest the start of the source.
+    First,
+    /// The one nearest its end.
+    Last,
+    /// The one with the greatest value in this column.
+    Max(String),
+}
+
+stored_as_text!(OnDuplicate);
+
+impl FromStr for OnDuplicate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match (text, text.strip_prefix("max:")) {
+            ("refuse", _) => Ok(Self::Refuse),
+            ("first", _) => Ok(Self::First),
+            ("last", _) => Ok(Self::Last),
+            (_, Some(column)) if !column.is_empty() => Ok(Self::Max(column.into())),
+            _ => Err(format!("{text:?} is not one of refuse, first, last and max:COL")),
+        }
+    }
+}
+
+impl fmt::Display for OnDuplicate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refuse => f.write_str("refuse"),
+            Self::First => f.write_str("first"),
+            Self::Last => f.write_str("last"),
+            Self::Max(column) => write!(f, "max:{column}"),
+        }
+    }
+}
+
+/// A number of rows, or a share of them.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Limit {
+    /// This many.
+    Rows(u64),
+    /// This many in a hundred.
+    Percent(f64),
+}
+
+stored_as_text!(Limit);
+
+impl Limit {
+    /// Whether `count` rows out of `total` are within the limit.
+    pub fn allows(self, count: u64, total: u64) -> bool {
+        match self {
+            Self::Rows(most) => count <= most,
+            Self::Percent(most) => count as f64 * 100.0 <= most * total as f64,
+        }
+    }
+}
+
+impl FromStr for Limit {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let limit = match text.strip_suffix('%').map(|share| share.trim().parse()) {
+            Some(share) => share.ok().filter(|p| (0.0..=100.0).contains(p)).map(Self::Percent),
+            None => text.parse().ok().map(Self::Rows),
+        };
+        limit.ok_or_else(|| format!("{text:?} is neither a number of rows nor a share such as 20%"))
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rows(rows) => rows.fmt(f),
+            Self::Percent(share) => write!(f, "{share}%"),
+        }
+    }
+}

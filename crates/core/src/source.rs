@@ -1,0 +1,136 @@
+//! What the comparison asks of a source.
+//!
+//! A reader first offers each record as a fingerprint. It parses only those that the [`Sieve`]
+//! does not know, which on most days is one in a hundred.
+
+use arrow::array::RecordBatch;
+use rowprint_values::{Reading, Type};
+
+use crate::hash::Print;
+use crate::{Cause, Result};
+
+/// The longest record, in bytes.
+pub const MAX_RECORD: usize = 64 << 20;
+/// The most columns in a table.
+pub const MAX_COLUMNS: usize = 10_000;
+/// The deepest nesting of a value.
+pub const MAX_DEPTH: usize = 128;
+
+/// One snapshot, in one or many parts.
+pub trait Source: Sync {
+    /// The name of each part, as the user knows it and without any password.
+    fn parts(&self) -> Vec<String>;
+
+    /// Starts to read a part.
+    fn open(&self, part: usize, hints: &Hints) -> Result<Box<dyn Part + '_>>;
+
+    /// The columns that bring a type of their own, from all parts.
+    fn types(&self) -> Result<Vec<(String, Type)>>;
+
+    /// About what the sizes of all records add up to, if that is known.
+    fn size(&self) -> Option<u64>;
+
+    /// Whether the parts can be opened a second time.
+    fn can_reopen(&self) -> bool;
+}
+
+/// What a reader may use of what is known before it starts.
+#[derive(Debug, Default, Clone)]
+pub struct Hints {
+    /// For each key column, the folded names that it goes by. The header is the line with these.
+    pub key: Vec<Vec<String>>,
+    /// [`Survey::spellings`] of earlier snapshots.
+    pub spellings: Vec<String>,
+    /// [`Runtime::chunk_bytes`](crate::Runtime::chunk_bytes).
+    pub chunk_bytes: usize,
+}
+
+/// One file, sheet or stream.
+pub trait Part: Sync {
+    /// What [`Record::line`] counts, for messages: `line`, `row` or `item`.
+    fn unit(&self) -> &'static str;
+
+    /// The columns, unless each record names its own. Empty for a part with no content at all.
+    fn header(&self) -> Option<Vec<String>>;
+
+    /// Feeds `sieve` until no records are left. Several threads call this at once, each with its
+    /// own sieve, and share the records between them.
+    fn read(&self, sieve: &mut dyn Sieve) -> Result<()>;
+
+    /// Ends the reading, with an error if the part changed meanwhile.
+    fn finish(self: Box<Self>) -> Result<Survey>;
+}
+
+/// What is known of a part once it has been read.
+#[derive(Debug, Default)]
+pub struct Survey {
+    /// Its columns in order, those that only unparsed records name included.
+    pub columns: Vec<String>,
+    /// Where records name their own columns, each way in which a name was written. With these, a
+    /// later reader can tell which columns occur in the records that it does not parse.
+    pub spellings: Vec<String>,
+}
+
+/// A record that has been found but not parsed.
+#[derive(Debug, Clone, Copy)]
+pub struct Record {
+    /// Where it starts, counted from 1.
+    pub line: u64,
+    /// Its size in bytes.
+    pub size: u32,
+    /// Equal only for records that parse to the same row, without a flaw.
+    pub print: Print,
+}
+
+/// The receiving end of [`Part::read`].
+pub trait Sieve {
+    /// The seed of all fingerprints.
+    fn seed(&self) -> u64;
+
+    /// For a column that is never compared, how its values are read. A reader may leave such a
+    /// column out of the fingerprint of each record whose value fits.
+    fn uncompared(&self, column: &str) -> Option<Reading>;
+
+    /// Takes records that follow each other in the part, and returns which must be parsed.
+    fn sift(&mut self, records: &[Record]) -> Result<&[u32]>;
+
+    /// Takes all records asked for since the last call, in order. Gathering those of many calls
+    /// to [`Self::sift`] keeps batches large; none may be left when [`Part::read`] returns.
+    fn take(&mut self, parsed: Parsed<'_>) -> Result<()>;
+}
+
+/// Records as rows.
+pub struct Parsed<'a> {
+    /// One row a record, flawed and blank ones too, under the source's column names.
+    pub batch: RecordBatch,
+    /// The rows that hold nothing and are skipped.
+    pub blanks: Vec<usize>,
+    /// The rows that could not be read.
+    pub flaws: Vec<Flaw>,
+    /// A row as the source has it, for the quarantine file.
+    pub original: &'a dyn Fn(usize) -> String,
+}
+
+/// What is wrong with one row.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Flaw {
+    /// Its place in the batch.
+    pub row: usize,
+    /// The rule that it breaks.
+    pub cause: Cause,
+    /// What follows "FILE, line N: " in the message.
+    pub problem: String,
+    /// Whether the batch surely holds the row's key all the same.
+    pub key_is_sound: bool,
+}
+
+/// Finds the first name that is there twice, as columns are matched, and says so.
+pub fn repeated_name<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let mut seen = std::collections::HashMap::new();
+    names.into_iter().enumerate().filter(|(_, name)| !name.trim().is_empty()).find_map(
+        |(at, name)| {
+            let first = seen.insert(rowprint_values::fold(name), at)?;
+            Some(format!("columns {} and {} are both named {name:?}", first + 1, at + 1))
+        },
+    )
+}

@@ -1,0 +1,249 @@
+//! Parses the records that the index does not know.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use rowprint_core::source::{Flaw, Parsed, Sieve};
+use rowprint_core::{Cause, Result};
+
+use super::header::Header;
+use crate::read::text::{Chunk, Dialect, Fields, invalid_bytes, show_bytes};
+
+/// A field up to this long is copied with whatever follows it, which is faster than measuring.
+const STRIDE: usize = 32;
+
+/// Records gathered from one chunk or many, each followed by LF.
+pub(super) struct Pile<'a> {
+    header: &'a Header,
+    schema: SchemaRef,
+    /// The fields that have no name.
+    unnamed: Vec<u32>,
+    text: Vec<u8>,
+    fields: Fields,
+}
+
+impl<'a> Pile<'a> {
+    pub fn new(header: &'a Header) -> Self {
+        let fields: Vec<_> = header
+            .columns()
+            .into_iter()
+            .map(|name| Field::new(name, DataType::Utf8, true))
+            .collect();
+        let unnamed = (0..)
+            .zip(&header.names)
+            .filter(|(_, name)| name.is_empty())
+            .map(|(at, _)| at)
+            .collect();
+        Self {
+            header,
+            schema: Arc::new(Schema::new(fields)),
+            unnamed,
+            text: Vec::new(),
+            fields: Fields::default(),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    pub fn add(&mut self, chunk: &Chunk, records: &[u32]) {
+        if let ([first, ..], true) = (chunk.spans, records.len() == chunk.spans.len()) {
+            self.text.extend_from_slice(&chunk.text[first.start as usize..]);
+            return;
+        }
+        for &record in records {
+            self.text.extend_from_slice(chunk.spans[record as usize].of(chunk.text));
+            self.text.push(b'\n');
+        }
+    }
+
+    /// Hands all records to `sieve` as rows.
+    pub fn parse(&mut self, sieve: &mut dyn Sieve) -> Result<()> {
+        if self.text.is_empty() {
+            return Ok(());
+        }
+        let dialect = self.header.dialect;
+        self.fields.find(&self.text, 0, dialect);
+        let is_utf8 = simdutf8::basic::from_utf8(&self.text).is_ok();
+        let (mut blanks, mut flaws) = (Vec::new(), Vec::new());
+        for row in 0..self.fields.rows.len() {
+            if self.is_blank(row) {
+                blanks.push(row);
+            } else {
+                flaws.extend(self.flaw(row, is_utf8));
+            }
+        }
+        let mended = (!is_utf8).then(|| {
+            let mend = |chunk: std::str::Utf8Chunk| {
+                [chunk.valid().as_bytes(), &b"????"[..chunk.invalid().len()]].concat()
+            };
+            self.text.utf8_chunks().flat_map(mend).collect::<Vec<u8>>()
+        });
+        let text = mended.as_ref().unwrap_or(&self.text);
+        let named = (0..).zip(&self.header.names).filter(|(_, name)| !name.is_empty());
+        // SAFETY: `text` was seen to be UTF-8, or has had each invalid byte replaced.
+        let columns =
+            named.map(|(at, _)| unsafe { column(text, &self.fields, at, dialect) }).collect();
+        let batch = RecordBatch::try_new(self.schema.clone(), columns)?;
+        sieve.take(Parsed {
+            batch,
+            blanks,
+            flaws,
+            original: &|row| show_bytes(self.record(row)),
+        })?;
+        self.text.clear();
+        Ok(())
+    }
+
+    fn record(&self, row: usize) -> &[u8] {
+        let (first, count) = self.fields.rows[row];
+        &self.text[self.fields.range(first).start..self.fields.range(first + count - 1).end]
+    }
+
+    fn field(&self, row: usize, at: u32) -> Option<&[u8]> {
+        let (first, count) = self.fields.rows[row];
+        (at < count).then(|| &self.text[self.fields.range(first + at)])
+    }
+
+    fn is_empty(&self, field: &[u8]) -> bool {
+        field.is_empty() || self.header.dialect.quote.is_some_and(|quote| field == [quote, quote])
+    }
+
+    /// All its fields are empty, or it is white space that cannot be a row.
+    fn is_blank(&self, row: usize) -> bool {
+        let count = self.fields.rows[row].1;
+        (0..count).all(|at| self.field(row, at).is_some_and(|field| self.is_empty(field)))
+            || (count as usize != self.header.names.len()
+                && self.record(row).trim_ascii().is_empty())
+    }
+
+    fn flaw(&self, row: usize, is_utf8: bool) -> Option<Flaw> {
+        let Header { names, key, .. } = self.header;
+        let (record, (first, count)) = (self.record(row), self.fields.rows[row]);
+        let bytes = self.fields.range(first).start..self.fields.range(first + count - 1).end;
+        let junk = &self.fields.junk
+            [self.fields.junk.partition_point(|&at| (at as usize) < bytes.start)..];
+        let has_junk = junk.first().is_some_and(|&at| (at as usize) < bytes.end);
+        // Spreadsheets pad some lines with separators, and not others.
+        let is_ragged = count as usize != names.len()
+            && names.get(count as usize..).is_none_or(|rest| rest.iter().any(|n| !n.is_empty()));
+        let has_value =
+            |at: &&u32| self.field(row, **at).is_some_and(|field| !self.is_empty(field));
+
+        let (cause, problem) = if !is_utf8 && std::str::from_utf8(record).is_err() {
+            (Cause::Encoding, invalid_bytes(record, self.header.encoding.as_deref()))
+        } else if has_junk {
+            (Cause::Malformed, "text follows a closing quote; a quote within quotes is written twice, or say --quote none".into())
+        } else if is_ragged {
+            (
+                Cause::Ragged,
+                format!(
+                    "the row has {count} {}, not {}",
+                    if count == 1 { "field" } else { "fields" },
+                    names.len()
+                ),
+            )
+        } else if let Some(at) = self.unnamed.iter().find(has_value) {
+            (
+                Cause::Malformed,
+                format!(
+                    "column {} has a value, but no name in the header; name all with --columns",
+                    at + 1
+                ),
+            )
+        } else if names.len() > 1
+            && record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record) == self.header.record
+        {
+            (
+                Cause::Malformed,
+                "the header is here again; if files were joined, give them as parts instead".into(),
+            )
+        } else {
+            return None;
+        };
+        // Where fields may have shifted, only those before the shift are known, and a record that
+        // may have swallowed another hides that one's key.
+        let may_hide_a_row = record.contains(&b'\n')
+            || record.contains(&b'\r')
+            || count as usize + 1 >= 2 * names.len().max(3);
+        let leads = key.iter().all(|&at| (at as usize) < key.len()) && key.len() < count as usize;
+        let is_in_place = !(has_junk || is_ragged) || (leads && !may_hide_a_row);
+        let is_whole = |&at: &u32| {
+            let is_before_junk =
+                !has_junk || self.fields.range(first + at.min(count - 1)).end < junk[0] as usize;
+            is_before_junk
+                && self.field(row, at).is_none_or(|field| std::str::from_utf8(field).is_ok())
+        };
+        Some(Flaw { row, cause, problem, key_is_sound: is_in_place && key.iter().all(is_whole) })
+    }
+}
+
+/// Appends the value of a field.
+pub(super) fn unquote(field: &[u8], dialect: Dialect, value: &mut Vec<u8>) {
+    let Some((&quote, inner)) =
+        field.split_first().filter(|(first, _)| Some(**first) == dialect.quote)
+    else {
+        return value.extend_from_slice(field);
+    };
+    let mut is_escaped = false;
+    value.extend(inner.iter().filter(|&&byte| {
+        is_escaped = byte == quote && !is_escaped;
+        !is_escaped
+    }));
+}
+
+/// Field number `at` of each row. An empty or absent one is NULL.
+///
+/// # Safety
+///
+/// `fields` must have been found in `text`, and the part of it that they cover must be UTF-8.
+pub(super) unsafe fn column(text: &[u8], fields: &Fields, at: u32, dialect: Dialect) -> ArrayRef {
+    let range =
+        |&(first, count): &(u32, u32)| if at < count { fields.range(first + at) } else { 0..0 };
+    let size: usize = fields.rows.iter().map(|row| range(row).len()).sum();
+    let (mut values, mut end, mut unquoted) = (vec![0; size + STRIDE], 0, Vec::new());
+    let quote = dialect.quote.map_or(u16::MAX, u16::from);
+    let ends = fields.rows.iter().map(|row| {
+        let mut field = range(row);
+        if u16::from(text[field.start]) == quote && !field.is_empty() {
+            let inner = field.start + 1..field.end - 1;
+            let may_have_quotes = fields.has_escapes || !fields.junk.is_empty();
+            let has_quotes = |inner: &[u8]| inner.iter().any(|&byte| u16::from(byte) == quote);
+            if may_have_quotes && has_quotes(&text[inner.clone()]) {
+                unquoted.clear();
+                unquote(&text[field], dialect, &mut unquoted);
+                values[end..end + unquoted.len()].copy_from_slice(&unquoted);
+                end += unquoted.len();
+                return end as i32;
+            }
+            field = inner;
+        }
+        match text[field.start..].first_chunk::<STRIDE>() {
+            Some(stride) if field.len() <= STRIDE => {
+                values[end..end + STRIDE].copy_from_slice(stride)
+            }
+            _ => values[end..end + field.len()].copy_from_slice(&text[field.clone()]),
+        }
+        end += field.len();
+        end as i32
+    });
+    let mut offsets = Vec::with_capacity(fields.rows.len() + 1);
+    offsets.push(0);
+    offsets.extend(ends);
+    values.truncate(end);
+    let present =
+        BooleanBuffer::collect_bool(fields.rows.len(), |row| offsets[row] != offsets[row + 1]);
+    let nulls = Some(NullBuffer::new(present)).filter(|nulls| nulls.null_count() > 0);
+    // SAFETY: the offsets rise from zero to the length of the values. Each value is UTF-8, as it
+    // was cut from UTF-8 at ASCII bytes and has lost only quotes, which are ASCII.
+    Arc::new(unsafe {
+        StringArray::new_unchecked(
+            OffsetBuffer::new_unchecked(offsets.into()),
+            values.into(),
+            nulls,
+        )
+    })
+}

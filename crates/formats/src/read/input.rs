@@ -1,0 +1,134 @@
+//! The bytes of one part: a file that threads read side by side, or a stream that they take turns at.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::SystemTime;
+
+use rowprint_core::index::read_at;
+use rowprint_core::{Context, Error, Result};
+
+/// Bytes with a name, whose start can be looked at before they are read.
+pub struct Input {
+    name: String,
+    /// What has been looked at and not skipped.
+    head: Vec<u8>,
+    /// What follows that.
+    rest: Rest,
+}
+
+pub(super) enum Rest {
+    File { file: Watched, offset: u64 },
+    Stream(Box<dyn Read + Send>),
+}
+
+/// A regular file, and what it was like when it was opened.
+pub(super) struct Watched {
+    pub file: File,
+    pub size: u64,
+    modified: Option<SystemTime>,
+}
+
+impl Watched {
+    fn stamp(metadata: &Metadata) -> (u64, Option<SystemTime>) {
+        (metadata.len(), metadata.modified().ok())
+    }
+
+    /// Fails if the file was written to since it was opened. One that was replaced by a rename
+    /// was not: we still have the old one, whole.
+    pub fn check_unchanged(&self) -> io::Result<()> {
+        if Self::stamp(&self.file.metadata()?) == (self.size, self.modified) {
+            return Ok(());
+        }
+        Err(io::Error::other("it changed while it was being read; run again once it is complete"))
+    }
+
+    /// Reads from `offset` as much as the file had when it was opened and `bytes` takes.
+    pub fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
+        let count = self.size.saturating_sub(offset).min(bytes.len() as u64) as usize;
+        read_at(&self.file, &mut bytes[..count], offset)
+            .or_else(|error| self.check_unchanged().and(Err(error)))?;
+        Ok(count)
+    }
+}
+
+impl Read for Rest {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Stream(stream) => stream.read(bytes),
+            Self::File { file, offset } => {
+                let count = file.read_at(bytes, *offset)?;
+                *offset += count as u64;
+                if *offset >= file.size {
+                    file.check_unchanged()?;
+                }
+                Ok(count)
+            }
+        }
+    }
+}
+
+impl Input {
+    /// The file at `path`. One that is not a regular file, such as a pipe, is a stream.
+    pub fn open(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let file = File::open(path).doing(|| format!("opening {name}"))?;
+        Self::file(name, file)
+    }
+
+    /// An open file, from its start.
+    pub fn file(name: String, file: File) -> Result<Self> {
+        let metadata = file.metadata().doing(|| format!("opening {name}"))?;
+        if !metadata.is_file() {
+            return Ok(Self::stream(name, file));
+        }
+        let (size, modified) = Watched::stamp(&metadata);
+        Ok(Self {
+            name,
+            head: Vec::new(),
+            rest: Rest::File { file: Watched { file, size, modified }, offset: 0 },
+        })
+    }
+
+    /// A stream. It must fail, not just end, if it is cut short.
+    pub fn stream(name: String, stream: impl Read + Send + 'static) -> Self {
+        Self { name, head: Vec::new(), rest: Rest::Stream(Box::new(stream)) }
+    }
+
+    /// The name that messages use.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// At least the first `count` bytes, or all if there are fewer.
+    pub fn peek(&mut self, count: usize) -> Result<&[u8]> {
+        let wanted = count.saturating_sub(self.head.len());
+        self.head.reserve(wanted);
+        let read = self.rest.by_ref().take(wanted as u64).read_to_end(&mut self.head);
+        read.map_err(|error| reading(&self.name, error))?;
+        Ok(&self.head)
+    }
+
+    /// Leaves out the first `count` bytes, which have been looked at.
+    pub fn skip(&mut self, count: usize) {
+        self.head.drain(..count);
+    }
+
+    /// All that has not been skipped.
+    pub(super) fn into_rest(self) -> Rest {
+        match self.rest {
+            Rest::File { file, offset } => {
+                Rest::File { file, offset: offset - self.head.len() as u64 }
+            }
+            stream => Rest::Stream(Box::new(io::Cursor::new(self.head).chain(stream))),
+        }
+    }
+}
+
+/// The error for a failed read of the part `name`.
+pub(super) fn reading(
+    name: &str,
+    error: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+) -> Error {
+    Error::Io { doing: format!("reading {name}"), source: error.into() }
+}

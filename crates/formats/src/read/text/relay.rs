@@ -1,0 +1,261 @@
+//! Splits text between threads, exactly.
+//!
+//! Each thread reads a chunk and finds its records on the guess that its first line end ends a
+//! record. Then it waits for the *baton*: the unfinished record that the chunk before left over.
+//! If that ends where the guess began, the guess was right; if not (a quoted line break), the
+//! chunk is scanned again. Nothing is done with a guess before it is proved.
+
+use std::io::Read;
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use rowprint_core::parallel::lock;
+use rowprint_core::source::MAX_RECORD;
+use rowprint_core::{Cause, Error, Result};
+
+use super::scan::{Dialect, Span, find_records};
+use crate::read::input::{Input, Rest, Watched, reading};
+
+/// Room before a chunk for the end of the one before.
+const ROOM: usize = 16 << 10;
+
+/// Whole records that follow each other.
+pub struct Chunk<'a> {
+    /// Holds the records, each followed by a line end.
+    pub text: &'a [u8],
+    pub spans: &'a [Span],
+    /// What [`Span::line`] counts from.
+    pub first_line: u64,
+}
+
+/// Text that several threads read at once.
+pub struct Relay {
+    name: String,
+    dialect: Dialect,
+    chunk_bytes: usize,
+    /// How many records at the end are left out.
+    footer: usize,
+    /// A file and where its text starts; `None` for a stream.
+    file: Option<(Watched, u64)>,
+    queue: Mutex<Queue>,
+    baton: Mutex<Baton>,
+    passed: Condvar,
+}
+
+struct Queue {
+    next: u64,
+    has_ended: bool,
+    stream: Option<Rest>,
+}
+
+struct Baton {
+    /// The chunk whose turn it is.
+    turn: u64,
+    is_dropped: bool,
+    rest: Vec<u8>,
+    line: u64,
+    after_cr: bool,
+}
+
+/// A turn that has been drawn. If it is given up, the threads behind it must not wait for ever.
+struct Turn<'a> {
+    relay: &'a Relay,
+    number: u64,
+    is_last: bool,
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let mut baton = lock(&self.relay.baton);
+        baton.is_dropped |= baton.turn <= self.number;
+        self.relay.passed.notify_all();
+    }
+}
+
+impl Relay {
+    /// Reads `input`, which starts with a record on line `line`.
+    pub fn new(
+        input: Input,
+        line: u64,
+        dialect: Dialect,
+        footer: usize,
+        chunk_bytes: usize,
+    ) -> Self {
+        let name = input.name().into();
+        let (file, stream) = match input.into_rest() {
+            Rest::File { file, offset } => (Some((file, offset)), None),
+            stream => (None, Some(stream)),
+        };
+        Self {
+            name,
+            dialect,
+            chunk_bytes: chunk_bytes.max(1),
+            footer,
+            file,
+            queue: Mutex::new(Queue { next: 0, has_ended: false, stream }),
+            baton: Mutex::new(Baton {
+                turn: 0,
+                is_dropped: false,
+                rest: Vec::new(),
+                line,
+                after_cr: false,
+            }),
+            passed: Condvar::new(),
+        }
+    }
+
+    /// Calls `visit` with this thread's share of the chunks.
+    pub fn read(&self, mut visit: impl FnMut(Chunk) -> Result<()>) -> Result<()> {
+        let (mut buffer, mut spans) = (Vec::new(), Vec::new());
+        while let Some((turn, end)) = self.fill(&mut buffer)? {
+            let (end, first_line) = self.split(turn, &mut buffer, end, &mut spans)?;
+            if !spans.is_empty() {
+                visit(Chunk { text: &buffer[..end], spans: &spans, first_line })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if the file changed while it was read.
+    pub fn finish(&self) -> Result<()> {
+        let check = self.file.as_ref().map_or(Ok(()), |(file, _)| file.check_unchanged());
+        check.map_err(|error| reading(&self.name, error))
+    }
+
+    /// Reads the next chunk into `buffer`, after [`ROOM`], and says where it ends.
+    fn fill(&self, buffer: &mut Vec<u8>) -> Result<Option<(Turn<'_>, usize)>> {
+        let mut queue = lock(&self.queue);
+        if queue.has_ended {
+            return Ok(None);
+        }
+        let mut turn = Turn { relay: self, number: queue.next, is_last: false };
+        queue.next += 1;
+        let read = if let Some((file, start)) = &self.file {
+            let offset = start + turn.number * self.chunk_bytes as u64;
+            let size = file.size.saturating_sub(offset).min(self.chunk_bytes as u64) as usize;
+            turn.is_last = size < self.chunk_bytes;
+            queue.has_ended = turn.is_last;
+            drop(queue);
+            buffer.resize(ROOM + size, 0);
+            file.read_at(&mut buffer[ROOM..], offset)
+        } else {
+            buffer.resize(ROOM, 0);
+            buffer.reserve(self.chunk_bytes);
+            let stream = queue.stream.as_mut().map(|stream| stream.take(self.chunk_bytes as u64));
+            let read = stream.map_or(Ok(0), |mut stream| stream.read_to_end(buffer));
+            turn.is_last = !matches!(read, Ok(size) if size == self.chunk_bytes);
+            queue.has_ended = turn.is_last;
+            read
+        };
+        read.map_err(|error| reading(&self.name, error))?;
+        if turn.is_last {
+            buffer.push(b'\n');
+        }
+        Ok(Some((turn, buffer.len())))
+    }
+
+    /// Finds the chunk's records and passes the baton on. Returns where the text ends, and the
+    /// line that spans count from.
+    fn split(
+        &self,
+        turn: Turn,
+        buffer: &mut Vec<u8>,
+        end: usize,
+        spans: &mut Vec<Span>,
+    ) -> Result<(usize, u64)> {
+        spans.clear();
+        let guess = memchr::memchr2(b'\n', b'\r', &buffer[ROOM..end]).map(|at| {
+            let start = ROOM + at + 1;
+            (start, find_records(buffer, start, buffer[start - 1] == b'\r', self.dialect, spans))
+        });
+
+        let waiting = |baton: &mut Baton| baton.turn != turn.number && !baton.is_dropped;
+        let mut baton = self
+            .passed
+            .wait_while(lock(&self.baton), waiting)
+            .unwrap_or_else(PoisonError::into_inner);
+        if baton.is_dropped {
+            return Err(Error::Cancelled);
+        }
+        let (start, guess) = match ROOM.checked_sub(baton.rest.len()) {
+            Some(start) => {
+                buffer[start..ROOM].copy_from_slice(&baton.rest);
+                (start, guess)
+            }
+            None => {
+                baton.rest.extend_from_slice(&buffer[ROOM..]);
+                std::mem::swap(&mut baton.rest, buffer);
+                (0, None)
+            }
+        };
+        let proved = guess.and_then(|(guessed, rest)| {
+            let mut before = Vec::new();
+            let joint =
+                find_records(&buffer[..guessed], start, baton.after_cr, self.dialect, &mut before);
+            (joint.start as usize == guessed).then(|| {
+                spans.iter_mut().for_each(|span| span.line += joint.line);
+                spans.splice(..0, before);
+                Span { line: rest.line + joint.line, ..rest }
+            })
+        });
+        let unfinished = proved.unwrap_or_else(|| {
+            spans.clear();
+            find_records(buffer, start, baton.after_cr, self.dialect, spans)
+        });
+        let first_line = baton.line;
+        self.check_sizes(buffer, spans, unfinished, first_line, turn.is_last)?;
+
+        // The last records may turn out to be the footer, so they go with the baton.
+        let kept = spans.len().saturating_sub(self.footer);
+        let rest = spans.get(kept).copied().unwrap_or(unfinished);
+        spans.truncate(kept);
+        let rest_start = rest.start as usize;
+        if buffer.len() - rest_start > 2 * MAX_RECORD {
+            return Err(Error::Usage(format!(
+                "--skip-footer: the footer is over {} MiB",
+                MAX_RECORD >> 20
+            )));
+        }
+        baton.rest.clear();
+        baton.rest.extend_from_slice(&buffer[rest_start..]);
+        if rest_start > start {
+            baton.after_cr = buffer[rest_start - 1] == b'\r';
+        }
+        baton.line += u64::from(rest.line);
+        baton.turn += 1;
+        Ok((rest_start, first_line))
+    }
+
+    fn check_sizes(
+        &self,
+        text: &[u8],
+        spans: &[Span],
+        unfinished: Span,
+        line: u64,
+        is_last: bool,
+    ) -> Result<()> {
+        let unfinished = Span { end: text.len() as u32, ..unfinished };
+        let refuse = |span: &Span, problem: &str| {
+            Err(Cause::Malformed.refuse(format!(
+                "{}, line {}: {problem}",
+                self.name,
+                line + u64::from(span.line)
+            )))
+        };
+        let unclosed = "a quote opens in this record and never closes; if quotes are plain text here, say --quote none";
+        let mut long =
+            spans.iter().chain([&unfinished]).filter(|span| span.of(text).len() > MAX_RECORD);
+        if let Some(span) = (text.len() > MAX_RECORD).then(|| long.next()).flatten() {
+            let spans_lines = memchr::memchr2(b'\n', b'\r', &span.of(text)[..MAX_RECORD]).is_some();
+            let cause =
+                if spans_lines { format!("; it may be that {unclosed}") } else { String::new() };
+            return refuse(
+                span,
+                &format!("the record is over {} MiB, the limit{cause}", MAX_RECORD >> 20),
+            );
+        }
+        if is_last && !unfinished.of(text).is_empty() {
+            return refuse(&unfinished, unclosed);
+        }
+        Ok(())
+    }
+}
