@@ -1,8 +1,10 @@
 //! Readers.
 
 mod delimited;
+mod files;
 mod input;
 mod text;
 
 pub use delimited::Delimited;
+pub use files::{Files, Remote};
 pub use input::Input;
