@@ -1,3 +1,137 @@
-//! Writers.
+//! Writers: rows of [`Type`](rowprint_values::Type)d columns become a file or a stream.
 
+mod delimited;
+mod jsonl;
 pub mod parquet;
+mod pieces;
+mod staged;
+mod target;
+
+use std::io::{self, BufWriter, Write};
+
+use arrow::array::RecordBatch;
+use arrow::ipc::writer::FileWriter;
+use rowprint_core::parallel::in_order;
+use rowprint_core::{Context, Error, Result, Rows};
+
+use self::parquet::{ParquetFile, RowGroup};
+pub use staged::{Staged, stage};
+pub use target::Target;
+
+/// Writes `rows` to `out`, encoding them on `threads` threads, and returns how many there were.
+///
+/// If `out` fails, the error is an [`Error::Io`] whose source is that [`io::Error`].
+pub fn write_to(
+    rows: Rows,
+    target: Target,
+    out: &mut (dyn Write + Send),
+    threads: usize,
+) -> Result<u64> {
+    write_named(rows, target, out, "the output", threads)
+}
+
+fn write_named(
+    rows: Rows,
+    target: Target,
+    out: &mut (dyn Write + Send),
+    name: &str,
+    threads: usize,
+) -> Result<u64> {
+    let mut output = Output { out, failure: None };
+    let written = encode(rows, target, &mut output, threads);
+    match output.failure {
+        Some(failure) => Err(failure).doing(|| format!("writing {name}")),
+        None => written,
+    }
+}
+
+fn encode(rows: Rows, target: Target, out: &mut Output, threads: usize) -> Result<u64> {
+    let mut out = BufWriter::with_capacity(64 << 10, out);
+    let count = match target {
+        Target::Csv => write_delimited(rows, b',', &mut out, threads),
+        Target::Tsv => write_delimited(rows, b'\t', &mut out, threads),
+        Target::Jsonl => write_lines(rows, jsonl::lines, &mut out, threads),
+        Target::Parquet => write_parquet(rows, &mut out, threads),
+        Target::Arrow => write_arrow(rows, &mut out),
+    }?;
+    out.flush().map_err(writing)?;
+    Ok(count)
+}
+
+fn write_delimited(rows: Rows, delimiter: u8, out: &mut impl Write, threads: usize) -> Result<u64> {
+    out.write_all(&delimited::header(&rows.schema(), delimiter)).map_err(writing)?;
+    write_lines(rows, move |batch| Ok(delimited::lines(batch, delimiter)), out, threads)
+}
+
+fn write_lines(
+    rows: Rows,
+    lines: impl Fn(&RecordBatch) -> io::Result<Vec<u8>> + Send + Sync + 'static,
+    out: &mut impl Write,
+    threads: usize,
+) -> Result<u64> {
+    let texts = in_order(pieces::pieces(rows), threads, move |piece, emit| {
+        emit(piece.and_then(|piece| Ok((piece.num_rows(), lines(&piece).map_err(writing)?))));
+    });
+    count_written(texts, |text| out.write_all(&text).map_err(writing))
+}
+
+fn write_parquet(rows: Rows, out: impl Write + Send, threads: usize) -> Result<u64> {
+    let schema = rows.schema();
+    let mut file = ParquetFile::new(out, &schema).map_err(writing)?;
+    let groups = in_order(pieces::groups(rows), threads, move |group, emit| {
+        emit(group.and_then(|batches| {
+            let count = batches.iter().map(RecordBatch::num_rows).sum();
+            Ok((count, RowGroup::encode(&schema, &batches, &[]).map_err(writing)?))
+        }));
+    });
+    let count = count_written(groups, |group| file.append(group).map_err(writing))?;
+    file.finish().map_err(writing)?;
+    Ok(count)
+}
+
+/// The batches go out as they are, so there is no work to share.
+fn write_arrow(rows: Rows, out: impl Write) -> Result<u64> {
+    let mut file = FileWriter::try_new(out, &rows.schema())?;
+    let batches = rows.map(|batch| batch.map(|batch| (batch.num_rows(), batch)));
+    let count = count_written(batches, |batch| Ok(file.write(&batch)?))?;
+    file.finish()?;
+    Ok(count)
+}
+
+/// Writes each part, which comes with its number of rows, and adds those up.
+fn count_written<T>(
+    parts: impl Iterator<Item = Result<(usize, T)>>,
+    mut write: impl FnMut(T) -> Result<()>,
+) -> Result<u64> {
+    parts.map(|part| part.and_then(|(rows, part)| write(part).map(|()| rows as u64))).sum()
+}
+
+fn writing(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    Error::Io { doing: "writing the output".into(), source: error.into() }
+}
+
+/// Keeps the first error of a writer, which the encoders would wrap or turn into text.
+struct Output<'a> {
+    out: &'a mut (dyn Write + Send),
+    failure: Option<io::Error>,
+}
+
+impl Output<'_> {
+    fn keep(&mut self, error: io::Error) -> io::Error {
+        let kind = error.kind();
+        if kind != io::ErrorKind::Interrupted {
+            self.failure.get_or_insert(error);
+        }
+        kind.into()
+    }
+}
+
+impl Write for Output<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.out.write(bytes).map_err(|error| self.keep(error))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush().map_err(|error| self.keep(error))
+    }
+}

@@ -1,0 +1,94 @@
+//! A file that decoders read side by side, and what their failures mean.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use rowprint_core::{Cause, Error, Result};
+
+use crate::read::input::{Input, Rest, Watched, reading};
+
+/// A regular file in a binary format. Clones share it.
+#[derive(Clone)]
+pub(super) struct SharedFile {
+    name: Arc<str>,
+    format: &'static str,
+    watched: Arc<Watched>,
+}
+
+impl SharedFile {
+    pub fn new(name: &str, format: &'static str, file: &File) -> Result<Self> {
+        let file = file.try_clone().map_err(|error| reading(name, error))?;
+        let Rest::File { file, .. } = Input::file(name.into(), file)?.into_rest() else {
+            return Err(Error::Usage(format!("{name}: {format} must be read from a regular file")));
+        };
+        Ok(Self { name: name.into(), format, watched: Arc::new(file) })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn size(&self) -> u64 {
+        self.watched.size
+    }
+
+    /// A reader with a position of its own.
+    pub fn at(&self, offset: u64) -> Cursor {
+        Cursor { watched: Arc::clone(&self.watched), offset, has_overrun: false }
+    }
+
+    pub fn check_unchanged(&self) -> Result<()> {
+        self.watched.check_unchanged().map_err(|error| reading(&self.name, error))
+    }
+
+    /// Runs a library's decoder, which may also panic on bytes that it does not expect.
+    pub fn decode<T, E: Display>(&self, decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+        match catch_unwind(AssertUnwindSafe(decode)) {
+            Ok(decoded) => decoded.map_err(|error| self.damaged(error)),
+            Err(_) => Err(self.damaged("its parts contradict each other")),
+        }
+    }
+
+    /// The error for bytes that make no sense. A writer still at work is the likelier cause.
+    pub fn damaged(&self, problem: impl Display) -> Error {
+        let Self { name, format, .. } = self;
+        self.check_unchanged().err().unwrap_or_else(|| {
+            Cause::Malformed.refuse(format!(
+                "{name} cannot be read as {format}: {problem}; \
+                 if it is damaged or cut short, fetch or export it again"
+            ))
+        })
+    }
+}
+
+/// A position in a [`SharedFile`].
+pub(super) struct Cursor {
+    watched: Arc<Watched>,
+    offset: u64,
+    /// Whether bytes past the end were asked for.
+    pub has_overrun: bool,
+}
+
+impl Read for Cursor {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let count = self.watched.read_at(bytes, self.offset)?;
+        self.offset += count as u64;
+        self.has_overrun |= count == 0 && !bytes.is_empty();
+        Ok(count)
+    }
+}
+
+impl Seek for Cursor {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let offset = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::End(by) => self.watched.size.checked_add_signed(by),
+            SeekFrom::Current(by) => self.offset.checked_add_signed(by),
+        };
+        self.offset = offset.ok_or_else(|| io::Error::other("it points outside itself"))?;
+        Ok(self.offset)
+    }
+}

@@ -1,0 +1,65 @@
+//! Sources that arrive as Arrow batches: Parquet, Arrow IPC, and any stream of [`Rows`].
+//!
+//! A format only decodes. [`part`] shares its batches between threads, [`prints`] fingerprints
+//! their rows where they lie, and [`pile`] copies out the few that the sieve asks for.
+
+mod columns;
+mod file;
+mod ipc;
+mod parquet;
+mod part;
+mod pile;
+mod prints;
+mod tally;
+mod weight;
+
+use std::sync::Mutex;
+
+use arrow::datatypes::SchemaRef;
+use rowprint_core::parallel::lock;
+use rowprint_core::source::{Hints, Part, Source};
+use rowprint_core::{Error, Result, Rows};
+use rowprint_values::Type;
+
+pub(super) use self::ipc::{ipc_types, open_ipc};
+pub(super) use self::parquet::{open_parquet, parquet_types};
+use part::{BatchPart, Lane};
+
+/// A stream of Arrow batches as a snapshot. It can be read once.
+pub struct Batches {
+    name: String,
+    schema: SchemaRef,
+    rows: Mutex<Option<Rows>>,
+}
+
+impl Batches {
+    /// `name` is what messages call it.
+    pub fn new(name: &str, rows: Rows) -> Self {
+        Self { name: name.into(), schema: rows.schema(), rows: Mutex::new(Some(rows)) }
+    }
+}
+
+impl Source for Batches {
+    fn parts(&self) -> Vec<String> {
+        vec![self.name.clone()]
+    }
+
+    fn open(&self, _: usize, _: &Hints) -> Result<Box<dyn Part + '_>> {
+        let rows = lock(&self.rows).take().ok_or_else(|| {
+            Error::Usage(format!("{} is a stream, and has already been read", self.name))
+        })?;
+        Ok(Box::new(BatchPart::new(&self.name, &self.schema, vec![Lane::new(1, rows)], None)?))
+    }
+
+    fn types(&self) -> Result<Vec<(String, Type)>> {
+        columns::types(&self.name, &self.schema)
+    }
+
+    fn size(&self) -> Option<u64> {
+        None
+    }
+
+    fn can_reopen(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,143 @@
+//! Parquet: each row group is a lane, decoded into the layouts that are cheapest to fingerprint.
+
+mod int96;
+mod layout;
+
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use bytes::Bytes;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
+use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::reader::{ChunkReader, Length};
+use rowprint_core::Result;
+use rowprint_core::source::{MAX_DEPTH, Part};
+use rowprint_values::Type;
+
+use super::columns;
+use super::file::{Cursor, SharedFile};
+use super::part::{BATCH_ROWS, BatchPart, Lane};
+
+const FORMAT: &str = "Parquet";
+/// Long rows are decoded in batches of about this size.
+const BATCH_BYTES: usize = 8 << 20;
+/// The library cannot read the Arrow schema that a writer stored if it is much deeper than this.
+const STORED_SCHEMA_DEPTH: usize = 50;
+
+/// Starts to read a Parquet file.
+pub(in crate::read) fn open_parquet(name: String, file: File) -> Result<Box<dyn Part>> {
+    let file = SharedFile::new(&name, FORMAT, &file)?;
+    let footer = footer(&file)?;
+    let schema = Arc::new(file.decode(|| layout::of_file(&file, &footer))?);
+    let mut first_row = 1;
+    let lanes = footer.metadata().row_groups().iter().enumerate().map(|(number, group)| {
+        let (metadata, schema) = (Arc::clone(footer.metadata()), Arc::clone(&schema));
+        let left = group.num_rows();
+        let mut group = Group { file: file.clone(), metadata, schema, number, left, reader: None };
+        let lane = Lane::new(first_row, std::iter::from_fn(move || group.next().transpose()));
+        first_row += left as u64;
+        lane
+    });
+    Ok(Box::new(BatchPart::new(&name, &schema, lanes.collect(), Some(file))?))
+}
+
+/// The types of its columns.
+pub(in crate::read) fn parquet_types(name: &str, file: &File) -> Result<Vec<(String, Type)>> {
+    let footer = footer(&SharedFile::new(name, FORMAT, file)?)?;
+    columns::types(name, &layout::of_footer(&footer))
+}
+
+fn footer(file: &SharedFile) -> Result<ArrowReaderMetadata> {
+    let metadata = file.decode(|| ParquetMetaDataReader::new().parse_and_finish(file))?;
+    let rows = metadata.row_groups().iter().try_fold(0_i64, |rows, group| {
+        rows.checked_add(group.num_rows()).filter(|_| group.num_rows() >= 0)
+    });
+    if rows != Some(metadata.file_metadata().num_rows()) {
+        return Err(file.damaged("its row groups do not add up to its number of rows"));
+    }
+    let leaves = metadata.file_metadata().schema_descr().columns().iter();
+    let deepest = leaves.map(|leaf| leaf.path().parts()).max_by_key(|path| path.len());
+    let deepest = deepest.unwrap_or_default();
+    // A list takes two steps of a path. The exact depth is checked once the schema is Arrow's.
+    if deepest.len() > MAX_DEPTH * 2 + 1 {
+        return Err(columns::too_deep(file.name(), &deepest[0]));
+    }
+    let options =
+        ArrowReaderOptions::new().with_skip_arrow_metadata(deepest.len() > STORED_SCHEMA_DEPTH);
+    let footer = file.decode(|| ArrowReaderMetadata::try_new(Arc::new(metadata), options))?;
+    columns::check(file.name(), footer.schema())?;
+    Ok(footer)
+}
+
+/// A row group, which takes no memory until it is first read.
+struct Group {
+    file: SharedFile,
+    metadata: Arc<ParquetMetaData>,
+    schema: Arc<Schema>,
+    number: usize,
+    /// The rows that the footer promises, less those read.
+    left: i64,
+    reader: Option<ParquetRecordBatchReader>,
+}
+
+impl Group {
+    fn open(&self) -> ParquetResult<ParquetRecordBatchReader> {
+        let group = self.metadata.row_group(self.number);
+        let options =
+            ArrowReaderOptions::new().with_schema(Arc::new(layout::of_group(&self.schema, group)));
+        let footer = ArrowReaderMetadata::try_new(Arc::clone(&self.metadata), options)?;
+        let row_bytes = (group.total_byte_size() / group.num_rows().max(1)).max(1) as usize;
+        ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), footer)
+            .with_row_groups(vec![self.number])
+            .with_batch_size((BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS))
+            .build()
+    }
+
+    fn next(&mut self) -> Result<Option<RecordBatch>> {
+        let reader = match self.reader.take() {
+            Some(reader) => reader,
+            None => self.file.decode(|| self.open())?,
+        };
+        let batch = self.file.decode(|| self.reader.insert(reader).next().transpose())?;
+        self.left -= batch.as_ref().map_or(0, |batch| batch.num_rows() as i64);
+        if self.left < 0 || (batch.is_none() && self.left > 0) {
+            let number = self.number + 1;
+            return Err(self
+                .file
+                .damaged(format!("row group {number} has a wrong number of rows")));
+        }
+        Ok(batch)
+    }
+}
+
+impl Length for SharedFile {
+    fn len(&self) -> u64 {
+        self.size()
+    }
+}
+
+/// The library's own reader of files seeks, and so cannot be shared between threads.
+impl ChunkReader for SharedFile {
+    type T = BufReader<Cursor>;
+
+    fn get_read(&self, start: u64) -> ParquetResult<Self::T> {
+        // Only page headers are read this way.
+        Ok(BufReader::with_capacity(512, self.at(start)))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
+        if length as u64 > self.size().saturating_sub(start) {
+            return Err(ParquetError::EOF("it points past its own end".into()));
+        }
+        let mut bytes = vec![0; length];
+        self.at(start).read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}

@@ -1,0 +1,139 @@
+//! Batches shared between threads.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use rowprint_core::parallel::lock;
+use rowprint_core::source::{Part, Sieve, Survey};
+use rowprint_core::{Cause, Result};
+
+use super::columns::{self, plain_type};
+use super::file::SharedFile;
+use super::pile::Pile;
+use super::prints::Prints;
+
+/// The most rows that are fingerprinted together: their running sums stay in cache.
+pub(super) const BATCH_ROWS: usize = 8 << 10;
+
+/// Rows that must be decoded in order, such as a row group.
+pub(super) struct Lane {
+    /// Gone once they have ended or failed.
+    batches: Option<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>>,
+    /// What has not been handed out of the last batch.
+    rest: Option<RecordBatch>,
+    next_row: u64,
+}
+
+impl Lane {
+    pub fn new(
+        first_row: u64,
+        batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+    ) -> Mutex<Self> {
+        Mutex::new(Self { batches: Some(Box::new(batches)), rest: None, next_row: first_row })
+    }
+
+    /// Up to [`BATCH_ROWS`] rows, and the number of the first.
+    fn next(&mut self) -> Result<Option<(u64, RecordBatch)>> {
+        let mut batch = match self.rest.take() {
+            Some(rest) => rest,
+            None => {
+                let Some(mut batches) = self.batches.take() else { return Ok(None) };
+                let Some(batch) = batches.next().transpose()? else { return Ok(None) };
+                self.batches = Some(batches);
+                batch
+            }
+        };
+        if batch.num_rows() > BATCH_ROWS {
+            self.rest = Some(batch.slice(BATCH_ROWS, batch.num_rows() - BATCH_ROWS));
+            batch = batch.slice(0, BATCH_ROWS);
+        }
+        let first_row = self.next_row;
+        self.next_row += batch.num_rows() as u64;
+        Ok(Some((first_row, batch)))
+    }
+}
+
+/// One file or stream of batches.
+pub(super) struct BatchPart {
+    name: String,
+    /// Each column with its [`plain_type`].
+    schema: SchemaRef,
+    lanes: Vec<Mutex<Lane>>,
+    claimed: AtomicUsize,
+    file: Option<SharedFile>,
+}
+
+impl BatchPart {
+    pub fn new(
+        name: &str,
+        schema: &Schema,
+        lanes: Vec<Mutex<Lane>>,
+        file: Option<SharedFile>,
+    ) -> Result<Self> {
+        columns::check(name, schema)?;
+        let plain =
+            schema.fields().iter().map(|f| Field::new(f.name(), plain_type(f.data_type()), true));
+        let schema = Arc::new(Schema::new(plain.collect::<Vec<_>>()));
+        Ok(Self { name: name.into(), schema, lanes, claimed: AtomicUsize::new(0), file })
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.schema.fields().iter().map(|field| field.name().clone()).collect()
+    }
+
+    /// Fingerprints rest on the schema, and a stream can announce one and deliver another.
+    fn check_columns(&self, first_row: u64, batch: &RecordBatch) -> Result<()> {
+        let found = batch.schema_ref().fields().iter();
+        let expected = self.schema.fields().iter().map(|f| (f.name(), f.data_type().clone()));
+        if found.map(|f| (f.name(), plain_type(f.data_type()))).eq(expected) {
+            return Ok(());
+        }
+        Err(Cause::Malformed.refuse(format!(
+            "{}, row {first_row}: the columns change here; all batches must have one schema",
+            self.name
+        )))
+    }
+}
+
+impl Part for BatchPart {
+    fn unit(&self) -> &'static str {
+        "row"
+    }
+
+    fn header(&self) -> Option<Vec<String>> {
+        Some(self.names())
+    }
+
+    /// Each thread claims lanes of its own. When none are left it joins those still being read,
+    /// where threads take turns to decode and fingerprint side by side.
+    fn read(&self, sieve: &mut dyn Sieve) -> Result<()> {
+        if self.schema.fields().is_empty() {
+            return Ok(());
+        }
+        let mut prints = Prints::new(&self.name, &self.schema, sieve);
+        let mut pile = Pile::new(&self.schema);
+        let mut drain = |lane: &Mutex<Lane>, pile: &mut Pile, sieve: &mut dyn Sieve| loop {
+            let Some((first_row, batch)) = lock(lane).next()? else { return Ok(()) };
+            self.check_columns(first_row, &batch)?;
+            prints.of(first_row, &batch, |piece, records| {
+                pile.add(piece, records, sieve.sift(records)?)?;
+                if pile.is_full() { pile.hand_over(sieve) } else { Ok(()) }
+            })?;
+        };
+        while let Some(lane) = self.lanes.get(self.claimed.fetch_add(1, Relaxed)) {
+            let drained: Result<()> = drain(lane, &mut pile, sieve);
+            drained?;
+        }
+        // The rows of one batch keep the source's order, and what follows may go back.
+        pile.hand_over(sieve)?;
+        self.lanes.iter().try_for_each(|lane| drain(lane, &mut pile, sieve))?;
+        pile.hand_over(sieve)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Survey> {
+        self.file.iter().try_for_each(SharedFile::check_unchanged)?;
+        Ok(Survey { columns: self.names(), ..Survey::default() })
+    }
+}

@@ -1,0 +1,84 @@
+//! The rows that the sieve has asked for, gathered until they make a large batch.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::compute::{cast, concat_batches, take};
+use arrow::datatypes::SchemaRef;
+use rowprint_core::Result;
+use rowprint_core::source::{Parsed, Record, Sieve};
+use rowprint_values::display;
+
+use super::columns::{decoded, plain_type};
+
+const FULL_BYTES: usize = 1 << 20;
+/// What an array takes beside its values.
+const ARRAY_BYTES: usize = 128;
+
+/// Copies, so that a few rows do not keep the pages and dictionaries of many alive.
+pub(super) struct Pile {
+    schema: SchemaRef,
+    batches: Vec<RecordBatch>,
+    bytes: usize,
+}
+
+impl Pile {
+    pub fn new(schema: &SchemaRef) -> Self {
+        Self { schema: Arc::clone(schema), batches: Vec::new(), bytes: 0 }
+    }
+
+    pub fn add(&mut self, batch: &RecordBatch, records: &[Record], rows: &[u32]) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let indices = UInt32Array::from(rows.to_vec());
+        let columns = batch.columns().iter().map(|column| pick(column, &indices));
+        let columns = columns.collect::<Result<_>>()?;
+        self.batches.push(RecordBatch::try_new(Arc::clone(&self.schema), columns)?);
+        self.bytes += rows.iter().map(|&row| records[row as usize].size as usize).sum::<usize>();
+        self.bytes += batch.num_columns() * ARRAY_BYTES;
+        Ok(())
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= FULL_BYTES
+    }
+
+    pub fn hand_over(&mut self, sieve: &mut dyn Sieve) -> Result<()> {
+        if self.batches.is_empty() {
+            return Ok(());
+        }
+        let batch = concat_batches(&self.schema, &std::mem::take(&mut self.batches))?;
+        self.bytes = 0;
+        let original = |row| as_json(&batch.slice(row, 1));
+        let (blanks, flaws) = (Vec::new(), Vec::new());
+        sieve.take(Parsed { batch: batch.clone(), blanks, flaws, original: &original })
+    }
+}
+
+/// Some rows of a column, as its plain type.
+fn pick(column: &ArrayRef, rows: &dyn Array) -> Result<ArrayRef> {
+    match column.as_any_dictionary_opt() {
+        Some(dictionary) => pick(dictionary.values(), &take(dictionary.keys(), rows, None)?),
+        None => plain(&take(column, rows, None)?),
+    }
+}
+
+/// A column as its plain type.
+pub(super) fn plain(column: &ArrayRef) -> Result<ArrayRef> {
+    Ok(match decoded(column.data_type()) {
+        kind if kind.is_nested() => Arc::new(display(column)),
+        kind if kind == column.data_type() && *kind == plain_type(kind) => Arc::clone(column),
+        kind => cast(column, &plain_type(kind))?,
+    })
+}
+
+/// A row has no text of its own, so the quarantine file gets an object of its values' texts.
+fn as_json(row: &RecordBatch) -> String {
+    let member = |(field, column): (&arrow::datatypes::FieldRef, &ArrayRef)| {
+        let value = serde_json::Value::from(display(column).iter().next().flatten());
+        format!("{}:{value}", serde_json::Value::from(field.name().as_str()))
+    };
+    let members: Vec<_> = row.schema_ref().fields().iter().zip(row.columns()).map(member).collect();
+    format!("{{{}}}", members.join(","))
+}

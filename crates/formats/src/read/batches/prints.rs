@@ -1,0 +1,136 @@
+//! Fingerprints of rows that are still columns.
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::Schema;
+use rowprint_core::hash::{Print, Printer};
+use rowprint_core::source::{MAX_RECORD, Record, Sieve};
+use rowprint_core::{Cause, Result};
+use rowprint_values::{Reading, Type, conform};
+
+use super::pile::plain;
+use super::tally::{ColumnHasher, Tally};
+use super::weight::scales;
+
+/// Rows are copied only in pieces of this size or of one row, far from an array's limit of 2 GiB.
+const PIECE_BYTES: usize = 8 << 20;
+
+enum Column {
+    Compared(ColumnHasher),
+    /// Left out, so that a time of extraction does not make every row new.
+    Uncompared(Reading),
+}
+
+impl Column {
+    /// Its hasher, if that can take `values` without a copy.
+    fn in_place(&mut self, values: &ArrayRef) -> Option<&mut ColumnHasher> {
+        match self {
+            Self::Compared(hasher) if ColumnHasher::takes(values.data_type()) => Some(hasher),
+            _ => None,
+        }
+    }
+}
+
+/// One thread's fingerprinting.
+pub(super) struct Prints<'a> {
+    name: &'a str,
+    printer: Printer,
+    columns: Vec<Column>,
+    tallies: Vec<Tally>,
+    records: Vec<Record>,
+}
+
+impl<'a> Prints<'a> {
+    /// `schema` has plain types. The order of its columns does not count.
+    pub fn new(name: &'a str, schema: &Schema, sieve: &dyn Sieve) -> Self {
+        let (mut columns, mut labels) = (Vec::new(), Vec::new());
+        for field in schema.fields() {
+            let reading = sieve.uncompared(field.name());
+            let kind = field.data_type().to_string();
+            let label = serde_json::json!([field.name(), kind, reading.is_some()]).to_string();
+            columns.push(match reading {
+                Some(reading) => Column::Uncompared(reading),
+                None => Column::Compared(ColumnHasher::new(sieve.seed(), &label)),
+            });
+            labels.push(label);
+        }
+        labels.sort_unstable();
+        let printer = Printer::new(sieve.seed(), format!("batches{}", labels.concat()).as_bytes());
+        Self { name, printer, columns, tallies: Vec::new(), records: Vec::new() }
+    }
+
+    /// Passes the rows of `batch` on with their records, in pieces that are safe to copy.
+    pub fn of(
+        &mut self,
+        first_row: u64,
+        batch: &RecordBatch,
+        mut each: impl FnMut(&RecordBatch, &[Record]) -> Result<()>,
+    ) -> Result<()> {
+        self.tally_in_place(batch);
+        let mut start = 0;
+        while start < batch.num_rows() {
+            let row = first_row + start as u64;
+            let piece = batch.slice(start, self.piece_length(start, row)?);
+            self.print_piece(start, row, &piece)?;
+            each(&piece, &self.records)?;
+            start += piece.num_rows();
+        }
+        Ok(())
+    }
+
+    /// Sizes all columns, and hashes those that need no copy.
+    fn tally_in_place(&mut self, batch: &RecordBatch) {
+        self.tallies.clear();
+        // A byte a column, as a separator would be.
+        self.tallies.resize(batch.num_rows(), Tally::of_size(batch.num_columns()));
+        for (column, values) in self.columns.iter_mut().zip(batch.columns()) {
+            if let Some(hasher) = column.in_place(values) {
+                hasher.add(values, &mut self.tallies);
+            } else {
+                let weigh = scales(values);
+                self.tallies.iter_mut().enumerate().for_each(|(row, t)| t.size += weigh(row));
+            }
+        }
+    }
+
+    /// How many rows from `start`, which is number `row` in the source, make a piece.
+    fn piece_length(&self, start: usize, row: u64) -> Result<usize> {
+        if self.tallies[start].size > MAX_RECORD {
+            return Err(Cause::Malformed.refuse(format!(
+                "{}, row {row}: it is larger than the limit of {} MiB",
+                self.name,
+                MAX_RECORD >> 20
+            )));
+        }
+        let mut bytes = 0;
+        let fitting = self.tallies[start..].iter().take_while(|tally| {
+            bytes += tally.size;
+            bytes <= PIECE_BYTES
+        });
+        Ok(fitting.count().max(1))
+    }
+
+    fn print_piece(&mut self, start: usize, first_row: u64, piece: &RecordBatch) -> Result<()> {
+        let tallies = &mut self.tallies[start..][..piece.num_rows()];
+        let mut misfits = Vec::new();
+        for (column, values) in self.columns.iter_mut().zip(piece.columns()) {
+            match column {
+                Column::Compared(hasher) if !ColumnHasher::takes(values.data_type()) => {
+                    hasher.add_weighed(&plain(values)?, tallies);
+                }
+                // Checked here, as the row may never be converted.
+                Column::Uncompared(reading) if reading.declared.kind != Type::String => {
+                    misfits.extend(conform(&plain(values)?, reading).1);
+                }
+                _ => {}
+            }
+        }
+        self.records.clear();
+        self.records.extend(tallies.iter().zip(first_row..).map(|(tally, line)| Record {
+            line,
+            size: tally.size as u32,
+            print: self.printer.print(bytemuck::bytes_of(&tally.sums)),
+        }));
+        misfits.iter().for_each(|misfit| self.records[misfit.row].print = Print::NONE);
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! Batches of any size, recut into shares of work.
+
+use arrow::array::{Array, RecordBatch};
+use rowprint_core::{Result, Rows};
+
+use super::parquet::{GROUP_BYTES, GROUP_ROWS};
+
+/// Small enough that a piece and its text stay in cache.
+const PIECE_BYTES: usize = 512 << 10;
+
+/// The rows in slices of about [`PIECE_BYTES`].
+pub(super) fn pieces(rows: Rows) -> impl Iterator<Item = Result<RecordBatch>> + Send {
+    rows.flat_map(|batch| match batch {
+        Ok(batch) => cut(&batch).map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    })
+}
+
+fn cut(batch: &RecordBatch) -> impl Iterator<Item = RecordBatch> {
+    let rows = batch.num_rows();
+    let step = rows.div_ceil(bytes(batch) / PIECE_BYTES + 1).max(1);
+    (0..rows).step_by(step).map(move |start| batch.slice(start, step.min(rows - start)))
+}
+
+/// The rows as the contents of Parquet row groups.
+pub(super) fn groups(rows: Rows) -> impl Iterator<Item = Result<Vec<RecordBatch>>> + Send {
+    let mut pieces = pieces(rows).fuse();
+    std::iter::from_fn(move || {
+        let (mut group, mut rows, mut size) = (Vec::new(), 0, 0);
+        while rows < GROUP_ROWS && size < GROUP_BYTES {
+            let piece = match pieces.next() {
+                Some(Ok(piece)) => piece,
+                Some(Err(error)) => return Some(Err(error)),
+                None => break,
+            };
+            rows += piece.num_rows();
+            size += bytes(&piece);
+            group.push(piece);
+        }
+        (!group.is_empty()).then_some(Ok(group))
+    })
+}
+
+/// The bytes of these rows alone, not those of a larger batch that they are a slice of.
+fn bytes(batch: &RecordBatch) -> usize {
+    let columns = batch.columns().iter();
+    columns
+        .map(|c| c.to_data().get_slice_memory_size().unwrap_or_else(|_| c.get_buffer_memory_size()))
+        .sum()
+}

@@ -1,0 +1,46 @@
+//! The formats that can be written, and the file names that ask for them.
+
+use std::path::Path;
+
+use rowprint_core::{Error, Result};
+
+/// An output format.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    /// Comma-separated text with a header.
+    Csv,
+    /// The same with tabs.
+    Tsv,
+    /// Parquet, compressed with zstd.
+    Parquet,
+    /// An Arrow IPC file.
+    Arrow,
+    /// One JSON object a line.
+    Jsonl,
+}
+
+const EXTENSIONS: [(&str, Target); 8] = [
+    ("csv", Target::Csv),
+    ("tsv", Target::Tsv),
+    ("parquet", Target::Parquet),
+    ("arrow", Target::Arrow),
+    ("feather", Target::Arrow),
+    ("ipc", Target::Arrow),
+    ("jsonl", Target::Jsonl),
+    ("ndjson", Target::Jsonl),
+];
+
+impl Target {
+    /// The format that the extension of `path` names, in any letter case.
+    pub fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default();
+        let known = EXTENSIONS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known));
+        known.map(|&(_, target)| target).ok_or_else(|| {
+            Error::Usage(format!(
+                "cannot tell which format to write to {}; end its name with one of {}",
+                path.display(),
+                EXTENSIONS.map(|(known, _)| format!(".{known}")).join(" ")
+            ))
+        })
+    }
+}
