@@ -150,9 +150,15 @@ impl Column {
 }
 
 impl Physical {
-    fn field(&self) -> Field {
+    /// Its name and Arrow type.
+    pub fn field(&self) -> Field {
         Field::new(&self.name, self.reading.declared.kind.arrow(), true)
     }
+}
+
+/// Delta forbids these characters without column mapping, which Polars cannot read.
+fn safe_name(name: &str) -> String {
+    name.replace(|c: char| c.is_control() || " ,;{}()=".contains(c), "_")
 }
 
 fn coalesce(first: Option<ArrayRef>, second: Option<ArrayRef>) -> Result<Option<ArrayRef>> {
@@ -220,9 +226,14 @@ impl Catalogue {
         !self.meaning.scd1.is_empty() || !self.meaning.scd2.is_empty()
     }
 
-    /// All physical columns.
-    pub fn fields(&self) -> Vec<Field> {
-        self.columns.iter().flat_map(|column| &column.stored).map(Physical::field).collect()
+    /// The names that the declared key is stored under, or will be.
+    pub fn key_fields(&self) -> Vec<String> {
+        let key =
+            self.meaning.key.iter().filter_map(|name| self.find(name)).map(|id| &self.columns[id]);
+        let name = |column: &Column| {
+            column.stored.last().map_or(safe_name(&column.name), |p| p.name.clone())
+        };
+        key.map(name).collect()
     }
 
     /// The key of each row in a batch of physical columns.

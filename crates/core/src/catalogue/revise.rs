@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use rowprint_values::{Declared, Reading, Type, fold};
+use rowprint_values::{Declared, Filter, Reading, Type, fold};
 
-use super::{AS_OF, Catalogue, Column, ColumnId, OP, Physical, RUN, Role};
+use super::{AS_OF, Catalogue, Column, ColumnId, OP, Physical, RUN, Role, safe_name};
 use crate::settings::{Meaning, Pair};
 use crate::source::MAX_COLUMNS;
 use crate::{Cause, Error, Result};
@@ -60,8 +60,12 @@ impl Catalogue {
         Ok(())
     }
 
-    /// Has the index keep a column's stored values.
-    pub fn carry(&mut self, id: ColumnId) {
+    /// Has the index keep the stored values that `filter` reads.
+    pub fn carry_columns_of(&mut self, filter: &Filter) -> Result<()> {
+        filter.columns().iter().try_for_each(|name| self.column(name).map(|id| self.carry(id)))
+    }
+
+    fn carry(&mut self, id: ColumnId) {
         if !self.carried.contains(&id) {
             self.carried.push(id);
         }
@@ -297,9 +301,7 @@ impl Catalogue {
     }
 
     fn add_physical(&mut self, id: ColumnId) {
-        // Delta forbids these without column mapping, which Polars cannot read.
-        let forbidden = |c: char| c.is_control() || " ,;{}()=".contains(c);
-        let safe = self.columns[id].name.replace(forbidden, "_");
+        let safe = safe_name(&self.columns[id].name);
         let is_free = |name: &String| {
             let stored = self.columns.iter().flat_map(|column| &column.stored);
             let mut taken = stored.map(|physical| physical.name.as_str()).chain([RUN, OP, AS_OF]);

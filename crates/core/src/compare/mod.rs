@@ -124,6 +124,26 @@ impl Counts {
     }
 }
 
+impl std::fmt::Display for Counts {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (always, if_any) = (true, false);
+        let all = [
+            (self.inserted, "inserted", always),
+            (self.updated, "updated", always),
+            (self.overwritten, "overwritten", if_any),
+            (self.deleted, "deleted", always),
+            (self.unchanged, "unchanged", always),
+            (self.repeated, "repeated", if_any),
+            (self.superseded, "superseded", if_any),
+            (self.quarantined, "quarantined", if_any),
+        ];
+        let shown = all.iter().filter(|(count, _, is_shown)| *is_shown || *count > 0);
+        f.write_str(
+            &shown.map(|(count, word, _)| format!("{count} {word}")).collect::<Vec<_>>().join(", "),
+        )
+    }
+}
+
 impl std::ops::AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.inserted += other.inserted;

@@ -43,7 +43,7 @@ impl RowGroup {
             schema.fields().iter().enumerate().filter(|(_, f)| *f.data_type() == DataType::Utf8)
         {
             let path = || ColumnPath::new(vec![field.name().clone()]);
-            if !searched.contains(field.name()) {
+            if !searched.iter().any(|name| name.eq_ignore_ascii_case(field.name())) {
                 properties =
                     properties.set_column_statistics_enabled(path(), EnabledStatistics::None);
             }

@@ -1,0 +1,113 @@
+//! The commands and their flags. Settings are defined in the library, and only gathered here.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use rowprint::{Configure, Diff, Filter, Track, When};
+
+/// Keep the history of a table that is published whole, again and again.
+#[derive(Parser)]
+#[command(
+    name = "rowprint",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Example:
+  rowprint track today.csv --into history --key id
+
+Exit status: 0 done, 1 differences found, 2 usage or I/O error, 3 snapshot refused."
+)]
+pub struct Flags {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print the result as JSON, also on refusal
+    #[arg(long, global = true, help_heading = "Any command")]
+    pub json: bool,
+    /// Threads to use [default: one a core]
+    #[arg(long, global = true, value_name = "N", help_heading = "Any command")]
+    pub threads: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Record one snapshot, in one or many parts
+    #[command(
+        after_help = "Example:\n  rowprint track today.csv --into history --key id --as-of 2026-01-31"
+    )]
+    Track {
+        /// A file, a folder, -, https://..., s3://... or a tracked table
+        #[arg(required = true, value_name = "SOURCE")]
+        sources: Vec<String>,
+        /// The table: a folder or s3://..., made if there is none
+        #[arg(long, value_name = "TABLE")]
+        into: String,
+        #[command(flatten)]
+        options: Track,
+    },
+    /// Compare two sources; nothing is stored
+    #[command(after_help = "Example:\n  rowprint diff yesterday.csv today.csv --key id")]
+    Diff {
+        /// The earlier source
+        old: String,
+        /// The later source
+        new: String,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        options: Diff,
+    },
+    /// List a table's runs and their counts
+    #[command(after_help = "Example:\n  rowprint log history")]
+    Log {
+        /// A tracked table
+        table: String,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Print the rows as they stood
+    #[command(
+        after_help = "Example:\n  rowprint show history --as-of 2026-01-31 --where \"region = 'N'\""
+    )]
+    Show(Reading),
+    /// Print every version of every row (SCD Type 2)
+    #[command(after_help = "Example:\n  rowprint history history --where \"id = '7'\"")]
+    History {
+        #[command(flatten)]
+        reading: Reading,
+        /// The _valid_to of open versions, such as 9999-12-31 [default: NULL]
+        #[arg(long, value_name = "TIME")]
+        open_end: Option<When>,
+    },
+    /// Show, set and unset what a table remembers
+    #[command(
+        after_help = "Example:\n  rowprint config history --ignore exported_at --unset scope"
+    )]
+    Config {
+        /// A tracked table
+        table: String,
+        #[command(flatten)]
+        changes: Configure,
+    },
+}
+
+#[derive(Args)]
+pub struct Reading {
+    /// A tracked table
+    pub table: String,
+    /// Leave out later runs; a date is the end of that day
+    #[arg(long, value_name = "TIME")]
+    pub as_of: Option<When>,
+    /// Only the rows that match
+    #[arg(long = "where", value_name = "FILTER")]
+    pub filter: Option<Filter>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file
+    #[arg(short, long = "output", value_name = "FILE")]
+    pub file: Option<PathBuf>,
+}

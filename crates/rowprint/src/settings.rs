@@ -1,0 +1,144 @@
+//! Settings from three places, weakest first: the table, a file, and flags.
+
+use std::path::Path;
+
+use clap::Args;
+use rowprint_core::catalogue::suggestion;
+use rowprint_core::settings::{Absence, Layout, Leniency, Meaning, Pair};
+use rowprint_core::{Context, Error, Result};
+use rowprint_values::fold;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The settings that have been given a value, by name.
+pub(crate) type Given = serde_json::Map<String, Value>;
+
+/// Everything that can be a flag or stand in a settings file.
+#[derive(Debug, Default, Clone, PartialEq, Args, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "each part is documented where it is defined")]
+pub struct Settings {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub meaning: Meaning,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub layout: Layout,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub leniency: Leniency,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub absence: Absence,
+}
+
+impl Settings {
+    /// As a settings file, with only those that are set.
+    pub fn to_toml(&self) -> String {
+        let line = |(name, value): (&String, &Value)| {
+            Some(format!("{name} = {}\n", toml::Value::try_from(value).ok()?))
+        };
+        self.given().iter().filter_map(line).collect()
+    }
+
+    fn all(&self) -> Given {
+        match serde_json::to_value(self) {
+            Ok(Value::Object(all)) => all,
+            _ => Given::new(),
+        }
+    }
+
+    pub(crate) fn given(&self) -> Given {
+        let (mut given, unset) = (self.all(), Self::default().all());
+        given.retain(|name, value| unset.get(name) != Some(value));
+        given
+    }
+
+    /// These, with the `given` ones replaced.
+    pub(crate) fn with(&self, given: Given) -> Result<Self> {
+        let mut all = self.all();
+        all.extend(given);
+        let mut settings: Self =
+            serde_json::from_value(all.into()).map_err(|error| Error::Usage(error.to_string()))?;
+        settings.meaning.only.clone_from(&self.meaning.only);
+        Ok(settings)
+    }
+
+    /// These, without the one called `name`.
+    pub(crate) fn without(&self, name: &str) -> Result<Self> {
+        let (name, unset) =
+            Self::lookup(name).map_err(|problem| Error::Usage(format!("--unset: {problem}")))?;
+        self.with(Given::from_iter([(name, unset)]))
+    }
+
+    /// These, with those that a settings file names replaced.
+    pub(crate) fn with_file(&self, path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else { return Ok(self.clone()) };
+        let text = std::fs::read_to_string(path).doing(|| format!("reading {}", path.display()))?;
+        let usage = |problem: String| Error::Usage(format!("{}: {problem}", path.display()));
+        let file: toml::Table =
+            text.parse().map_err(|error: toml::de::Error| usage(error.to_string()))?;
+        file.into_iter().try_fold(self.clone(), |settings, (name, value)| {
+            let (name, unset) = Self::lookup(&name).map_err(usage)?;
+            let value = if unset.is_array() { as_list(&name, value) } else { value };
+            let value = serde_json::to_value(value).map_err(|error| usage(error.to_string()))?;
+            settings
+                .with(Given::from_iter([(name.clone(), value)]))
+                .map_err(|error| usage(format!("{name}: {error}")))
+        })
+    }
+
+    /// These, with `flags` over them. Lists of columns add up, so that one flag never silently
+    /// undoes another day's.
+    pub(crate) fn with_flags(&self, flags: &Self) -> Result<Self> {
+        let mut settings = self.with(flags.given())?;
+        let (old, new, meaning) = (&self.meaning, &flags.meaning, &mut settings.meaning);
+        let recast: Vec<String> = [&new.scd1, &new.scd2, &new.ignore, &new.exclude]
+            .into_iter()
+            .flatten()
+            .map(|n| fold(n))
+            .collect();
+        let roles = |old: &[String], new: &[String]| {
+            old.iter().filter(|name| !recast.contains(&fold(name))).chain(new).cloned().collect()
+        };
+        meaning.scd1 = roles(&old.scd1, &new.scd1);
+        meaning.scd2 = roles(&old.scd2, &new.scd2);
+        meaning.ignore = roles(&old.ignore, &new.ignore);
+        meaning.exclude = roles(&old.exclude, &new.exclude);
+        meaning.types = added(&old.types, &new.types);
+        meaning.null = added(&old.null, &new.null);
+        meaning.rename = added(&old.rename, &new.rename);
+        meaning.only.clone_from(&new.only);
+        Ok(settings)
+    }
+
+    /// A setting's proper name, and its value when it is not set.
+    fn lookup(name: &str) -> Result<(String, Value), String> {
+        let mut all = Self::default().all();
+        let names: Vec<&str> = all.keys().map(String::as_str).collect();
+        let unknown = format!(
+            "there is no setting {name:?}{}",
+            suggestion(name, &names).replace("columns are", "settings are")
+        );
+        all.remove_entry(&name.trim_start_matches('-').replace('_', "-")).ok_or(unknown)
+    }
+}
+
+fn added<T: Clone + PartialEq>(old: &[T], new: &[T]) -> Vec<T> {
+    old.iter().filter(|item| !new.contains(item)).chain(new).cloned().collect()
+}
+
+/// A list may be written as its flag takes it, and pairs as a table.
+fn as_list(name: &str, value: toml::Value) -> toml::Value {
+    match value {
+        toml::Value::String(one) if ["type", "null", "rename"].contains(&name) => vec![one].into(),
+        toml::Value::String(many) => many.split(',').collect::<Vec<_>>().into(),
+        toml::Value::Table(pairs) => {
+            let pair = |(column, value): (String, toml::Value)| {
+                Pair(column, value.as_str().map_or_else(|| value.to_string(), String::from))
+                    .to_string()
+            };
+            pairs.into_iter().map(pair).collect::<Vec<_>>().into()
+        }
+        other => other,
+    }
+}

@@ -1,0 +1,250 @@
+//! Writes a run's changed rows to new data files, from any number of threads.
+
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{
+    ArrayRef, BooleanArray, Int64Array, RecordBatch, TimestampMicrosecondArray, new_null_array,
+};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
+use rayon::prelude::*;
+use rowprint_core::catalogue::OP;
+use rowprint_core::compare::{Op, Time};
+use rowprint_core::parallel::lock;
+use rowprint_core::{Context, Result};
+use rowprint_delta::{DataFile, NewFile};
+use rowprint_formats::write::parquet::{GROUP_BYTES, GROUP_ROWS, ParquetFile, RowGroup};
+use twox_hash::XxHash3_64;
+
+use super::draft::{DATA, Draft, bookkeeping};
+use super::state::{State, Written};
+use super::stored::Group;
+
+/// A file is closed past this size, so that it syncs while the next is written.
+const FILE_BYTES: usize = 32 << 20;
+
+/// Takes rows and numbers them.
+pub(crate) struct Appender<'a> {
+    draft: &'a Draft<'a>,
+    run: u64,
+    as_of: Time,
+    /// The physical columns by which rows are looked up.
+    searched: Vec<String>,
+    pile: Mutex<Pile>,
+    files: Mutex<Files>,
+}
+
+/// Rows that do not fill a row group yet.
+#[derive(Default)]
+struct Pile {
+    batches: Vec<(RecordBatch, ArrayRef)>,
+    numbers: Range<u64>,
+    bytes: usize,
+    /// Every column so far, so that batches with few of them share files.
+    fields: Vec<FieldRef>,
+}
+
+#[derive(Default)]
+struct Files {
+    open: Option<Open>,
+    /// With the numbers of the rows in each row group.
+    closed: Vec<(Written, Vec<Range<u64>>)>,
+}
+
+struct Open {
+    path: String,
+    schema: SchemaRef,
+    file: ParquetFile<BufWriter<Summed>>,
+    groups: Vec<Range<u64>>,
+}
+
+struct Summed {
+    file: NewFile,
+    sum: XxHash3_64,
+    size: u64,
+}
+
+impl Write for Summed {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.file.write(bytes)?;
+        std::hash::Hasher::write(&mut self.sum, &bytes[..count]);
+        self.size += count as u64;
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl<'a> Appender<'a> {
+    pub fn new(draft: &'a Draft<'a>, run: u64, as_of: Time, searched: Vec<String>) -> Self {
+        Self { draft, run, as_of, searched, pile: Mutex::default(), files: Mutex::default() }
+    }
+
+    /// Adds rows of physical columns, and returns the number of the first.
+    pub fn push(&self, rows: RecordBatch, ops: impl IntoIterator<Item = Op>) -> Result<u64> {
+        self.push_with(rows, Op::column(ops))
+    }
+
+    fn push_with(&self, rows: RecordBatch, ops: ArrayRef) -> Result<u64> {
+        let mut pile = lock(&self.pile);
+        let first = pile.numbers.end;
+        if pile.fields[..] != rows.schema_ref().fields()[..] {
+            let is_new = |field: &&FieldRef| !pile.fields.contains(field);
+            let new: Vec<_> = rows.schema_ref().fields().iter().filter(is_new).cloned().collect();
+            pile.fields.extend(new);
+        }
+        pile.numbers.end += rows.num_rows() as u64;
+        pile.bytes += rows.get_array_memory_size();
+        pile.batches.push((rows, ops));
+        if pile.bytes >= GROUP_BYTES || pile.numbers.end - pile.numbers.start >= GROUP_ROWS as u64 {
+            let full = pile.take();
+            drop(pile);
+            self.write(full)?;
+        }
+        Ok(first)
+    }
+
+    fn write(&self, pile: Pile) -> Result<()> {
+        if pile.numbers.is_empty() {
+            return Ok(());
+        }
+        let fields = pile.fields.iter().map(|field| Field::clone(field)).chain(bookkeeping());
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let complete = |(rows, ops): (RecordBatch, ArrayRef)| {
+            let count = rows.num_rows();
+            let column = |(at, field): (usize, &FieldRef)| match rows.schema_ref().fields().get(at)
+            {
+                Some(own) if own == field => rows.column(at).clone(),
+                _ => rows
+                    .column_by_name(field.name())
+                    .cloned()
+                    .unwrap_or_else(|| new_null_array(field.data_type(), count)),
+            };
+            let run = Int64Array::from_value(self.run as i64, count);
+            let as_of = TimestampMicrosecondArray::from_value(self.as_of.timestamp_micros(), count)
+                .with_timezone("UTC");
+            let ours: [ArrayRef; 3] = [ops, Arc::new(run), Arc::new(as_of)];
+            RecordBatch::try_new(
+                schema.clone(),
+                pile.fields.iter().enumerate().map(column).chain(ours).collect(),
+            )
+        };
+        let batches = pile.batches.into_iter().map(complete).collect::<Result<Vec<_>, _>>()?;
+        let group = RowGroup::encode(&schema, &batches, &self.searched).doing(|| self.writing())?;
+        drop(batches);
+
+        let mut files = lock(&self.files);
+        if files
+            .open
+            .as_ref()
+            .is_some_and(|open| open.schema != schema || open.file.size() >= FILE_BYTES)
+        {
+            self.close(&mut files)?;
+        }
+        let open = match &mut files.open {
+            Some(open) => open,
+            none => {
+                let (path, file) = self.draft.create(DATA, "parquet")?;
+                let out = BufWriter::with_capacity(
+                    256 << 10,
+                    Summed { file, sum: XxHash3_64::new(), size: 0 },
+                );
+                let file = ParquetFile::new(out, &schema).doing(|| self.writing())?;
+                none.insert(Open { path, schema, file, groups: Vec::new() })
+            }
+        };
+        open.groups.push(pile.numbers);
+        open.file.append(group).doing(|| self.writing())
+    }
+
+    fn close(&self, files: &mut Files) -> Result<()> {
+        let Some(Open { path, file, groups, .. }) = files.open.take() else { return Ok(()) };
+        let out = file.finish().doing(|| self.writing())?;
+        let Summed { file, sum, size } =
+            out.into_inner().map_err(|error| error.into_error()).doing(|| self.writing())?;
+        self.draft.finish(file);
+        let rows = groups.iter().map(|numbers| numbers.end - numbers.start).sum();
+        files.closed.push((
+            Written { path, size, rows, checksum: std::hash::Hasher::finish(&sum) },
+            groups,
+        ));
+        Ok(())
+    }
+
+    fn flush(&self) -> Result<()> {
+        let pile = lock(&self.pile).take();
+        self.write(pile)?;
+        self.close(&mut lock(&self.files))
+    }
+
+    /// Takes back the rows with these numbers, which rise, by writing their files again.
+    pub fn retract(&self, numbers: &[u64]) -> Result<()> {
+        if numbers.is_empty() {
+            return Ok(());
+        }
+        self.flush()?;
+        self.draft.wait()?;
+        let is_hit = |group: &Range<u64>| {
+            numbers
+                .get(numbers.partition_point(|&n| n < group.start))
+                .is_some_and(|n| group.contains(n))
+        };
+        let hit: Vec<_> = lock(&self.files)
+            .closed
+            .extract_if(.., |(_, groups)| groups.iter().any(is_hit))
+            .collect();
+        hit.into_par_iter().try_for_each(|(written, groups)| {
+            for (group, range) in
+                Group::all_of(self.draft.store(), &written.path)?.iter().zip(groups)
+            {
+                let mut kept = range.map(|number| numbers.binary_search(&number).is_err());
+                for batch in group.read(|_| true, None)? {
+                    let batch = batch?;
+                    let kept = BooleanArray::from(
+                        kept.by_ref().take(batch.num_rows()).collect::<Vec<_>>(),
+                    );
+                    let batch = filter_record_batch(&batch, &kept)?;
+                    let ops = batch.schema().index_of(OP)?;
+                    self.push_with(
+                        batch.project(&Vec::from_iter(0..ops))?,
+                        batch.column(ops).clone(),
+                    )?;
+                }
+            }
+            self.draft.store().delete(&written.path).map_err(super::storage)
+        })
+    }
+
+    /// Closes the last file, and lists all in `state` and for the commit.
+    pub fn finish(self, state: &mut State) -> Result<Vec<DataFile>> {
+        self.flush()?;
+        let written: Vec<Written> =
+            lock(&self.files).closed.drain(..).map(|(written, _)| written).collect();
+        let runs = Some((self.run as i64, self.run as i64));
+        let files = written
+            .iter()
+            .map(|w| DataFile { path: w.path.clone(), size: w.size, rows: Some(w.rows), runs })
+            .collect();
+        state.files.extend(written);
+        Ok(files)
+    }
+
+    fn writing(&self) -> String {
+        format!("writing to {}", self.draft.store())
+    }
+}
+
+impl Pile {
+    fn take(&mut self) -> Self {
+        let empty = Self {
+            numbers: self.numbers.end..self.numbers.end,
+            fields: self.fields.clone(),
+            ..Self::default()
+        };
+        std::mem::replace(self, empty)
+    }
+}

@@ -1,0 +1,174 @@
+//! A tracked table: an append-only Delta table of changes, with its state and index beside it.
+
+mod append;
+mod draft;
+mod log;
+mod rehash;
+mod select;
+mod state;
+mod stored;
+mod timeline;
+mod views;
+
+use std::io;
+use std::sync::Arc;
+
+use rowprint_core::index::Index;
+use rowprint_core::{Error, Result};
+use rowprint_delta::{Log, Store};
+
+pub(crate) use append::Appender;
+pub(crate) use draft::Draft;
+pub(crate) use select::Select;
+pub use state::Run;
+pub(crate) use state::{Setup, State};
+pub use views::Query;
+pub(crate) use views::{RESERVED, with_op};
+
+use crate::settings::Settings;
+
+/// How often opening is tried while other runs keep replacing the state.
+const OPEN_ATTEMPTS: usize = 20;
+
+/// A table as it was when it was opened.
+#[derive(Clone)]
+pub struct Table {
+    store: Store,
+    /// `None` until the first commit.
+    log: Option<Arc<Log>>,
+    state: Arc<State>,
+}
+
+impl Table {
+    /// Opens the table at a path or an `s3://` location.
+    pub fn open(location: &str) -> Result<Self> {
+        let store = Store::open(location).map_err(storage)?;
+        Self::load(&store)?.ok_or_else(|| {
+            Error::Usage(format!(
+                "there is no table at {store}; `rowprint track FILE --into {store}` makes one"
+            ))
+        })
+    }
+
+    /// Opens the table, or one with no runs that its first commit will create.
+    pub(crate) fn open_or_new(location: &str) -> Result<Self> {
+        let store = Store::open(location).map_err(storage)?;
+        if let Some(table) = Self::load(&store)? {
+            return Ok(table);
+        }
+        let entries = store.list("").map_err(storage)?;
+        let is_foreign =
+            |path: &str| !path.starts_with("_delta_log/") && draft::version_of(path) != Some(0);
+        if let Some(entry) = entries.iter().find(|entry| is_foreign(&entry.path)) {
+            // Another run may have made the table since we looked.
+            return Self::load(&store)?.ok_or_else(|| {
+                Error::Usage(format!(
+                    "{store} has no table, but holds {}; choose a new or empty folder",
+                    entry.path
+                ))
+            });
+        }
+        Ok(Self { store, log: None, state: Arc::new(State::new()) })
+    }
+
+    fn load(store: &Store) -> Result<Option<Self>> {
+        let mut failed_version = None;
+        for _ in 0..OPEN_ATTEMPTS {
+            let Some(log) = Log::open(store).map_err(storage)? else { return Ok(None) };
+            match State::load(store, &log) {
+                Ok(state) => {
+                    let table = Self {
+                        store: store.clone(),
+                        log: Some(Arc::new(log)),
+                        state: Arc::new(state),
+                    };
+                    return table.check_untouched().map(|()| Some(table));
+                }
+                // A run that commits meanwhile deletes the state that it replaces.
+                Err(error) if failed_version.replace(log.version()) == Some(log.version()) => {
+                    return Err(error);
+                }
+                Err(_) => {}
+            }
+        }
+        Err(Error::LostRace(store.to_string()))
+    }
+
+    /// Other engines may tidy the files, but rows that they add or remove have no place in a history.
+    fn check_untouched(&self) -> Result<()> {
+        let Some(log) = self.log.as_ref().filter(|log| log.version() != self.state.version) else {
+            return Ok(());
+        };
+        let is_changed = match log.data_changed_since(self.state.version).map_err(storage)? {
+            Some(is_changed) => is_changed,
+            None => {
+                let rows: Option<u64> =
+                    log.files().map_err(storage)?.iter().map(|file| file.rows).sum();
+                rows != Some(self.state.runs.iter().map(|run| run.counts.changes()).sum())
+            }
+        };
+        if !is_changed {
+            return Ok(());
+        }
+        Err(Error::DamagedTable(format!(
+            "another program has changed the data of {} since Delta version {}, the last that rowprint wrote, \
+             so its history cannot be trusted; remove that program's commits from _delta_log, or restore a backup",
+            self.store, self.state.version
+        )))
+    }
+
+    /// Turns a failure into [`Error::LostRace`] if the table has moved on: the run that won may
+    /// have deleted files under this one.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        let is_symptom = matches!(error, Error::Io { .. } | Error::DamagedIndex(_))
+            && !draft::may_have_committed(&error);
+        let version = || Log::open(&self.store).map(|log| log.map(|log| log.version()));
+        if is_symptom
+            && version().is_ok_and(|version| version != self.log.as_ref().map(|log| log.version()))
+        {
+            return Error::LostRace(self.store.to_string());
+        }
+        error
+    }
+
+    /// The runs, oldest first.
+    pub fn runs(&self) -> &[Run] {
+        &self.state.runs
+    }
+
+    /// The settings that the table remembers.
+    pub fn settings(&self) -> Result<Settings> {
+        self.state.settings()
+    }
+
+    pub(crate) fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// The number of the last run, or 0.
+    pub(crate) fn last_run(&self) -> u64 {
+        self.runs().last().map_or(0, |run| run.number)
+    }
+
+    /// The stored index.
+    pub(crate) fn index(&self) -> Result<Index> {
+        let Some(root) = &self.state.index else { return Ok(Index::empty()) };
+        let store = self.store.clone();
+        let open = move |pack: &str| {
+            store.cached(pack).map_err(|e| {
+                if e.is_not_found() { io::ErrorKind::NotFound.into() } else { io::Error::other(e) }
+            })
+        };
+        Index::open(root, Arc::new(open))
+    }
+}
+
+impl std::fmt::Display for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.store.fmt(f)
+    }
+}
+
+pub(crate) fn storage(error: rowprint_delta::Error) -> Error {
+    Error::Io { doing: "storage".into(), source: error.into() }
+}

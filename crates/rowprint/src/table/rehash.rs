@@ -1,0 +1,156 @@
+//! New settings or types for stored rows, and the index made again from the history.
+
+use std::collections::BTreeSet;
+
+use arrow::array::AsArray;
+use rayon::prelude::*;
+use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
+use rowprint_core::compare::{Comparison, Deletes, Keep, Request, compare};
+use rowprint_core::index::Index;
+use rowprint_core::settings::{Leniency, Scope};
+use rowprint_core::{Cause, Error, Result, Runtime};
+use rowprint_formats::read::Batches;
+use rowprint_values::{Misfit, Type};
+
+use super::timeline::{KeyHash, Timeline, key_hashes};
+use super::{Select, Table};
+use crate::settings::Settings;
+
+impl Table {
+    /// The catalogue for a run with these settings, whose source brings these types.
+    ///
+    /// Refuses a change that would lose a stored key or make one key of two.
+    pub(crate) fn revised(
+        &self,
+        settings: &Settings,
+        brought: &[(String, Type)],
+        runtime: &Runtime,
+    ) -> Result<Catalogue> {
+        let mut catalogue = self.state.catalogue.clone();
+        catalogue.revise(&settings.meaning)?;
+        brought.iter().try_for_each(|(name, kind)| catalogue.meet(name, *kind))?;
+        if let Some(Scope::Where(filter)) = &settings.absence.scope {
+            catalogue.carry_columns_of(filter)?;
+        }
+        let reread = catalogue.reread_since(&self.state.catalogue);
+        for &id in reread
+            .iter()
+            .filter(|&&id| catalogue.columns()[id].kind() != Type::String)
+            .collect::<Vec<_>>()
+        {
+            runtime.progress.check()?;
+            let column = &catalogue.columns()[id];
+            match self.first_misfit(&catalogue, id)? {
+                Some(misfit) if column.role == Role::Key => {
+                    return Err(Cause::Type.refuse(format!(
+                        "a stored key would be lost: {}",
+                        column.describe(&misfit)
+                    )));
+                }
+                // If it is live, hashing the live rows again will refuse it.
+                Some(_) => catalogue.set_fits_since(id, self.last_run()),
+                None => {}
+            }
+        }
+        if reread.iter().any(|&id| catalogue.columns()[id].role == Role::Key) {
+            self.check_keys_stay_apart(&catalogue)?;
+        }
+        Ok(catalogue)
+    }
+
+    fn first_misfit(&self, catalogue: &Catalogue, id: ColumnId) -> Result<Option<Misfit>> {
+        for group in self.groups(0..=self.last_run())? {
+            let Some(rows) = group?.outline(catalogue, &[id])?.rows else { continue };
+            if let Some(misfit) = catalogue.columns()[id].convert(&rows)?.1.into_iter().next() {
+                return Ok(Some(misfit));
+            }
+        }
+        Ok(None)
+    }
+
+    fn check_keys_stay_apart(&self, catalogue: &Catalogue) -> Result<()> {
+        let key = catalogue.key();
+        let timeline = Timeline::new(self.groups(0..=self.last_run())?, |group| {
+            let outline = group.outline(catalogue, &key)?;
+            let Some(rows) = &outline.rows else { return Ok(Vec::new()) };
+            if catalogue.keys(rows)?.iter().any(<[u8]>::is_empty) {
+                return Err(Cause::Type
+                    .refuse("a stored key would become NULL; leave its spelling out of --null"));
+            }
+            Ok(key_hashes(catalogue, rows)?.into_iter().zip(outline.events).collect())
+        })?;
+        let Some(merged) = timeline.first_fault() else { return Ok(()) };
+        let names: Vec<&str> = key.iter().map(|&id| &*catalogue.columns()[id].name).collect();
+        Err(Cause::Type.refuse(format!(
+            "the stored keys {} of {} were live together and would become one; keep the key as it is stored, with --type '{}=string'",
+            self.spellings_of(catalogue, merged)?.join(" and "),
+            names.join(","),
+            names[0],
+        )))
+    }
+
+    /// The stored keys that `catalogue` reads as `wanted`.
+    fn spellings_of(&self, catalogue: &Catalogue, wanted: KeyHash) -> Result<Vec<String>> {
+        let key = catalogue.key();
+        let spellings = self.groups(0..=self.last_run())?.par_bridge().map(|group| {
+            let Some(rows) = group?.outline(catalogue, &key)?.rows else { return Ok(Vec::new()) };
+            let texts = key
+                .iter()
+                .map(|&id| catalogue.columns()[id].text(&rows))
+                .collect::<Result<Vec<_>>>()?;
+            let spell = |row| {
+                texts
+                    .iter()
+                    .map(|text| text.as_string::<i32>().value(row))
+                    .collect::<Vec<_>>()
+                    .join(",")
+            };
+            let found = key_hashes(catalogue, &rows)?
+                .into_iter()
+                .enumerate()
+                .filter(|(_, key)| *key == wanted);
+            Ok(found.map(|(row, _)| format!("{:?}", spell(row))).collect())
+        });
+        let spellings: BTreeSet<String> =
+            spellings.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        Ok(spellings.into_iter().collect())
+    }
+
+    /// The rows that were live after run `until`, hashed under `catalogue` as if they were new.
+    pub(crate) fn replay(
+        &self,
+        catalogue: &Catalogue,
+        until: u64,
+        runtime: &Runtime,
+    ) -> Result<Comparison> {
+        let mut columns = self.state.live_columns(until);
+        let is_needed = |id: &ColumnId| {
+            catalogue.columns()[*id].role.is_compared() || catalogue.carried().contains(id)
+        };
+        columns.retain(is_needed);
+        let source = Batches::new(
+            &format!("the history in {self}"),
+            Select::live(catalogue, until, columns).run(self, runtime)?,
+        );
+        let replayed = compare(Request {
+            source: &source,
+            index: &Index::empty(),
+            catalogue: catalogue.clone(),
+            leniency: &Leniency::default(),
+            deletes: Deletes::None,
+            as_of: crate::time::now(),
+            keep: Keep::Nothing,
+            checks_names: false,
+            is_replay: true,
+            spellings: &[],
+            // A fingerprint of a stored row would match no source's record.
+            runtime: &Runtime { shortcut: false, ..runtime.clone() },
+        });
+        replayed.map_err(|error| match error {
+            Error::Refused(refusal) if refusal.cause != Cause::Type => {
+                Error::DamagedTable(refusal.message)
+            }
+            other => other,
+        })
+    }
+}

@@ -1,0 +1,307 @@
+//! Reads versions: which stored rows are wanted, and when each began and ended.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, StringArray, TimestampMicrosecondArray,
+};
+use arrow::compute::{and, filter};
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
+use rowprint_core::compare::{Op, Time};
+use rowprint_core::parallel::in_order;
+use rowprint_core::{Cause, Error, Result, Rows, Runtime};
+use rowprint_values::{Filter, Predicate, Type, fold};
+
+use super::Table;
+use super::stored::{Event, Group, stored_names};
+use super::timeline::{KeyHash, Timeline, key_hash, key_hashes};
+
+/// The columns that follow the user's in a history.
+pub(super) const INTERVAL: [(&str, Type); 3] = [
+    ("_valid_from", Type::TimestampTz),
+    ("_valid_to", Type::TimestampTz),
+    ("_end_reason", Type::String),
+];
+
+/// A request for rows.
+pub(crate) struct Select<'a> {
+    /// How stored values are read. It may be newer than the table's.
+    pub catalogue: &'a Catalogue,
+    /// The last run that counts.
+    pub until: u64,
+    pub columns: Vec<ColumnId>,
+    /// Every version, with its interval, rather than the live rows.
+    pub is_history: bool,
+    /// What `_valid_to` is while a version is open.
+    pub open_end: Option<Time>,
+    /// With the value of `AS_OF` in it.
+    pub filter: Option<(&'a Filter, Time)>,
+    /// Only these keys.
+    pub keys: Option<Vec<&'a [u8]>>,
+}
+
+impl<'a> Select<'a> {
+    /// The rows that were live after run `until`.
+    pub fn live(catalogue: &'a Catalogue, until: u64, columns: Vec<ColumnId>) -> Self {
+        Self {
+            catalogue,
+            until,
+            columns,
+            is_history: false,
+            open_end: None,
+            filter: None,
+            keys: None,
+        }
+    }
+
+    pub fn run(self, table: &Table, runtime: &Runtime) -> Result<Rows> {
+        let runs = || table.runs().iter().filter(|run| run.number <= self.until);
+        let first_run =
+            runs().find(|run| run.counts.changes() > 0).map_or(self.until, |run| run.number);
+        let plan = Plan::new(
+            &self,
+            runs().map(|run| (run.number as u32, run.as_of.timestamp_micros())).collect(),
+            first_run,
+        )?;
+        let later = table.groups(first_run + 1..=self.until)?;
+        let timeline = runtime.run(|| Timeline::new(later, |group| plan.events(group)))?;
+        let (schema, progress) = (plan.schema.clone(), runtime.progress.clone());
+        let batches =
+            in_order(table.groups(0..=self.until)?, runtime.threads, move |group, emit| {
+                let done = progress
+                    .check()
+                    .and(group)
+                    .and_then(|group| plan.read(&group, &timeline, &mut |batch| emit(Ok(batch))));
+                done.unwrap_or_else(|error| _ = emit(Err(error)));
+            });
+        Ok(Rows::new(schema, batches))
+    }
+}
+
+/// A [`Select`], ready for any thread.
+struct Plan {
+    catalogue: Catalogue,
+    until: u32,
+    first_run: u32,
+    times: HashMap<u32, i64>,
+    /// With whether each is read as text, because old values do not fit its type.
+    columns: Vec<(ColumnId, bool)>,
+    schema: SchemaRef,
+    is_history: bool,
+    open_end: Option<i64>,
+    /// With the places in `schema` of the columns that it reads.
+    filter: Option<(Predicate, Vec<usize>)>,
+    keys: Option<HashSet<KeyHash>>,
+}
+
+impl Plan {
+    fn new(select: &Select, times: HashMap<u32, i64>, first_run: u64) -> Result<Self> {
+        let all = select.catalogue.columns();
+        let earliest = if select.is_history { 0 } else { select.until };
+        let columns: Vec<_> =
+            select.columns.iter().map(|&id| (id, earliest < all[id].fits_since)).collect();
+        let typed = |&(id, is_text): &(ColumnId, bool)| {
+            (all[id].name.clone(), if is_text { Type::String } else { all[id].kind() })
+        };
+        let interval = INTERVAL
+            .iter()
+            .filter(|_| select.is_history)
+            .map(|(name, kind)| (name.to_string(), *kind));
+        let typed: Vec<(String, Type)> = columns.iter().map(typed).chain(interval).collect();
+        let bind = |(filter, as_of): (&Filter, Time)| {
+            let predicate = filter
+                .bind(&typed, as_of)
+                .map_err(|error| Error::Usage(format!("--where: {error}")))?;
+            let place = |name: &&str| typed.iter().position(|(other, _)| fold(other) == fold(name));
+            Ok::<_, Error>((predicate, filter.columns().iter().filter_map(place).collect()))
+        };
+        let fields: Vec<_> =
+            typed.iter().map(|(name, kind)| Field::new(name, kind.arrow(), true)).collect();
+        Ok(Self {
+            catalogue: select.catalogue.clone(),
+            until: select.until as u32,
+            first_run: first_run as u32,
+            times,
+            filter: select.filter.map(bind).transpose()?,
+            columns,
+            schema: Arc::new(Schema::new(fields)),
+            is_history: select.is_history,
+            open_end: select.open_end.map(|end| end.timestamp_micros()),
+            keys: select
+                .keys
+                .as_ref()
+                .map(|keys| keys.iter().map(|key| key_hash(select.catalogue, key)).collect()),
+        })
+    }
+
+    /// The user's columns that the filter reads.
+    fn filtered(&self) -> impl Iterator<Item = ColumnId> {
+        self.filter
+            .iter()
+            .flat_map(|(_, places)| places)
+            .filter_map(|&place| Some(self.columns.get(place)?.0))
+    }
+
+    fn may_match(&self, group: &Group) -> bool {
+        let bounds = |place: usize| match self.columns.get(place)? {
+            &(id, false) => group.bounds(&self.catalogue.columns()[id]),
+            _ => None,
+        };
+        self.filter.as_ref().is_none_or(|(predicate, _)| predicate.may_match(&bounds))
+    }
+
+    fn matches(&self, rows: &RecordBatch, interval: &[ArrayRef]) -> Result<Option<BooleanArray>> {
+        let Some((predicate, places)) = &self.filter else { return Ok(None) };
+        let column = |&place: &usize| match self.columns.get(place) {
+            Some(&(id, true)) => Ok((place, self.catalogue.columns()[id].text(rows)?)),
+            Some(&(id, false)) => Ok((place, self.catalogue.columns()[id].values(rows)?)),
+            None => Ok((place, interval[place - self.columns.len()].clone())),
+        };
+        let columns = places.iter().map(column).collect::<Result<HashMap<_, _>>>()?;
+        Ok(Some(predicate.matches(&|place| columns[&place].clone(), rows.num_rows())))
+    }
+
+    /// A group's share of the timeline.
+    fn events(&self, group: &Group) -> Result<Vec<(KeyHash, Event)>> {
+        // A filter on the key alone holds for all of a key's events or for none.
+        let is_key = |&place: &usize| {
+            self.columns
+                .get(place)
+                .is_some_and(|&(id, _)| self.catalogue.columns()[id].role == Role::Key)
+        };
+        let is_by_key = self.filter.as_ref().is_some_and(|(_, places)| places.iter().all(is_key));
+        if is_by_key && !self.may_match(group) {
+            return Ok(Vec::new());
+        }
+        let outline = group.outline(&self.catalogue, &self.catalogue.key())?;
+        let Some(rows) = &outline.rows else { return Ok(Vec::new()) };
+        let matches = if is_by_key { self.matches(rows, &[])? } else { None };
+        let events = key_hashes(&self.catalogue, rows)?.into_iter().zip(outline.events).enumerate();
+        let events = events.filter(|(row, (key, event))| {
+            (self.first_run + 1..=self.until).contains(&event.run)
+                && matches.as_ref().is_none_or(|matches| matches.value(*row))
+                && self.keys.as_ref().is_none_or(|keys| keys.contains(key))
+        });
+        Ok(events.map(|(_, entry)| entry).collect())
+    }
+
+    /// Emits a group's share of the result. Its other columns are read only for the rows wanted.
+    fn read(
+        &self,
+        group: &Group,
+        timeline: &Timeline,
+        emit: &mut dyn FnMut(RecordBatch) -> bool,
+    ) -> Result<()> {
+        if !self.may_match(group) {
+            return Ok(());
+        }
+        let needs_keys = !timeline.is_empty() || self.keys.is_some();
+        let key = self.catalogue.key().into_iter().filter(|_| needs_keys);
+        let outline =
+            group.outline(&self.catalogue, &key.chain(self.filtered()).collect::<Vec<_>>())?;
+        let Some(rows) = &outline.rows else { return Ok(()) };
+        let keys = if needs_keys {
+            key_hashes(&self.catalogue, rows)?
+        } else {
+            vec![(0, 0); rows.num_rows()]
+        };
+        let versions: Vec<_> = keys
+            .into_iter()
+            .zip(outline.events)
+            .map(|(key, event)| self.version(timeline, key, event))
+            .collect();
+        let mut picked =
+            BooleanArray::from(versions.iter().map(Option::is_some).collect::<Vec<_>>());
+        let interval = if self.is_history { self.interval(&versions) } else { Vec::new() };
+        if let Some(matches) = self.matches(rows, &interval)? {
+            picked = and(&picked, &matches)?;
+        }
+        if picked.true_count() == 0 {
+            return Ok(());
+        }
+        let interval =
+            interval.iter().map(|column| filter(column, &picked)).collect::<Result<Vec<_>, _>>()?;
+        let stored = stored_names(
+            &self.catalogue,
+            &self.columns.iter().map(|&(id, _)| id).collect::<Vec<_>>(),
+        );
+        let mut done = 0;
+        for batch in group.read(|name| stored.contains(name), Some(&picked))? {
+            let (batch, start) = (batch?, done);
+            done += batch.num_rows();
+            let ours = interval.iter().map(|column| Ok(column.slice(start, batch.num_rows())));
+            let columns = self
+                .columns
+                .iter()
+                .map(|&column| self.values(column, &batch))
+                .chain(ours)
+                .collect::<Result<_>>()?;
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+            if !emit(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// If a row is wanted, the run that opened its version and the event that closed it.
+    fn version(
+        &self,
+        timeline: &Timeline,
+        key: KeyHash,
+        event: Event,
+    ) -> Option<(u32, Option<Event>)> {
+        if event.op == Op::Delete
+            || event.run > self.until
+            || self.keys.as_ref().is_some_and(|keys| !keys.contains(&key))
+        {
+            return None;
+        }
+        let (before, next) = timeline.around(key, event);
+        // A version shows the values of its last overwrite.
+        if next.is_some_and(|next| !self.is_history || next.op == Op::Overwrite) {
+            return None;
+        }
+        let opening = before.chain([event]).rfind(|event| event.op != Op::Overwrite);
+        Some((opening.map_or(self.first_run, |event| event.run), next))
+    }
+
+    fn interval(&self, versions: &[Option<(u32, Option<Event>)>]) -> Vec<ArrayRef> {
+        let mut last = (0, None);
+        let mut time = |run: u32| {
+            if last.0 != run {
+                last = (run, self.times.get(&run).copied());
+            }
+            last.1
+        };
+        let ends = || versions.iter().map(|version| version.and_then(|(_, end)| end));
+        let from: TimestampMicrosecondArray =
+            versions.iter().map(|version| time((*version)?.0)).collect();
+        let to: TimestampMicrosecondArray =
+            ends().map(|end| end.map_or(self.open_end, |end| time(end.run))).collect();
+        let reason = |end: Event| if end.op == Op::Delete { "deleted" } else { "updated" };
+        let reasons: StringArray = ends().map(|end| end.map(reason)).collect();
+        vec![
+            Arc::new(from.with_timezone("UTC")),
+            Arc::new(to.with_timezone("UTC")),
+            Arc::new(reasons),
+        ]
+    }
+
+    fn values(&self, (id, is_text): (ColumnId, bool), batch: &RecordBatch) -> Result<ArrayRef> {
+        let column = &self.catalogue.columns()[id];
+        if is_text {
+            return column.text(batch);
+        }
+        let (values, misfits) = column.convert(batch)?;
+        let Some(misfit) = misfits.first() else { return Ok(values) };
+        let keys = self.catalogue.keys(batch)?;
+        let key = self.catalogue.describe_key(keys.get(misfit.row));
+        Err(Cause::Type.refuse(format!(
+            "the stored row with {key} would lose a value: {}; correct it with a run first, name it with --null, or choose another --type",
+            column.describe(misfit)
+        )))
+    }
+}

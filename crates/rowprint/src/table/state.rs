@@ -1,0 +1,178 @@
+//! All that a table knows beside its rows: its columns, settings and runs.
+//!
+//! It is one immutable JSON file, named by the Delta commit that it belongs to.
+
+use rowprint_core::catalogue::{Catalogue, ColumnId};
+use rowprint_core::compare::{Counts, Time};
+use rowprint_core::hash::checksum;
+use rowprint_core::index::Root;
+use rowprint_core::settings::Meaning;
+use rowprint_core::{Error, Result};
+use rowprint_delta::{Log, Store};
+use serde::{Deserialize, Serialize};
+
+use super::storage;
+use crate::settings::{Given, Settings};
+
+/// The version of the stored format.
+pub(super) const FORMAT: u32 = 1;
+
+/// What a Delta commit says of us.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Note {
+    pub format: u32,
+    #[serde(default)]
+    pub state: String,
+    #[serde(default)]
+    pub checksum: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct State {
+    /// The Delta version that names this state.
+    pub version: u64,
+    pub catalogue: Catalogue,
+    /// Stored settings other than the catalogue's.
+    settings: Given,
+    pub runs: Vec<Run>,
+    /// Runs refer to these by their place, as most have the same.
+    pub setups: Vec<Setup>,
+    /// The data files that we wrote and have not removed.
+    pub files: Vec<Written>,
+    pub index: Option<Root>,
+    /// The files that the index needs.
+    pub packs: Vec<String>,
+    /// See [`Survey::spellings`](rowprint_core::source::Survey::spellings).
+    pub spellings: Vec<String>,
+}
+
+/// One recorded snapshot.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    /// From 1, rising with time.
+    pub number: u64,
+    /// The time of the snapshot.
+    pub as_of: Time,
+    /// When it was recorded.
+    pub recorded_at: Time,
+    /// The name of its first part, and how many more it had.
+    pub source: String,
+    /// The filter outside which nothing was deleted.
+    pub scope: Option<String>,
+    /// Whether absent keys were kept.
+    pub keeps_missing: bool,
+    /// What became of its rows.
+    pub counts: Counts,
+    pub(crate) setup: usize,
+}
+
+/// The columns that a snapshot had, and the settings that it was read with.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub columns: Vec<ColumnId>,
+    pub settings: Given,
+}
+
+/// A data file, with what `verify` needs.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Written {
+    pub path: String,
+    pub size: u64,
+    pub rows: u64,
+    pub checksum: u64,
+}
+
+impl Run {
+    /// Whether rows that its snapshot lacked may have stayed live.
+    pub fn is_partial(&self) -> bool {
+        self.scope.is_some() || self.keeps_missing || self.counts.quarantined > 0
+    }
+}
+
+impl State {
+    pub fn new() -> Self {
+        Self {
+            version: 0,
+            catalogue: Catalogue::new(rand::random()),
+            settings: Given::new(),
+            runs: Vec::new(),
+            setups: Vec::new(),
+            files: Vec::new(),
+            index: None,
+            packs: Vec::new(),
+            spellings: Vec::new(),
+        }
+    }
+
+    pub fn load(store: &Store, log: &Log) -> Result<Self> {
+        let note = log.note().map_err(storage)?;
+        let note = note.ok_or_else(|| {
+            Error::Usage(format!("{store} is a Delta table, but not one that rowprint keeps"))
+        })?;
+        let damaged = |problem: String| {
+            Error::DamagedTable(format!("{store} is damaged: {problem}; restore it from a backup"))
+        };
+        let note: Note =
+            serde_json::from_str(&note).map_err(|error| damaged(format!("its log: {error}")))?;
+        if note.format > FORMAT {
+            return Err(Error::Usage(format!(
+                "{store} has format version {}, and this rowprint reads up to {FORMAT}; install a newer one",
+                note.format
+            )));
+        }
+        let bytes = store.read(&note.state).map_err(|error| match error.is_not_found() {
+            true => damaged(format!("{} is missing", note.state)),
+            false => storage(error),
+        })?;
+        if checksum(&bytes) != note.checksum {
+            return Err(damaged(format!("{} fails its checksum", note.state)));
+        }
+        let mut state: Self =
+            serde_json::from_slice(&bytes).map_err(|e| damaged(format!("{}: {e}", note.state)))?;
+        state.catalogue.index_names();
+        Ok(state)
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        Settings { meaning: self.catalogue.meaning().clone(), ..Settings::default() }
+            .with(self.settings.clone())
+    }
+
+    /// Stores all of `settings` but their meaning, which is the catalogue's to keep.
+    pub fn remember(&mut self, settings: &Settings) {
+        self.settings = Settings { meaning: Meaning::default(), ..settings.clone() }.given();
+    }
+
+    /// The place of `setup`, which is added if it is new.
+    pub fn place_of(&mut self, setup: Setup) -> usize {
+        self.setups.iter().rposition(|other| *other == setup).unwrap_or_else(|| {
+            self.setups.push(setup);
+            self.setups.len() - 1
+        })
+    }
+
+    /// The columns of a run's snapshot.
+    pub fn columns_of(&self, run: &Run) -> &[ColumnId] {
+        &self.setups[run.setup].columns
+    }
+
+    /// The columns in which rows that were live after run `until` can have values.
+    pub fn live_columns(&self, until: u64) -> Vec<ColumnId> {
+        let runs = &self.runs[..self.runs.partition_point(|run| run.number <= until)];
+        self.columns_in(&runs[runs.iter().rposition(|run| !run.is_partial()).unwrap_or(0)..])
+    }
+
+    /// The columns of these runs: the last one's in their order, then those dropped before.
+    pub fn columns_in(&self, runs: &[Run]) -> Vec<ColumnId> {
+        let mut is_listed = vec![false; self.catalogue.columns().len()];
+        let alike = runs.chunk_by(|a, b| a.setup == b.setup).rev();
+        let all = alike.flat_map(|runs| self.columns_of(&runs[0])).copied();
+        all.filter(|&id| !std::mem::replace(&mut is_listed[id], true)).collect()
+    }
+
+    /// The names of the columns that `new` has and `old` lacks.
+    pub fn names_beyond(catalogue: &Catalogue, new: &[ColumnId], old: &[ColumnId]) -> Vec<String> {
+        let beyond = new.iter().filter(|id| !old.contains(id));
+        beyond.map(|&id| catalogue.columns()[id].name.clone()).collect()
+    }
+}

@@ -1,0 +1,177 @@
+//! The stored rows, one row group at a time.
+//!
+//! Another engine's OPTIMIZE may have mixed the runs of a file, so only a row says which run it is of.
+
+use std::ops::RangeInclusive;
+
+use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
+use arrow::compute::{concat, concat_batches};
+use arrow::datatypes::Int64Type;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
+};
+use rowprint_core::catalogue::{Catalogue, Column, ColumnId, OP, RUN};
+use rowprint_core::compare::Op;
+use rowprint_core::{Context, Error, Result};
+use rowprint_delta::{Reader, Store};
+use rowprint_values::{Bounds, Reading, Type, conform};
+
+use super::{Table, storage};
+
+const BATCH_ROWS: usize = 8192;
+
+/// One row group of a data file.
+pub(crate) struct Group {
+    name: String,
+    reader: Reader,
+    metadata: ArrowReaderMetadata,
+    number: usize,
+}
+
+impl Table {
+    /// The row groups that may hold rows of these runs, oldest first. Files open as they are reached.
+    pub(crate) fn groups(
+        &self,
+        runs: RangeInclusive<u64>,
+    ) -> Result<impl Iterator<Item = Result<Group>> + Send + use<>> {
+        let mut files =
+            self.log.as_ref().map_or(Ok(Vec::new()), |log| log.files()).map_err(storage)?;
+        files.retain(|file| {
+            file.runs.is_none_or(|(first, last)| {
+                first as u64 <= *runs.end() && last as u64 >= *runs.start()
+            })
+        });
+        let order: std::collections::HashMap<&str, usize> =
+            self.state.files.iter().map(|file| &*file.path).zip(0..).collect();
+        files.sort_by_cached_key(|file| {
+            (file.runs, order.get(&*file.path).copied(), file.path.clone())
+        });
+        let store = self.store.clone();
+        Ok(files.into_iter().flat_map(move |file| match Group::all_of(&store, &file.path) {
+            Ok(groups) => groups.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        }))
+    }
+}
+
+impl Group {
+    pub fn all_of(store: &Store, path: &str) -> Result<Vec<Self>> {
+        let (reader, name) = (store.reader(path).map_err(storage)?, format!("{store}/{path}"));
+        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let metadata =
+            ArrowReaderMetadata::load(&reader, options).doing(|| format!("reading {name}"))?;
+        let group = |number| Self {
+            name: name.clone(),
+            reader: reader.clone(),
+            metadata: metadata.clone(),
+            number,
+        };
+        Ok((0..metadata.metadata().num_row_groups()).map(group).collect())
+    }
+
+    /// The physical columns that are `wanted`, of the rows that are `picked`.
+    pub fn read<F: Fn(&str) -> bool>(
+        &self,
+        wanted: F,
+        picked: Option<&BooleanArray>,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<F>> {
+        let fields = self.metadata.schema().fields().iter().enumerate();
+        let columns = fields.filter(|(_, field)| wanted(field.name())).map(|(at, _)| at);
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            self.reader.clone(),
+            self.metadata.clone(),
+        )
+        .with_row_groups(vec![self.number])
+        .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), columns))
+        .with_batch_size(BATCH_ROWS);
+        if let Some(picked) = picked.filter(|picked| picked.false_count() > 0) {
+            builder = builder
+                .with_row_selection(RowSelection::from_filters(std::slice::from_ref(picked)));
+        }
+        let name = self.name.clone();
+        let batches = builder.build().doing(|| format!("reading {name}"))?;
+        Ok(batches.map(move |batch| batch.doing(|| format!("reading {name}"))))
+    }
+
+    /// All its rows, with their run, their operation and these columns.
+    pub fn outline(&self, catalogue: &Catalogue, columns: &[ColumnId]) -> Result<Outline> {
+        let stored = stored_names(catalogue, columns);
+        let batches = self.read(|name| name == RUN || name == OP || stored.contains(name), None)?;
+        let batches = batches.collect::<Result<Vec<_>>>()?;
+        let Some(first) = batches.first() else { return Ok(Outline::default()) };
+        let rows = concat_batches(first.schema_ref(), &batches)?;
+        let runs = rows.column_by_name(RUN).and_then(|runs| runs.as_primitive_opt::<Int64Type>());
+        let ops = rows.column_by_name(OP).and_then(|ops| ops.as_string_opt::<i32>());
+        let event = |(run, op): (Option<i64>, Option<&str>)| {
+            Some(Event { run: run?.try_into().ok()?, op: Op::named(op?)? })
+        };
+        let events =
+            runs.zip(ops).and_then(|(runs, ops)| runs.iter().zip(ops).map(event).collect());
+        let events = events.ok_or_else(|| {
+            Error::DamagedTable(format!("{} has a row with no valid {RUN} or {OP}", self.name))
+        })?;
+        Ok(Outline { rows: Some(rows), events })
+    }
+
+    /// The range of a column's values, if the file's statistics tell.
+    pub fn bounds(&self, column: &Column) -> Option<Bounds> {
+        let [physical] = &column.stored[..] else { return None };
+        // Statistics leave NaN out, and know nothing of how text is cleaned on reading.
+        let is_cleaned =
+            column.kind() == Type::String && column.reading != Reading::from(Type::String);
+        if is_cleaned || column.kind() == Type::Float {
+            return None;
+        }
+        let statistics = StatisticsConverter::try_new(
+            &physical.name,
+            self.metadata.schema(),
+            self.metadata.parquet_schema(),
+        )
+        .ok()?;
+        let group = [self.metadata.metadata().row_group(self.number)];
+        let ends = concat(&[
+            &statistics.row_group_mins(group).ok()?,
+            &statistics.row_group_maxes(group).ok()?,
+        ])
+        .ok()?;
+        let (ends, _) = conform(&ends, &column.kind().into());
+        (ends.null_count() == 0).then(|| Bounds { has_null: true, ..Bounds::of(&ends) })
+    }
+}
+
+/// The physical columns of these columns.
+pub(super) fn stored_names<'a>(
+    catalogue: &'a Catalogue,
+    columns: &[ColumnId],
+) -> std::collections::HashSet<&'a str> {
+    columns
+        .iter()
+        .flat_map(|&id| &catalogue.columns()[id].stored)
+        .map(|physical| &*physical.name)
+        .collect()
+}
+
+/// What a stored row did to its key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Event {
+    pub run: u32,
+    pub op: Op,
+}
+
+impl Event {
+    /// Events of one key sort by this. Two are of one run only where a later type has made one
+    /// key of two (`7` deleted, `7.0` inserted).
+    pub fn order(self) -> (u32, bool) {
+        (self.run, self.op != Op::Delete)
+    }
+}
+
+/// A few columns of a whole row group.
+#[derive(Default)]
+pub(crate) struct Outline {
+    /// `None` if the group is empty.
+    pub rows: Option<RecordBatch>,
+    pub events: Vec<Event>,
+}

@@ -1,0 +1,173 @@
+//! When a run updates most rows, something other than the data has usually changed. This says what.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringArray};
+use arrow::compute::{concat, filter};
+use rowprint_core::cells::Cells;
+use rowprint_core::compare::{Comparison, Op};
+use rowprint_core::{Result, Runtime};
+use rowprint_values::{
+    Declared, Proposal, Reading, Type, canonical, conform, display, likely_type,
+};
+
+use crate::diff::{Pairs, Side};
+use crate::table::{Select, Table};
+
+/// About how many updated rows are looked at.
+const SAMPLE: usize = 1000;
+
+/// Notes on the columns that did it.
+pub(super) fn on_updates(
+    table: &Table,
+    comparison: &Comparison,
+    runtime: &Runtime,
+) -> Result<Vec<String>> {
+    let (counts, catalogue) = (comparison.counts, &comparison.catalogue);
+    if counts.updated < 2 || counts.updated * 2 <= counts.rows() {
+        return Ok(Vec::new());
+    }
+    let mut columns = comparison.columns.clone();
+    columns.extend(
+        table
+            .state()
+            .live_columns(table.last_run())
+            .into_iter()
+            .filter(|id| !comparison.columns.contains(id)),
+    );
+    let (mut new, mut keys) = (Side::default(), Cells::default());
+    for piece in 0..comparison.pieces() {
+        if keys.len() >= SAMPLE {
+            break;
+        }
+        if let Some(changes) = comparison.changes(piece, &|_, op| op == Op::Update)? {
+            changes.keys.iter().for_each(|key| keys.push(key));
+            new.add(Side::values(catalogue, &columns, &changes.rows)?, changes.keys);
+        }
+    }
+    let mut old = Side::default();
+    let live = Select {
+        keys: Some(keys.iter().collect()),
+        ..Select::live(catalogue, table.last_run(), columns.clone())
+    };
+    for batch in live.run(table, runtime)? {
+        let batch = batch?;
+        let key_text =
+            |id| Some(canonical(batch.column(columns.iter().position(|&other| other == id)?)));
+        let keys = Cells::join(
+            &catalogue.key().into_iter().map(key_text).collect::<Vec<_>>(),
+            batch.num_rows(),
+        );
+        old.add(batch.columns().to_vec(), keys);
+    }
+    let rows: Vec<_> = keys.iter().map(|key| (key, Op::Update)).collect();
+    let pairs = Pairs::of(catalogue, &columns, &rows, &old.by_key(), &new.by_key(), None)?;
+
+    let mut culprits: Vec<(usize, usize)> =
+        pairs.changed.iter().map(|cells| cells.count_set_bits()).zip(0..).collect();
+    culprits.retain(|&(count, _)| count * 10 > rows.len());
+    culprits.sort_by_key(|&(count, at)| (std::cmp::Reverse(count), at));
+    let name = |at: usize| &catalogue.columns()[columns[at]].name;
+    let shares: Vec<String> = culprits
+        .iter()
+        .take(8)
+        .map(|&(count, at)| format!("{} ({}%)", name(at), count * 100 / rows.len()))
+        .collect();
+    let sampled = if (rows.len() as u64) < counts.updated {
+        format!(", in a sample of {}", rows.len())
+    } else {
+        String::new()
+    };
+    let mut notes = vec![match shares.is_empty() {
+        true => format!("most rows were updated, and no one column did it{sampled}"),
+        false => format!(
+            "most rows were updated; the columns that changed{sampled}: {}",
+            shares.join(", ")
+        ),
+    }];
+    for &(_, at) in culprits.iter().take(8) {
+        let successor =
+            (0..columns.len()).find(|&other| other != at && has_moved(&pairs, at, other));
+        notes.extend(match successor {
+            Some(other) => Some(format!(
+                "{0:?} seems to be {1:?} now: --rename '{0}={1}' carries it on",
+                name(at),
+                name(other)
+            )),
+            None => cure(name(at), &pairs, at)?,
+        });
+    }
+    Ok(notes)
+}
+
+/// Whether the values of column `from` are now those of column `to`, which had none.
+fn has_moved(pairs: &Pairs, from: usize, to: usize) -> bool {
+    let is_empty = |values: &ArrayRef| values.null_count() == values.len();
+    let (was, is) = (&pairs.old[from], &pairs.new[to]);
+    is_empty(&pairs.new[from])
+        && is_empty(&pairs.old[to])
+        && is_most(&canonical(was), &canonical(is), |a, b| a == b)
+}
+
+/// Whether `holds` for over nine in ten pairs.
+fn is_most(
+    old: &StringArray,
+    new: &StringArray,
+    holds: impl Fn(Option<&str>, Option<&str>) -> bool,
+) -> bool {
+    old.iter().zip(new).filter(|&(old, new)| holds(old, new)).count() * 10 > old.len() * 9
+}
+
+fn cure(name: &str, pairs: &Pairs, at: usize) -> Result<Option<String>> {
+    let changed = BooleanArray::from(pairs.changed[at].clone());
+    let (old, new) =
+        (display(&filter(&pairs.old[at], &changed)?), display(&filter(&pairs.new[at], &changed)?));
+    let example = |text: &StringArray| {
+        text.iter().next().flatten().map_or("NULL".into(), |value| format!("{value:.40?}"))
+    };
+    let became = format!("in {name:?}, {} became {}", example(&old), example(&new));
+
+    if is_most(&old, &new, |old, new| old.unwrap_or("").trim() == new.unwrap_or("").trim()) {
+        return Ok(Some(format!("{became}: --trim makes them equal")));
+    }
+    let spelling = new.iter().chain(&old).flatten().next().filter(|text| is_null_spelling(text));
+    if let Some(spelling) =
+        spelling.filter(|&s| is_most(&old, &new, |old, new| old.xor(new) == Some(s)))
+    {
+        return Ok(Some(format!("{became}: --null '{spelling}' makes them equal")));
+    }
+    let both = concat(&[&old, &new])?;
+    let types: Vec<Declared> =
+        [both.as_string(), &new, &old].into_iter().flat_map(proposals).collect();
+    for declared in types.iter().cloned().chain([Type::Float.into()]) {
+        let read = |text: &StringArray| {
+            canonical(
+                &conform(&(Arc::new(text.clone()) as ArrayRef), &Reading::from(declared.clone())).0,
+            )
+        };
+        if is_most(&read(&old), &read(&new), |old, new| old.is_some() && old == new) {
+            return Ok(Some(format!("{became}: --type '{name}={declared}' makes them equal")));
+        }
+    }
+    let is_constant = |text: &StringArray| {
+        text.iter().all(|value| value.is_some() && value == Some(text.value(0)))
+    };
+    let is_stamp = proposals(&new).iter().any(|declared| {
+        declared.kind.is_time() && (declared.kind != Type::Date || is_constant(&new))
+    });
+    let is_everywhere = changed.false_count() == 0 && old.null_count() == 0;
+    Ok((is_stamp && is_everywhere).then(|| format!("{became}: if that is the time of extraction, --ignore '{name}' stops it opening versions")))
+}
+
+fn is_null_spelling(text: &str) -> bool {
+    ["null", "na", "n/a", "#n/a", "nan", "none", "nil", "\\n", "-", "?"]
+        .contains(&&*text.to_lowercase())
+}
+
+fn proposals(text: &StringArray) -> Vec<Declared> {
+    match likely_type(text).proposal() {
+        Proposal::Text => vec![],
+        Proposal::Typed(one) => vec![one],
+        Proposal::Either(one, other) => vec![one, other],
+    }
+}

@@ -1,0 +1,182 @@
+//! The refusals that protect a history from a snapshot that is well formed but wrong.
+
+use arrow::array::Array;
+use rowprint_core::catalogue::ColumnId;
+use rowprint_core::compare::Comparison;
+use rowprint_core::index::Index;
+use rowprint_core::settings::Limit;
+use rowprint_core::{Cause, Error, Result};
+use rowprint_values::{fold, nearest};
+
+use super::Job;
+use crate::table::{RESERVED, Select, State};
+use crate::time::show;
+
+impl Job<'_> {
+    pub(super) fn guard(&self, comparison: &Comparison, index: &Index) -> Result<()> {
+        check_reserved_names(comparison)?;
+        self.check_not_empty(comparison)?;
+        self.check_in_order(comparison)?;
+        if self.moment.is_new() {
+            self.check_no_column_is_dropped(comparison)?;
+            self.check_deletes(comparison, index)?;
+        }
+        Ok(())
+    }
+
+    fn name(&self) -> String {
+        match &self.source.parts()[..] {
+            [one] => one.clone(),
+            _ => "the snapshot".into(),
+        }
+    }
+
+    fn check_not_empty(&self, comparison: &Comparison) -> Result<()> {
+        let problem = match &comparison.empty_part {
+            _ if self.settings.absence.force => return Ok(()),
+            Some(part) => format!("{part} is empty"),
+            None if comparison.has_rows || self.extent.keeps_missing => return Ok(()),
+            None => format!("{} has no rows", self.name()),
+        };
+        Err(Cause::Empty.refuse(format!("{problem}; if that is really so, add --force")))
+    }
+
+    fn check_in_order(&self, comparison: &Comparison) -> Result<()> {
+        let (name, time) = (self.name(), show(self.moment.time));
+        let problem = match (self.moment.repeats, self.moment.precedes) {
+            (Some(run), _) if comparison.counts.changes() > 0 => {
+                format!("run {} is as of {time} too, and {name} differs from it", run.number)
+            }
+            (None, Some(last)) => format!(
+                "{name} is as of {time}, before run {} at {}",
+                last.number,
+                show(last.as_of)
+            ),
+            _ => return Ok(()),
+        };
+        Err(Cause::OutOfOrder.refuse(format!("{problem}; give it a later --as-of")))
+    }
+
+    fn check_no_column_is_dropped(&self, comparison: &Comparison) -> Result<()> {
+        let (table, catalogue, present) = (self.table, &comparison.catalogue, &comparison.columns);
+        if self.settings.absence.allow_drop || present.is_empty() {
+            return Ok(());
+        }
+        if let Some((part, id)) = &comparison.lacking_part {
+            return Err(Cause::DroppedColumn.refuse(format!(
+                "{part} lacks column {:?}, which other parts have; if it is NULL there, add --allow-drop",
+                catalogue.columns()[*id].name
+            )));
+        }
+        let (state, live) = (table.state(), table.state().live_columns(table.last_run()));
+        // What the last run of this scope lacked has been allowed already.
+        let expected = table
+            .runs()
+            .last()
+            .filter(|run| self.extent.is_that_of(run))
+            .map_or(&live[..], |run| state.columns_of(run));
+        let is_gone =
+            |id: &ColumnId| !present.contains(id) && catalogue.columns()[*id].role.is_compared();
+        let gone: Vec<ColumnId> = expected.iter().copied().filter(is_gone).collect();
+        let Some(lost) = self.first_with_live_values(comparison, &gone)? else { return Ok(()) };
+        let lost = &catalogue.columns()[lost].name;
+        let added = State::names_beyond(catalogue, present, &live);
+        let successor =
+            nearest(lost, added.iter().map(String::as_str)).or(added.first().map(String::as_str));
+        Err(Cause::DroppedColumn.refuse(format!(
+            "{} lacks column {lost:?}, which has values in live rows; if it was renamed, add --rename '{lost}={}', \
+             and if it is really gone, --allow-drop",
+            self.name(),
+            successor.unwrap_or("NEW"),
+        )))
+    }
+
+    fn first_with_live_values(
+        &self,
+        comparison: &Comparison,
+        columns: &[ColumnId],
+    ) -> Result<Option<ColumnId>> {
+        if columns.is_empty() {
+            return Ok(None);
+        }
+        let catalogue = &comparison.catalogue;
+        let scope = self
+            .extent
+            .scope
+            .as_ref()
+            .map(|scope| catalogue.bind(scope, "--scope", self.moment.time))
+            .transpose()?;
+        let read = [columns, scope.as_ref().map_or(&[], |scope| &scope.columns)].concat();
+        for batch in Select::live(catalogue, self.table.last_run(), read.clone())
+            .run(self.table, self.runtime)?
+        {
+            let mut batch = batch?;
+            if let Some(scope) = &scope {
+                let values = |id| {
+                    Ok(batch
+                        .column(read.iter().position(|&other| other == id).unwrap_or(0))
+                        .clone())
+                };
+                batch = arrow::compute::filter_record_batch(
+                    &batch,
+                    &scope.matches(batch.num_rows(), values)?,
+                )?;
+            }
+            if let Some(at) = batch.columns()[..columns.len()]
+                .iter()
+                .position(|values| values.null_count() < values.len())
+            {
+                return Ok(Some(columns[at]));
+            }
+        }
+        Ok(None)
+    }
+
+    fn check_deletes(&self, comparison: &Comparison, index: &Index) -> Result<()> {
+        let (absence, deleted) = (&self.settings.absence, comparison.counts.deleted);
+        if absence.force || deleted == 0 {
+            return Ok(());
+        }
+        let limit = |live: u64| match absence.max_deleted {
+            Some(limit) => limit,
+            None if live >= 10_000 => Limit::Percent(5.0),
+            None if live >= 20 => Limit::Percent(50.0),
+            None => Limit::Rows(u64::MAX),
+        };
+        let live = match &self.extent.scope {
+            // Within the strictest limit, more live rows cannot change the answer.
+            Some(scope) => {
+                index.count_within(&comparison.catalogue, scope, self.moment.time, |live| {
+                    limit(u64::MAX).allows(deleted, live)
+                })?
+            }
+            None => index.rows(),
+        };
+        if limit(live).allows(deleted, live) {
+            return Ok(());
+        }
+        let within = if self.extent.scope.is_some() { " in scope" } else { "" };
+        let respelled = match comparison.counts.inserted {
+            inserted if inserted * 2 > deleted => format!(
+                " It also has {inserted} new keys: if they are the old ones spelled differently, see --type and --trim."
+            ),
+            _ => String::new(),
+        };
+        Err(Cause::MassDelete.refuse(format!(
+            "{} would delete {deleted} of the {live} live keys{within}, over the limit of {}; if it is not cut short, \
+             raise --max-deleted or add --force, and if it holds only some rows, see --scope and --missing keep.{respelled}",
+            self.name(),
+            limit(live),
+        )))
+    }
+}
+
+fn check_reserved_names(comparison: &Comparison) -> Result<()> {
+    let mut names = comparison.columns.iter().map(|&id| &comparison.catalogue.columns()[id].name);
+    match names.find(|name| RESERVED.contains(&&*fold(name))) {
+        Some(name) => Err(Error::Usage(format!(
+            "rowprint's output has a column {name:?} of its own; add --rename {name}=source{name} or --exclude {name}"
+        ))),
+        None => Ok(()),
+    }
+}

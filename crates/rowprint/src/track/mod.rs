@@ -1,0 +1,256 @@
+//! Records one snapshot: compare it with the live rows, guard, append what changed, commit.
+
+mod advice;
+mod guards;
+mod moment;
+mod summary;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use rayon::prelude::*;
+use rowprint_core::catalogue::Catalogue;
+use rowprint_core::compare::{Comparison, Deletes, Keep, Op, Request, compare};
+use rowprint_core::index::Index;
+use rowprint_core::source::Source;
+use rowprint_core::{Error, Result, Rows, Runtime};
+use rowprint_formats::write::{Staged, Target, stage};
+
+use moment::{Extent, Moment};
+pub use summary::{Outcome, Summary};
+
+use crate::quarantine::stage_quarantine;
+use crate::settings::Settings;
+use crate::snapshot::Snapshot;
+use crate::table::{Appender, Draft, Run, Setup, Table, with_op};
+use crate::time::{When, now};
+
+/// How [`track`] takes a snapshot.
+#[derive(Debug, Default, Clone, Args)]
+pub struct Track {
+    /// When the snapshot was taken: a date, or an RFC 3339 time [default: now]
+    #[arg(long, value_name = "TIME")]
+    pub as_of: Option<When>,
+    /// Say what would change, and leave the table as it is
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Also write the changed rows, with their _op, to FILE
+    #[arg(long, value_name = "FILE")]
+    pub changes: Option<PathBuf>,
+    /// Take settings from this TOML file, and store them in the table
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// These go over the table's and the file's.
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+/// Records `snapshot` in the table at `into`, which is made if there is none.
+///
+/// The run commits whole and durably, or fails and changes nothing.
+pub fn track(
+    snapshot: Snapshot,
+    into: &str,
+    options: &Track,
+    runtime: &Runtime,
+) -> Result<Summary> {
+    let table = Table::open_or_new(into)?;
+    let lasting = table.settings()?.with_file(options.config.as_deref())?;
+    let settings = lasting.with_flags(&options.settings)?;
+    for path in options.changes.iter().chain(&settings.leniency.quarantine) {
+        Target::of(path)?;
+    }
+    let extent = Extent::of(&settings.absence, &table)?;
+    let moment = Moment::of(options.as_of, &extent, &table)?;
+    let source = snapshot.open(&settings.layout, runtime)?;
+    let job = Job {
+        table: &table,
+        source: &*source,
+        options,
+        lasting,
+        settings,
+        extent,
+        moment,
+        runtime,
+    };
+    runtime.run(|| job.run()).map_err(|error| table.explain(error))
+}
+
+/// One run, with all that was decided before reading.
+struct Job<'a> {
+    table: &'a Table,
+    source: &'a dyn Source,
+    options: &'a Track,
+    /// The settings that outlast the run.
+    lasting: Settings,
+    settings: Settings,
+    extent: Extent,
+    moment: Moment<'a>,
+    runtime: &'a Runtime,
+}
+
+impl Job<'_> {
+    fn run(&self) -> Result<Summary> {
+        let catalogue = self.table.revised(&self.settings, &self.source.types()?, self.runtime)?;
+        let last_run = self.table.last_run();
+        let until = self.moment.repeats.map_or(last_run, |run| run.number);
+        let mut damage = None;
+        if last_run == 0
+            || (until == last_run && catalogue.hashes_like(&self.table.state().catalogue))
+        {
+            match self.stored_index().and_then(|index| self.against(&index, &catalogue)) {
+                Err(error @ Error::DamagedIndex(_)) => match self.table.explain(error) {
+                    error @ Error::DamagedIndex(_) => {
+                        damage = Some(format!("{error}, so it was rebuilt from the history"))
+                    }
+                    other => return Err(other),
+                },
+                done => return done,
+            }
+        }
+        let index = self.table.replay(&catalogue, until, self.runtime)?.temporary_index()?;
+        let mut summary = self.against(&index, &catalogue)?;
+        summary.notes.extend(damage);
+        Ok(summary)
+    }
+
+    fn stored_index(&self) -> Result<Index> {
+        let index = self.table.index()?;
+        // Damage that shows halfway means reading the source again.
+        if !self.source.can_reopen() {
+            index.check()?;
+        }
+        Ok(index)
+    }
+
+    fn against(&self, index: &Index, catalogue: &Catalogue) -> Result<Summary> {
+        let Self { table, options, runtime, moment, .. } = self;
+        let draft = Draft::new(table);
+        let appender =
+            Appender::new(&draft, table.last_run() + 1, moment.time, catalogue.key_fields());
+        let insert = |rows: arrow::array::RecordBatch| {
+            let count = rows.num_rows();
+            appender.push(rows, std::iter::repeat_n(Op::Insert, count))
+        };
+        let stores = !options.dry_run && moment.is_new();
+        let keep = match (index.rows(), &options.changes) {
+            (0, None) if stores => Keep::Early(&insert),
+            (0, None) => Keep::Nothing,
+            _ => Keep::Rows,
+        };
+        let comparison = Arc::new(compare(Request {
+            source: self.source,
+            index,
+            catalogue: catalogue.clone(),
+            leniency: &self.settings.leniency,
+            deletes: match (&self.extent.scope, self.extent.keeps_missing) {
+                (_, true) => Deletes::None,
+                (Some(filter), _) => Deletes::Within(filter),
+                (None, _) => Deletes::All,
+            },
+            as_of: moment.time,
+            keep,
+            checks_names: true,
+            is_replay: false,
+            spellings: &table.state().spellings,
+            runtime,
+        })?);
+        self.guard(&comparison, index)?;
+
+        let mut summary = self.summarize(&comparison);
+        summary.notes.extend(advice::on_updates(table, &comparison, runtime)?);
+        let files = self.stage_files(&comparison)?;
+        if stores {
+            self.store(&comparison, index, &draft, appender).and_then(|(state, add)| {
+                runtime.progress.check()?;
+                draft.commit("track", state, add)
+            })?;
+        }
+        files.into_iter().try_for_each(Staged::publish)?;
+        Ok(summary)
+    }
+
+    /// The files that were asked for. They are complete before the commit and appear after it.
+    fn stage_files(&self, comparison: &Arc<Comparison>) -> Result<Vec<Staged>> {
+        let mut files = Vec::from_iter(stage_quarantine(
+            &self.settings.leniency,
+            &comparison.quarantined,
+            self.runtime,
+        )?);
+        if let Some(path) = &self.options.changes {
+            // A job that is run again must hand on what it found the first time.
+            let rows = self.moment.repeats.map_or_else(
+                || Ok(self.changed_rows(comparison)),
+                |run| self.table.changes_of(run),
+            )?;
+            files.push(stage(rows, path, self.runtime.threads)?);
+        }
+        Ok(files)
+    }
+
+    fn changed_rows(&self, comparison: &Arc<Comparison>) -> Rows {
+        let (schema, shape) = with_op(&comparison.catalogue, &self.columns(comparison));
+        let comparison = Arc::clone(comparison);
+        let pieces = (0..comparison.pieces())
+            .filter_map(move |piece| comparison.changes(piece, &|_, _| true).transpose());
+        Rows::new(
+            schema,
+            pieces
+                .map(move |changes| changes.and_then(|changes| shape(&changes.rows, &changes.ops))),
+        )
+    }
+
+    /// The snapshot's columns. One that was forced through with no header keeps those before it.
+    fn columns(&self, comparison: &Comparison) -> Vec<usize> {
+        match (&comparison.columns[..], self.table.runs().last()) {
+            ([], Some(last)) => self.table.state().columns_of(last).to_vec(),
+            (columns, _) => columns.to_vec(),
+        }
+    }
+
+    /// Writes the changed rows and the next index, and returns what the commit is to name.
+    fn store(
+        &self,
+        comparison: &Comparison,
+        index: &Index,
+        draft: &Draft,
+        appender: Appender,
+    ) -> Result<(crate::table::State, Vec<rowprint_delta::DataFile>)> {
+        let mut state = self.table.state().clone();
+        let append = || {
+            appender.retract(&comparison.retractions())?;
+            (0..comparison.pieces()).par_bridge().try_for_each(|piece| {
+                let changes = comparison.changes(piece, &|_, _| true)?;
+                changes.map_or(Ok(()), |changes| appender.push(changes.rows, changes.ops).map(drop))
+            })?;
+            appender.finish(&mut state)
+        };
+        let (add, next_index) = rayon::join(append, || draft.write_index(comparison, index));
+        let add = add?;
+        next_index?.store_in(&mut state);
+
+        let parts = self.source.parts();
+        let more =
+            if parts.len() > 1 { format!(" and {} more", parts.len() - 1) } else { String::new() };
+        let setup = Setup { columns: self.columns(comparison), settings: self.settings.given() };
+        let run = Run {
+            number: self.table.last_run() + 1,
+            as_of: self.moment.time,
+            recorded_at: now(),
+            source: format!("{}{more}", parts.first().map_or("", String::as_str)),
+            scope: self.extent.scope.as_ref().map(ToString::to_string),
+            keeps_missing: self.extent.keeps_missing,
+            counts: comparison.counts,
+            setup: state.place_of(setup),
+        };
+        state.runs.push(run);
+        state.catalogue = comparison.catalogue.clone();
+        state.remember(&self.lasting);
+        // Records that stayed live without being seen may still have the earlier spellings.
+        state.spellings.extend(comparison.spellings.iter().cloned());
+        state.spellings.sort_unstable();
+        state.spellings.dedup();
+        Ok((state, add))
+    }
+}

@@ -1,0 +1,83 @@
+//! When a snapshot is of, and which rows it speaks for.
+
+use rowprint_core::compare::Time;
+use rowprint_core::settings::{Absence, Missing, Scope};
+use rowprint_core::{Error, Result};
+use rowprint_values::Filter;
+
+use crate::table::{Run, Table};
+use crate::time::{When, now, show};
+
+/// The live rows whose absence from a snapshot deletes them.
+pub(super) struct Extent {
+    pub scope: Option<Filter>,
+    pub keeps_missing: bool,
+}
+
+impl Extent {
+    pub fn of(absence: &Absence, table: &Table) -> Result<Self> {
+        let keeps_missing = absence.missing == Some(Missing::Keep);
+        let partial = table.runs().last().filter(|run| run.scope.is_some() || run.keeps_missing);
+        if let (Some(last), None, false) = (partial, &absence.scope, keeps_missing) {
+            let flag = last
+                .scope
+                .as_ref()
+                .map_or("--missing keep".into(), |scope| format!("--scope {scope:?}"));
+            return Err(Error::Usage(format!(
+                "the last run had {flag} and this one does not, so it would delete every row that it lacks; \
+                 repeat that flag, or say --scope all if this snapshot is whole"
+            )));
+        }
+        let scope = match &absence.scope {
+            Some(Scope::Where(filter)) => Some(filter.clone()),
+            Some(Scope::All) | None => None,
+        };
+        Ok(Self { scope, keeps_missing })
+    }
+
+    pub fn is_that_of(&self, run: &Run) -> bool {
+        self.scope.as_ref().map(ToString::to_string) == run.scope
+    }
+}
+
+/// A snapshot's time, and how it stands to the runs so far.
+pub(super) struct Moment<'a> {
+    pub time: Time,
+    /// The run with this time and scope, if there is one.
+    pub repeats: Option<&'a Run>,
+    /// The last run, if it is later.
+    pub precedes: Option<&'a Run>,
+}
+
+impl<'a> Moment<'a> {
+    pub fn of(as_of: Option<When>, extent: &Extent, table: &'a Table) -> Result<Self> {
+        let runs = table.runs();
+        let time = match as_of {
+            None => now(),
+            Some(when) => {
+                let mut times: Vec<Time> = runs
+                    .iter()
+                    .map(|run| run.as_of)
+                    .filter(|t| (when.start()..=when.end()).contains(t))
+                    .collect();
+                times.dedup();
+                if let [first, .., last] = times[..] {
+                    return Err(Error::Usage(format!(
+                        "--as-of: that day has runs at {} times, from {} to {}; give the time",
+                        times.len(),
+                        show(first),
+                        show(last)
+                    )));
+                }
+                times.first().copied().unwrap_or(when.start())
+            }
+        };
+        let repeats = runs.iter().rfind(|run| run.as_of == time && extent.is_that_of(run));
+        Ok(Self { time, repeats, precedes: runs.last().filter(|last| last.as_of > time) })
+    }
+
+    /// Whether a run can be added at it.
+    pub fn is_new(&self) -> bool {
+        self.repeats.is_none() && self.precedes.is_none()
+    }
+}
