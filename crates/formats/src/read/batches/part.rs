@@ -114,17 +114,21 @@ impl Part for BatchPart {
         }
         let mut prints = Prints::new(&self.name, &self.schema, sieve);
         let mut pile = Pile::new(&self.schema);
-        let mut drain = |lane: &Mutex<Lane>, pile: &mut Pile, sieve: &mut dyn Sieve| loop {
-            let Some((first_row, batch)) = lock(lane).next()? else { return Ok(()) };
-            self.check_columns(first_row, &batch)?;
-            prints.of(first_row, &batch, |piece, records| {
-                pile.add(piece, records, sieve.sift(records)?)?;
-                if pile.is_full() { pile.hand_over(sieve) } else { Ok(()) }
-            })?;
-        };
+        let mut drain =
+            |lane: &Mutex<Lane>, pile: &mut Pile, sieve: &mut dyn Sieve| -> Result<()> {
+                // The lock is held only while decoding.
+                let next = || lock(lane).next();
+                while let Some((first_row, batch)) = next()? {
+                    self.check_columns(first_row, &batch)?;
+                    prints.of(first_row, &batch, |columns, records| {
+                        pile.add(columns, records, sieve.sift(records)?)?;
+                        if pile.is_full() { pile.hand_over(sieve) } else { Ok(()) }
+                    })?;
+                }
+                Ok(())
+            };
         while let Some(lane) = self.lanes.get(self.claimed.fetch_add(1, Relaxed)) {
-            let drained: Result<()> = drain(lane, &mut pile, sieve);
-            drained?;
+            drain(lane, &mut pile, sieve)?;
         }
         // The rows of one batch keep the source's order, and what follows may go back.
         pile.hand_over(sieve)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{cast, concat_batches, take};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{FieldRef, SchemaRef};
 use rowprint_core::Result;
 use rowprint_core::source::{Parsed, Record, Sieve};
 use rowprint_values::display;
@@ -27,16 +27,15 @@ impl Pile {
         Self { schema: Arc::clone(schema), batches: Vec::new(), bytes: 0 }
     }
 
-    pub fn add(&mut self, batch: &RecordBatch, records: &[Record], rows: &[u32]) -> Result<()> {
+    pub fn add(&mut self, columns: &[ArrayRef], records: &[Record], rows: &[u32]) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
         let indices = UInt32Array::from(rows.to_vec());
-        let columns = batch.columns().iter().map(|column| pick(column, &indices));
-        let columns = columns.collect::<Result<_>>()?;
-        self.batches.push(RecordBatch::try_new(Arc::clone(&self.schema), columns)?);
+        let picked = columns.iter().map(|column| pick(column, &indices)).collect::<Result<_>>()?;
+        self.batches.push(RecordBatch::try_new(Arc::clone(&self.schema), picked)?);
         self.bytes += rows.iter().map(|&row| records[row as usize].size as usize).sum::<usize>();
-        self.bytes += batch.num_columns() * ARRAY_BYTES;
+        self.bytes += columns.len() * ARRAY_BYTES;
         Ok(())
     }
 
@@ -68,14 +67,13 @@ fn pick(column: &ArrayRef, rows: &dyn Array) -> Result<ArrayRef> {
 pub(super) fn plain(column: &ArrayRef) -> Result<ArrayRef> {
     Ok(match decoded(column.data_type()) {
         kind if kind.is_nested() => Arc::new(display(column)),
-        kind if kind == column.data_type() && *kind == plain_type(kind) => Arc::clone(column),
         kind => cast(column, &plain_type(kind))?,
     })
 }
 
 /// A row has no text of its own, so the quarantine file gets an object of its values' texts.
 fn as_json(row: &RecordBatch) -> String {
-    let member = |(field, column): (&arrow::datatypes::FieldRef, &ArrayRef)| {
+    let member = |(field, column): (&FieldRef, &ArrayRef)| {
         let value = serde_json::Value::from(display(column).iter().next().flatten());
         format!("{}:{value}", serde_json::Value::from(field.name().as_str()))
     };

@@ -58,20 +58,20 @@ impl<'a> Prints<'a> {
         Self { name, printer, columns, tallies: Vec::new(), records: Vec::new() }
     }
 
-    /// Passes the rows of `batch` on with their records, in pieces that are safe to copy.
+    /// Passes the columns of `batch` on with their records, in pieces that are safe to copy.
     pub fn of(
         &mut self,
         first_row: u64,
         batch: &RecordBatch,
-        mut each: impl FnMut(&RecordBatch, &[Record]) -> Result<()>,
+        mut each: impl FnMut(&[ArrayRef], &[Record]) -> Result<()>,
     ) -> Result<()> {
         self.tally_in_place(batch);
         let mut start = 0;
         while start < batch.num_rows() {
             let row = first_row + start as u64;
             let piece = batch.slice(start, self.piece_length(start, row)?);
-            self.print_piece(start, row, &piece)?;
-            each(&piece, &self.records)?;
+            let columns = self.print_piece(start, row, &piece)?;
+            each(&columns, &self.records)?;
             start += piece.num_rows();
         }
         Ok(())
@@ -109,19 +109,27 @@ impl<'a> Prints<'a> {
         Ok(fitting.count().max(1))
     }
 
-    fn print_piece(&mut self, start: usize, first_row: u64, piece: &RecordBatch) -> Result<()> {
+    /// Makes the records, and returns the piece's columns with none nested or encoded in runs.
+    fn print_piece(
+        &mut self,
+        start: usize,
+        first_row: u64,
+        piece: &RecordBatch,
+    ) -> Result<Vec<ArrayRef>> {
         let tallies = &mut self.tallies[start..][..piece.num_rows()];
-        let mut misfits = Vec::new();
-        for (column, values) in self.columns.iter_mut().zip(piece.columns()) {
-            match column {
-                Column::Compared(hasher) if !ColumnHasher::takes(values.data_type()) => {
-                    hasher.add_weighed(&plain(values)?, tallies);
+        let (mut flat, mut misfits) = (piece.columns().to_vec(), Vec::new());
+        for (column, values) in self.columns.iter_mut().zip(&mut flat) {
+            if !ColumnHasher::takes(values.data_type()) {
+                *values = plain(values)?;
+                if let Column::Compared(hasher) = column {
+                    hasher.add_weighed(values, tallies);
                 }
-                // Checked here, as the row may never be converted.
-                Column::Uncompared(reading) if reading.declared.kind != Type::String => {
-                    misfits.extend(conform(&plain(values)?, reading).1);
-                }
-                _ => {}
+            }
+            // Checked here, as the row may never be converted.
+            if let Column::Uncompared(reading) = column
+                && reading.declared.kind != Type::String
+            {
+                misfits.extend(conform(&plain(values)?, reading).1);
             }
         }
         self.records.clear();
@@ -131,6 +139,6 @@ impl<'a> Prints<'a> {
             print: self.printer.print(bytemuck::bytes_of(&tally.sums)),
         }));
         misfits.iter().for_each(|misfit| self.records[misfit.row].print = Print::NONE);
-        Ok(())
+        Ok(flat)
     }
 }

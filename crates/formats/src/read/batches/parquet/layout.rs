@@ -7,6 +7,7 @@ use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::basic::{ConvertedType, Encoding, Type as Physical};
 use parquet::errors::Result;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::schema::types::ColumnDescPtr;
 
 use super::int96;
 use crate::read::batches::columns::decoded;
@@ -30,7 +31,7 @@ pub(super) fn of_footer(footer: &ArrowReaderMetadata) -> Schema {
 
 /// [`of_footer`], with each INT96 timestamp in a unit that holds all of its values.
 pub(super) fn of_file(file: &SharedFile, footer: &ArrowReaderMetadata) -> Result<Schema> {
-    let unit = |(leaf, stored): (usize, &parquet::schema::types::ColumnDescPtr)| {
+    let unit = |(leaf, stored): (usize, &ColumnDescPtr)| {
         let is_int96 = stored.physical_type() == Physical::INT96;
         is_int96.then(|| int96::unit(file, footer.metadata(), leaf)).transpose()
     };
