@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use rowprint_core::index::read_at;
-use rowprint_core::{Context, Error, Result};
+use rowprint_core::{Cause, Context, Error, Result};
 
 /// Bytes with a name, whose start can be looked at before they are read.
 pub struct Input {
@@ -22,25 +22,35 @@ pub(super) enum Rest {
     Stream(Box<dyn Read + Send>),
 }
 
+/// What is wrong with a file whose [`Stamp`] is no longer the same.
+pub(super) const CHANGED: &str =
+    "it changed while it was being read; run again once it is complete";
+
+/// What shows that a file was written to.
+#[derive(PartialEq)]
+pub(super) struct Stamp(u64, Option<SystemTime>);
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self(metadata.len(), metadata.modified().ok())
+    }
+}
+
 /// A regular file, and what it was like when it was opened.
 pub(super) struct Watched {
     pub file: File,
     pub size: u64,
-    modified: Option<SystemTime>,
+    stamp: Stamp,
 }
 
 impl Watched {
-    fn stamp(metadata: &Metadata) -> (u64, Option<SystemTime>) {
-        (metadata.len(), metadata.modified().ok())
-    }
-
     /// Fails if the file was written to since it was opened. One that was replaced by a rename
     /// was not: we still have the old one, whole.
     pub fn check_unchanged(&self) -> io::Result<()> {
-        if Self::stamp(&self.file.metadata()?) == (self.size, self.modified) {
+        if Stamp::of(&self.file.metadata()?) == self.stamp {
             return Ok(());
         }
-        Err(io::Error::other("it changed while it was being read; run again once it is complete"))
+        Err(io::Error::other(CHANGED))
     }
 
     /// Reads from `offset` as much as the file had when it was opened and `bytes` takes.
@@ -82,11 +92,11 @@ impl Input {
         if !metadata.is_file() {
             return Ok(Self::stream(name, file));
         }
-        let (size, modified) = Watched::stamp(&metadata);
+        let (size, stamp) = (metadata.len(), Stamp::of(&metadata));
         Ok(Self {
             name,
             head: Vec::new(),
-            rest: Rest::File { file: Watched { file, size, modified }, offset: 0 },
+            rest: Rest::File { file: Watched { file, size, stamp }, offset: 0 },
         })
     }
 
@@ -98,6 +108,14 @@ impl Input {
     /// The name that messages use.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// How many bytes there are, unless it is a stream.
+    pub(super) fn size(&self) -> Option<u64> {
+        match &self.rest {
+            Rest::File { file, .. } => Some(file.size),
+            Rest::Stream(_) => None,
+        }
     }
 
     /// At least the first `count` bytes, or all if there are fewer.
@@ -125,10 +143,21 @@ impl Input {
     }
 }
 
+/// Why a stream was not read to its end. Within an [`io::Error`], it refuses the snapshot.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct PastLimit(pub String);
+
 /// The error for a failed read of the part `name`.
 pub(super) fn reading(
     name: &str,
     error: impl Into<Box<dyn std::error::Error + Send + Sync>>,
 ) -> Error {
-    Error::Io { doing: format!("reading {name}"), source: error.into() }
+    let source = error.into();
+    match source.downcast_ref().and_then(io::Error::get_ref) {
+        Some(cause) if cause.is::<PastLimit>() => {
+            Cause::Malformed.refuse(format!("{name}: {cause}"))
+        }
+        _ => Error::Io { doing: format!("reading {name}"), source },
+    }
 }

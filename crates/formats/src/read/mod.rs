@@ -2,9 +2,12 @@
 
 mod batches;
 mod delimited;
+mod excel;
 mod files;
 mod input;
+mod json;
 mod text;
+mod window;
 
 pub use batches::Batches;
 pub use delimited::Delimited;

@@ -1,0 +1,148 @@
+//! The sheets and cells of a workbook, in any of its four formats.
+
+use std::fmt::Display;
+use std::io::{BufReader, Read};
+
+use calamine::{Data, DataRef, Ods, Reader, SheetType, Sheets, Style, Xls, XlsOptions, Xlsb, Xlsx};
+use rowprint_core::catalogue::suggestion;
+use rowprint_core::{Cause, Error, Result};
+use rowprint_values::fold;
+use zip::ZipArchive;
+
+use super::{cell, limits};
+use crate::read::window::{Window, buffered};
+
+pub struct Book<'a> {
+    name: &'a str,
+    sheets: Sheets<BufReader<Window>>,
+}
+
+impl<'a> Book<'a> {
+    pub fn open(name: &'a str, file: Window) -> Result<Self> {
+        let (size, bytes) = (file.size(), buffered(file.clone()));
+        let mut magic = [0; 2];
+        file.clone().read_exact(&mut magic).or_refuse(name)?;
+        if magic != *b"PK" {
+            let mut options = XlsOptions::default();
+            options.max_cells = (limits::most_bytes(size) / limits::CELL_BYTES) as usize;
+            let sheets = Sheets::Xls(Xls::new_with_options(bytes, options).or_refuse(name)?);
+            return Ok(Self { name, sheets });
+        }
+        let mut zip = ZipArchive::new(file).or_refuse(name)?;
+        limits::check_members(name, &mut zip, size)?;
+        let sheets = if let Ok(content) = zip.by_name("content.xml") {
+            limits::check_repeats(name, content, size)?;
+            Sheets::Ods(Ods::new(bytes).or_refuse(name)?)
+        } else if zip.index_for_name("xl/workbook.bin").is_some() {
+            Sheets::Xlsb(Xlsb::new(bytes).or_refuse(name)?)
+        } else {
+            Sheets::Xlsx(Xlsx::new(bytes).or_refuse(name)?)
+        };
+        Ok(Self { name, sheets })
+    }
+
+    /// The sheet to read; `None` if all are empty.
+    pub fn choose(&mut self, pick: Option<&str>) -> Result<Option<String>> {
+        let all = self.sheets.sheets_metadata().iter();
+        let all: Vec<_> =
+            all.filter(|sheet| sheet.typ == SheetType::WorkSheet).map(|s| s.name.clone()).collect();
+        if let Some(pick) = pick {
+            let exact = all.iter().find(|sheet| *sheet == pick);
+            let found = exact.or_else(|| all.iter().find(|sheet| fold(sheet) == fold(pick)));
+            return found.cloned().map(Some).ok_or_else(|| {
+                let hint = suggestion(pick, &all.iter().map(String::as_str).collect::<Vec<_>>());
+                Error::Usage(format!("{}: there is no such sheet{hint}", self.name))
+            });
+        }
+        let mut filled = Vec::new();
+        for sheet in all {
+            self.cells(&sheet, |_, _| {
+                filled.push(sheet.clone());
+                Ok(false)
+            })?;
+        }
+        if let [first, _, ..] = &filled[..] {
+            let name = self.name;
+            return Err(Error::Usage(format!(
+                "{name} has the sheets {filled:?}; pick one, as in '{name}#{first}'"
+            )));
+        }
+        Ok(filled.pop())
+    }
+
+    /// Shows `visit` the row, column and text of each cell that has any, until it returns false.
+    pub fn cells(
+        &mut self,
+        sheet: &str,
+        mut visit: impl FnMut((u32, u32), &str) -> Result<bool>,
+    ) -> Result<()> {
+        let (name, mut text) = (self.name, String::new());
+        let mut show = |place, value: &DataRef, shows_time| {
+            text.clear();
+            cell::write(value, shows_time, &mut text).or_refuse(name)?;
+            if text.is_empty() { Ok(true) } else { visit(place, &text) }
+        };
+        match &mut self.sheets {
+            Sheets::Xlsx(book) => {
+                let mut cells = book.worksheet_cells_reader(sheet).or_refuse(name)?;
+                let timed: Vec<_> = cells.styles().iter().map(shows_time).collect();
+                while let Some((cell, style)) = cells.next_cell_with_style_id().or_refuse(name)?
+                    && show(cell.get_position(), cell.get_value(), timed.get(style) == Some(&true))?
+                {
+                }
+            }
+            Sheets::Xlsb(book) => {
+                let mut cells = book.worksheet_cells_reader(sheet).or_refuse(name)?;
+                while let Some(cell) = cells.next_cell().or_refuse(name)?
+                    && show(cell.get_position(), cell.get_value(), false)?
+                {}
+            }
+            // These are in memory whole.
+            book => {
+                let range = book.worksheet_range(sheet).or_refuse(name)?;
+                let (top, left) = range.start().unwrap_or_default();
+                for (row, column, value) in range.used_cells() {
+                    if !show((top + row as u32, left + column as u32), &borrow(value), false)? {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a number format has hours, outside its brackets and quoted text.
+fn shows_time(style: &Style) -> bool {
+    let code = style.number_format.as_ref().map_or("", |format| &format.format_code);
+    code.split(['"', '[', ']']).step_by(2).any(|part| part.contains(['h', 'H']))
+}
+
+fn borrow(value: &Data) -> DataRef<'_> {
+    match value {
+        Data::Empty => DataRef::Empty,
+        Data::String(text) => DataRef::SharedString(text),
+        Data::Int(number) => DataRef::Int(*number),
+        Data::Float(number) => DataRef::Float(*number),
+        Data::Bool(truth) => DataRef::Bool(*truth),
+        Data::DateTime(time) => DataRef::DateTime(*time),
+        Data::DateTimeIso(text) => DataRef::DateTimeIso(text.clone()),
+        Data::DurationIso(text) => DataRef::DurationIso(text.clone()),
+        Data::Error(error) => DataRef::Error(error.clone()),
+    }
+}
+
+pub trait OrRefuse<T> {
+    /// Turns a library's error into the refusal of the workbook `name`.
+    fn or_refuse(self, name: &str) -> Result<T>;
+}
+
+impl<T, E: Display> OrRefuse<T> for Result<T, E> {
+    fn or_refuse(self, name: &str) -> Result<T> {
+        self.map_err(|error| {
+            Cause::Malformed.refuse(format!(
+                "{name} cannot be read as a workbook ({error}); it may be damaged or have a password"
+            ))
+        })
+    }
+}

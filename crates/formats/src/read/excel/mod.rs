@@ -1,0 +1,94 @@
+//! Spreadsheets. A sheet is written out as CSV, so that the rules for delimited files hold for it.
+
+mod book;
+mod cell;
+mod grid;
+mod limits;
+
+use rowprint_core::Result;
+use rowprint_core::settings::Layout;
+use rowprint_core::source::{Hints, Parsed, Part, Record, Sieve, Survey};
+use rowprint_values::Reading;
+
+use super::window::Window;
+use super::{Delimited, Input};
+use book::Book;
+use grid::{Grid, Renumbering};
+
+/// Whether a zip file that has a member with this path is a workbook.
+pub(super) fn is_workbook(member: &str) -> bool {
+    matches!(member, "xl/workbook.xml" | "xl/workbook.bin" | "[Content_Types].xml" | "content.xml")
+}
+
+/// One sheet of a workbook.
+pub(super) struct Sheet {
+    csv: Delimited,
+    rows: Renumbering,
+}
+
+impl Sheet {
+    /// Opens the sheet that is picked, or else the only one that is not empty.
+    pub fn open(
+        name: &str,
+        file: Window,
+        pick: Option<&str>,
+        layout: &Layout,
+        hints: &Hints,
+    ) -> Result<Self> {
+        let mut grid = Grid::new(name, limits::most_bytes(file.size()))?;
+        let mut book = Book::open(name, file)?;
+        if let Some(sheet) = book.choose(pick)? {
+            book.cells(&sheet, |place, text| grid.add(place, text).map(|()| true))?;
+        }
+        let (file, rows) = grid.into_csv(layout)?;
+        let layout =
+            Layout { delimiter: Some(",".into()), quote: None, encoding: None, ..layout.clone() };
+        Ok(Self { csv: Delimited::open(Input::file(name.into(), file)?, &layout, hints)?, rows })
+    }
+}
+
+impl Part for Sheet {
+    fn unit(&self) -> &'static str {
+        "row"
+    }
+
+    fn header(&self) -> Option<Vec<String>> {
+        self.csv.header()
+    }
+
+    fn read(&self, sieve: &mut dyn Sieve) -> Result<()> {
+        self.csv.read(&mut ByRow { sieve, rows: &self.rows, records: Vec::new() })
+    }
+
+    fn finish(self: Box<Self>) -> Result<Survey> {
+        Box::new(self.csv).finish()
+    }
+}
+
+/// Gives records the numbers of their rows in place of their lines.
+struct ByRow<'a> {
+    sieve: &'a mut dyn Sieve,
+    rows: &'a Renumbering,
+    records: Vec<Record>,
+}
+
+impl Sieve for ByRow<'_> {
+    fn seed(&self) -> u64 {
+        self.sieve.seed()
+    }
+
+    fn uncompared(&self, column: &str) -> Option<Reading> {
+        self.sieve.uncompared(column)
+    }
+
+    fn sift(&mut self, records: &[Record]) -> Result<&[u32]> {
+        let by_row = |record: &Record| Record { line: self.rows.row(record.line), ..*record };
+        self.records.clear();
+        self.records.extend(records.iter().map(by_row));
+        self.sieve.sift(&self.records)
+    }
+
+    fn take(&mut self, parsed: Parsed<'_>) -> Result<()> {
+        self.sieve.take(parsed)
+    }
+}

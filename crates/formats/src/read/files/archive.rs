@@ -1,0 +1,77 @@
+//! The members of a zip archive.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use flate2::CrcReader;
+use flate2::bufread::DeflateDecoder;
+use rowprint_core::{Context, Error, Result};
+use zip::{CompressionMethod, ZipArchive};
+
+use super::unpack::Unpacker;
+use crate::read::input::{Input, reading};
+use crate::read::window::Window;
+
+/// A file in an archive. It can be read without the archive's directory, or an open handle.
+pub struct Member {
+    pub path: String,
+    bytes: Range<u64>,
+    method: CompressionMethod,
+    is_encrypted: bool,
+    crc: u32,
+}
+
+/// The files in an archive, sorted.
+pub fn members(name: &str, archive: Window) -> Result<Vec<Member>> {
+    let doing = || format!("reading {name}, a zip file that is damaged or cut short");
+    let mut zip = ZipArchive::new(archive).doing(doing)?;
+    if zip.has_duplicate_names() || zip.has_overlapping_files().doing(doing)? {
+        return Err(reading(name, "some members of this zip file share a name or their bytes"));
+    }
+    let mut members = Vec::new();
+    for at in 0..zip.len() {
+        let file = zip.by_index_raw(at).doing(doing)?;
+        let start = file.data_start().ok_or("a member has no start").doing(doing)?;
+        let member = Member {
+            path: file.name().doing(doing)?.replace('\\', "/"),
+            bytes: start..start.saturating_add(file.compressed_size()),
+            method: file.compression(),
+            is_encrypted: file.encrypted(),
+            crc: file.crc32(),
+        };
+        members.extend((!file.is_dir()).then_some(member));
+    }
+    members.sort_unstable_by(|one, other| one.path.cmp(&other.path));
+    Ok(members)
+}
+
+impl Member {
+    pub fn open(&self, name: &str, archive: &Window, unpacker: &Unpacker) -> Result<Input> {
+        let (packed, crc) = (archive.slice(self.bytes.clone()), self.crc);
+        let unreadable = |why| Err(Error::Usage(format!("{name} {why}; unpack it first")));
+        match self.method {
+            _ if self.is_encrypted => unreadable("has a password"),
+            CompressionMethod::STORE => {
+                Ok(Input::stream(name.into(), Checked(CrcReader::new(packed), crc)))
+            }
+            CompressionMethod::DEFLATE => unpacker.watch(name, packed, |bytes| {
+                Ok(Checked(CrcReader::new(DeflateDecoder::new(bytes)), crc))
+            }),
+            _ => unreadable("is compressed with a method other than deflate"),
+        }
+    }
+}
+
+/// Fails at its end unless it has this checksum.
+struct Checked<R>(CrcReader<R>, u32);
+
+impl<R: Read> Read for Checked<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(out)? {
+            0 if !out.is_empty() && self.0.crc().sum() != self.1 => {
+                Err(io::Error::other("it is damaged: its checksum does not match"))
+            }
+            count => Ok(count),
+        }
+    }
+}

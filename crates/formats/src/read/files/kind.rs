@@ -1,0 +1,170 @@
+//! What a file is, by its first bytes and its name.
+
+use rowprint_core::settings::Format;
+use rowprint_core::{Error, Result};
+
+use crate::read::input::{Input, reading};
+
+/// How many of the first bytes are looked at.
+pub const HEAD: usize = 1024;
+
+/// What wraps a single stream.
+pub enum Compression {
+    Gzip,
+    Zstd,
+}
+
+impl Compression {
+    pub fn of(head: &[u8]) -> Option<Self> {
+        match head {
+            [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            // The second is a frame to be skipped, with which pzstd starts.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+}
+
+/// What bytes that are not compressed hold.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// An archive, or a workbook that is stored as one.
+    Zip,
+    Table(Format),
+}
+
+impl Kind {
+    /// The kind of `input`, for which the user may have `given` a format.
+    pub fn of(input: &mut Input, given: Option<Format>) -> Result<Self> {
+        let name = input.name().to_string();
+        let head = input.peek(HEAD)?;
+        if let Some(what) = foreign(head) {
+            return Err(Error::Usage(format!("{name} is {what}")));
+        }
+        if is_markup(head) {
+            return Err(not_data(&name));
+        }
+        Ok(match (by_magic(head), given) {
+            // The delimited reader reports it as a part with no content.
+            _ if head.is_empty() => Self::Table(Format::Csv),
+            (Some(Self::Zip), _) => Self::Zip,
+            (_, Some(format)) => Self::Table(format),
+            (Some(kind), None) => kind,
+            (None, None) => Self::Table(by_name(&name).unwrap_or_else(|| by_text(head))),
+        })
+    }
+
+    /// Whether it is read from start to end, with no seeking.
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Table(Format::Csv | Format::Tsv | Format::Json | Format::Jsonl))
+    }
+}
+
+fn by_magic(head: &[u8]) -> Option<Kind> {
+    Some(Kind::Table(match head {
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => return Some(Kind::Zip),
+        // `PAR1,PAR2` is a header.
+        [b'P', b'A', b'R', b'1', next, ..]
+            if next.is_ascii_control() && !next.is_ascii_whitespace() =>
+        {
+            Format::Parquet
+        }
+        [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => {
+            Format::Arrow
+        }
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => Format::Excel,
+        _ => return None,
+    }))
+}
+
+/// `.xls` is not here: without the first bytes of a workbook, it is text under a false name.
+pub fn by_name(name: &str) -> Option<Format> {
+    let name = name.to_lowercase();
+    let is_compression = |extension: &&str| matches!(*extension, "gz" | "gzip" | "zst" | "zstd");
+    Some(match name.split('.').skip(1).filter(|part| !is_compression(part)).last()? {
+        "csv" | "psv" => Format::Csv,
+        "tsv" | "tab" => Format::Tsv,
+        "json" => Format::Json,
+        "jsonl" | "ndjson" => Format::Jsonl,
+        "parquet" | "pq" => Format::Parquet,
+        "arrow" | "arrows" | "feather" | "ipc" => Format::Arrow,
+        "xlsx" | "xlsm" | "xlsb" | "ods" => Format::Excel,
+        _ => return None,
+    })
+}
+
+/// `[id],[name]` is a header, and `{3F2504E0-...}` a value.
+fn by_text(head: &[u8]) -> Format {
+    match visible(head)[..] {
+        [b'[', b'{' | b']', ..] | [b'{', b'"' | b'}', ..] | [b'[' | b'{'] => Format::Json,
+        _ => Format::Csv,
+    }
+}
+
+/// The first characters, in lower case, without white space or BOM, be they UTF-8 or UTF-16.
+pub fn visible(head: &[u8]) -> Vec<u8> {
+    let bom = encoding_rs::Encoding::for_bom(head).map_or(0, |(_, length)| length);
+    head[bom..].iter().filter(|&&byte| byte > b' ').map(u8::to_ascii_lowercase).take(16).collect()
+}
+
+fn is_markup(head: &[u8]) -> bool {
+    const STARTS: [&str; 7] = ["<!doctype", "<!--", "<?xml", "<html", "<head>", "<body", "<table"];
+    let start = visible(head);
+    STARTS.iter().any(|markup| start.starts_with(markup.as_bytes()))
+}
+
+/// The error for a web page where data was expected.
+pub fn not_data(name: &str) -> Error {
+    reading(name, "it is an HTML or XML page, not data; it may be a login or error page")
+}
+
+/// What it is, if it is known and cannot be read.
+fn foreign(head: &[u8]) -> Option<&'static str> {
+    Some(match head {
+        _ if Compression::of(head).is_some() => "compressed twice; unpack it first",
+        _ if head.get(257..263).is_some_and(|magic| magic == b"ustar\0" || magic == b"ustar ")
+            && head.contains(&0) =>
+        {
+            "a tar archive; unpack it first, and name the folder"
+        }
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => "compressed with xz; pipe it in through xzcat",
+        [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => {
+            "compressed with bzip2; pipe it in through bzcat"
+        }
+        [b'7', b'z', 0xbc, 0xaf, ..] => "a 7z archive; unpack it first",
+        [b'%', b'P', b'D', b'F', b'-', ..] => "a PDF document, not data",
+        _ => return None,
+    })
+}
+
+/// Whether a reader of these bytes would notice if they were cut short.
+pub fn marks_its_end(head: &[u8]) -> bool {
+    Compression::of(head).is_some()
+        || by_magic(head).is_some_and(|kind| kind != Kind::Table(Format::Arrow))
+        || visible(head).starts_with(b"[{")
+}
+
+/// Whether a path within a folder or archive is the bookkeeping of some program.
+pub fn is_hidden(path: &str) -> bool {
+    path.split('/').filter(|part| !matches!(*part, "." | "..")).any(|part| {
+        part.starts_with(['.', '_'])
+            || part.starts_with("~$")
+            || ["thumbs.db", "desktop.ini"].iter().any(|junk| part.eq_ignore_ascii_case(junk))
+    })
+}
+
+/// Whether a file's name shows that it is a document, a picture, a checksum or a program.
+pub fn is_not_data(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    match name.rsplit_once('.').unwrap_or((&name, "txt")) {
+        (stem, "txt") => {
+            stem.starts_with("readme")
+                || matches!(stem, "license" | "licence" | "copying" | "changelog" | "sha256sums")
+        }
+        (_, extension) => [
+            "md", "rst", "pdf", "doc", "docx", "rtf", "htm", "html", "xml", "png", "jpg", "jpeg",
+            "gif", "svg", "md5", "sha1", "sha256", "sig", "toml", "yaml", "yml", "py", "sh", "sql",
+        ]
+        .contains(&extension),
+    }
+}

@@ -1,0 +1,117 @@
+//! From a location to the files that it stands for.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rowprint_core::{Context, Error, Result};
+
+use super::kind::{is_hidden, is_not_data};
+use super::origin::Origin;
+use super::{Remote, download};
+use crate::read::input::{Input, Stamp};
+
+/// Files with their names.
+type Located = Vec<(String, Origin)>;
+
+/// The files at `location`, and what a trailing `#name` picks from each.
+pub fn locate<'a>(location: &'a str, remote: &dyn Remote) -> Result<(Located, Option<&'a str>)> {
+    let is_scheme = |text: &str| text.len() > 1 && text.chars().all(|c| c.is_ascii_alphanumeric());
+    let scheme = location.split_once("://").map(|(scheme, _)| scheme).filter(|s| is_scheme(s));
+    let (start, pick) = splits(location).last().unwrap_or((location, None));
+    match scheme.map(str::to_lowercase).as_deref() {
+        None if start == "-" => {
+            let input = Input::stream("standard input".into(), std::io::stdin());
+            Ok((vec![(input.name().into(), Origin::stream(input))], pick))
+        }
+        None => {
+            let found = splits(location).find(|(path, _)| Path::new(path).exists());
+            let (path, pick) = found.unwrap_or((location, None));
+            Ok((on_disk(path)?, pick))
+        }
+        Some("https" | "http") => {
+            let (name, url) = download::parse(start)?;
+            Ok((vec![(name, Origin::Web(url))], pick))
+        }
+        Some("s3") => {
+            let mut found =
+                splits(location).map(|(place, pick)| Ok((in_store(place, remote)?, pick)));
+            let whole = found.next().unwrap_or_else(|| Err(nothing_in(location)));
+            whole.or_else(|error| found.find(Result::is_ok).unwrap_or(Err(error)))
+        }
+        Some(scheme) => Err(Error::Usage(format!(
+            "{scheme}:// is not a place to read files from; give a path, -, https:// or s3://"
+        ))),
+    }
+}
+
+/// Each way to read `text` as a name and what is picked from it, the longest name first.
+pub fn splits(text: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+    let picks = text.rmatch_indices('#').map(|(at, _)| (&text[..at], Some(&text[at + 1..])));
+    std::iter::once((text, None)).chain(picks)
+}
+
+fn on_disk(location: &str) -> Result<Located> {
+    let mut paths = vec![(location.to_string(), PathBuf::from(location))];
+    if Path::new(location).is_dir() {
+        paths.clear();
+        walk(Path::new(location), "", &mut paths)?;
+        paths.sort_unstable();
+        paths = data_among(location, paths, |(within, _)| within)?;
+    }
+    let file = |(_, path): (String, PathBuf)| {
+        let name = path.display().to_string();
+        let metadata = fs::metadata(&path).doing(|| format!("opening {name}"))?;
+        if metadata.is_file() {
+            Ok((name, Origin::Path(path, Stamp::of(&metadata))))
+        } else {
+            Ok((name, Origin::stream(Input::open(&path)?)))
+        }
+    };
+    paths.into_iter().map(file).collect()
+}
+
+/// Adds all below `folder`, each with its path from the top. Hidden folders are not entered.
+fn walk(folder: &Path, prefix: &str, found: &mut Vec<(String, PathBuf)>) -> Result<()> {
+    let doing = || format!("listing {}", folder.display());
+    for entry in fs::read_dir(folder).doing(doing)? {
+        let entry = entry.doing(doing)?;
+        let (within, path) = (format!("{prefix}{}", entry.file_name().display()), entry.path());
+        if path.is_dir() && !is_hidden(&within) {
+            walk(&path, &format!("{within}/"), found)?;
+        } else {
+            found.push((within, path));
+        }
+    }
+    Ok(())
+}
+
+fn in_store(location: &str, remote: &dyn Remote) -> Result<Located> {
+    let mut files = remote.list(location)?;
+    if files != [location] {
+        files.sort_unstable();
+        files = data_among(location, files, |file| file.strip_prefix(location).unwrap_or(file))?;
+    }
+    Ok(files.into_iter().map(|file| (file.clone(), Origin::Remote(file))).collect())
+}
+
+/// The `files` of a folder or archive that are parts of the snapshot.
+pub fn data_among<T>(name: &str, mut files: Vec<T>, path: impl Fn(&T) -> &str) -> Result<Vec<T>> {
+    if files.iter().any(|file| path(file).split('/').any(|part| part == "_delta_log")) {
+        return Err(Error::Usage(format!(
+            "{name} holds a Delta table, whose files are not a snapshot; export its rows first"
+        )));
+    }
+    files.retain(|file| !is_hidden(path(file)));
+    if let Some(odd) = files.iter().map(&path).find(|path| is_not_data(path)) {
+        return Err(Error::Usage(format!(
+            "{name} holds {:?}, which does not look like data; name the files that are \
+             (in a zip file, as FILE.zip#MEMBER)",
+            odd.trim_start_matches('/')
+        )));
+    }
+    if files.is_empty() { Err(nothing_in(name)) } else { Ok(files) }
+}
+
+fn nothing_in(name: &str) -> Error {
+    Error::Usage(format!("{name} holds no files, or only those whose names start with . or _"))
+}

@@ -1,0 +1,230 @@
+//! A snapshot in files, wherever they are and however they are packed.
+//!
+//! [`Files::new`] finds the parts and their formats: [`locate`] turns a location into files,
+//! [`unpack`] and [`archive`] take off what is around them, and [`kind`] tells what is left.
+
+mod archive;
+mod download;
+mod kind;
+mod locate;
+mod origin;
+mod unpack;
+
+use std::sync::Arc;
+
+use rowprint_core::catalogue::suggestion;
+use rowprint_core::settings::{Format, Layout};
+use rowprint_core::source::{Hints, Part, Source};
+use rowprint_core::{Error, Result};
+use rowprint_values::Type;
+
+use super::excel::{Sheet, is_workbook};
+use super::json::Json;
+use super::window::Spool;
+use super::{Delimited, Input, batches};
+use archive::Member;
+use kind::Kind;
+use locate::{data_among, locate, splits};
+use origin::Origin;
+use unpack::Unpacker;
+
+/// Reaches `s3://` locations.
+pub trait Remote: Sync {
+    /// The location itself if it is a file, else those of all files below it.
+    fn list(&self, location: &str) -> Result<Vec<String>>;
+
+    /// The bytes of a file.
+    fn open(&self, location: &str) -> Result<Input>;
+}
+
+/// One snapshot, in any number of files.
+pub struct Files<'a> {
+    parts: Vec<Entry>,
+    layout: Layout,
+    remote: &'a dyn Remote,
+    unpacker: Unpacker,
+    spool: Spool,
+}
+
+/// A part that has been found.
+struct Entry {
+    name: String,
+    origin: Origin,
+    /// `None` for a distant file that is text by its name, and has not been looked at.
+    format: Option<Format>,
+    sheet: Option<String>,
+    /// The size of its text, if that is known.
+    size: Option<u64>,
+}
+
+impl<'a> Files<'a> {
+    /// Finds the parts that `locations` stand for. A stream in a format that needs seeking is
+    /// copied to a temporary file now.
+    pub fn new(locations: &[String], layout: &Layout, remote: &'a dyn Remote) -> Result<Self> {
+        if locations.iter().filter(|location| *location == "-").count() > 1 {
+            return Err(Error::Usage("standard input (-) can be given only once".into()));
+        }
+        let mut files = Self::empty(layout, remote);
+        for location in locations {
+            let (found, pick) = locate(location, remote)?;
+            for (name, origin) in found {
+                let is_text = |format| Kind::Table(format).is_text();
+                if origin.is_distant()
+                    && pick.is_none()
+                    && kind::by_name(&name).is_some_and(is_text)
+                {
+                    files.parts.push(Entry { name, origin, format: None, sheet: None, size: None });
+                } else {
+                    files.add(name, origin, pick)?;
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    fn empty(layout: &Layout, remote: &'a dyn Remote) -> Self {
+        let (unpacker, spool) = Default::default();
+        Self { parts: Vec::new(), layout: layout.clone(), remote, unpacker, spool }
+    }
+
+    /// Adds the parts that one file holds.
+    fn add(&mut self, name: String, origin: Origin, pick: Option<&str>) -> Result<()> {
+        let is_member = matches!(origin, Origin::Member(..));
+        let (mut input, was_packed) = self.unpack(&name, &origin)?;
+        let kind = Kind::of(&mut input, self.layout.format)?;
+        let is_plain_file = matches!(origin, Origin::Path(..)) && !was_packed;
+        let size = input.size().filter(|_| kind.is_text());
+        // Connections that wait for their turn would time out, so only the first is kept.
+        let can_wait = origin.is_fixed() || (origin.is_distant() && !self.parts.is_empty());
+        let origin = match kind.is_text() {
+            true if can_wait => origin,
+            true => Origin::stream(input),
+            false if is_plain_file => origin,
+            false => Origin::Spooled(self.spool.add(input)?),
+        };
+        let format = match kind {
+            Kind::Table(format) => format,
+            Kind::Zip => {
+                let members = archive::members(&name, origin.window(&name)?)?;
+                match members.iter().any(|member| is_workbook(&member.path)) {
+                    true => Format::Excel,
+                    false if is_member => {
+                        return Err(Error::Usage(format!(
+                            "{name} is a zip file within a zip file; unpack the outer one first"
+                        )));
+                    }
+                    false => return self.add_members(&name, Arc::new(origin), members, pick),
+                }
+            }
+        };
+        if let Some(pick) = pick.filter(|_| format != Format::Excel) {
+            return Err(Error::Usage(format!(
+                "{name} is neither a workbook nor a zip file, so #{pick} picks nothing"
+            )));
+        }
+        let name = pick.map_or(name.clone(), |sheet| format!("{name}#{sheet}"));
+        let (format, sheet) = (Some(format), pick.map(String::from));
+        self.parts.push(Entry { name, origin, format, sheet, size });
+        Ok(())
+    }
+
+    fn add_members(
+        &mut self,
+        name: &str,
+        archive: Arc<Origin>,
+        mut members: Vec<Member>,
+        pick: Option<&str>,
+    ) -> Result<()> {
+        let mut sheet = None;
+        if let Some(pick) = pick {
+            let has = |path: &str| members.iter().any(|member| member.path == path);
+            let Some((path, rest)) = splits(pick).find(|(path, _)| has(path)) else {
+                let paths: Vec<_> = members.iter().map(|member| member.path.as_str()).collect();
+                let hint = suggestion(pick, &paths);
+                return Err(Error::Usage(format!("{name} has no member {pick:?}{hint}")));
+            };
+            members.retain(|member| member.path == path);
+            sheet = rest;
+        } else {
+            members = data_among(name, members, |member| &member.path)?;
+        }
+        members.into_iter().try_for_each(|member| {
+            let name = format!("{name}#{}", member.path);
+            self.add(name, Origin::Member(member, Arc::clone(&archive)), sheet)
+        })
+    }
+
+    fn unpack(&self, name: &str, origin: &Origin) -> Result<(Input, bool)> {
+        self.unpacker.unpack(origin.open(name, self.remote, &self.unpacker)?)
+    }
+
+    fn open_entry(&self, entry: &Entry, hints: &Hints) -> Result<Box<dyn Part>> {
+        let (Entry { name, origin, sheet, .. }, layout) = (entry, &self.layout);
+        let text = || self.unpack(name, origin).map(|(input, _)| input);
+        Ok(match entry.format {
+            None => self.open_unseen(entry, hints)?,
+            Some(Format::Parquet) => batches::open_parquet(name.clone(), origin.file(name)?)?,
+            Some(Format::Arrow) => batches::open_ipc(name.clone(), origin.file(name)?)?,
+            Some(Format::Excel) => {
+                Box::new(Sheet::open(name, origin.window(name)?, sheet.as_deref(), layout, hints)?)
+            }
+            Some(format @ (Format::Json | Format::Jsonl)) => {
+                Box::new(Json::open(text()?, format, layout, hints)?)
+            }
+            format @ Some(Format::Csv | Format::Tsv) => {
+                Box::new(Delimited::open(text()?, &Layout { format, ..layout.clone() }, hints)?)
+            }
+        })
+    }
+
+    /// It is too late for this part to be several, or to bring types.
+    fn open_unseen(
+        &self,
+        Entry { name, origin, .. }: &Entry,
+        hints: &Hints,
+    ) -> Result<Box<dyn Part>> {
+        let mut seen = Self::empty(&self.layout, self.remote);
+        seen.add(
+            name.clone(),
+            Origin::stream(origin.open(name, self.remote, &self.unpacker)?),
+            None,
+        )?;
+        match &seen.parts[..] {
+            [entry] if seen.types()?.is_empty() => seen.open_entry(entry, hints),
+            _ => Err(Error::Usage(format!(
+                "{name} is not text, as its name says; download it first"
+            ))),
+        }
+    }
+}
+
+impl Source for Files<'_> {
+    fn parts(&self) -> Vec<String> {
+        self.parts.iter().map(|entry| entry.name.clone()).collect()
+    }
+
+    fn open(&self, part: usize, hints: &Hints) -> Result<Box<dyn Part + '_>> {
+        self.open_entry(&self.parts[part], hints)
+    }
+
+    fn types(&self) -> Result<Vec<(String, Type)>> {
+        let (mut types, mut seen) = (Vec::new(), std::collections::HashSet::new());
+        for Entry { name, origin, format, .. } in &self.parts {
+            let own = match format {
+                Some(Format::Parquet) => batches::parquet_types(name, &origin.file(name)?)?,
+                Some(Format::Arrow) => batches::ipc_types(name, &origin.file(name)?)?,
+                _ => continue,
+            };
+            types.extend(own.into_iter().filter(|column| seen.insert(column.clone())));
+        }
+        Ok(types)
+    }
+
+    fn size(&self) -> Option<u64> {
+        self.parts.iter().map(|entry| entry.size).sum()
+    }
+
+    fn can_reopen(&self) -> bool {
+        self.parts.iter().all(|entry| entry.origin.is_fixed())
+    }
+}

@@ -1,0 +1,126 @@
+//! The names that records use, and where each first appears.
+
+use std::collections::{HashMap, HashSet};
+
+use rowprint_core::source::{MAX_COLUMNS, Survey};
+use rowprint_core::{Cause, Result};
+use rowprint_values::fold;
+
+use super::object::unescape;
+
+/// Letter case and escapes give a name endless spellings, and each is remembered.
+const MAX_SPELLINGS: usize = 4 * MAX_COLUMNS;
+
+/// A record's line, and a member's number within it.
+pub type Place = (u64, usize);
+
+/// Where a thread first saw a spelling.
+pub struct Sighting {
+    place: Place,
+    spelling: String,
+    name: String,
+}
+
+/// One way to write a name.
+pub struct Spelling {
+    written: String,
+    /// `None` if it has an escape that is not valid.
+    pub name: Option<String>,
+    /// Shared by the spellings that fold alike.
+    pub column: usize,
+    first: Option<Place>,
+    /// The spelling that came after it last time, and most likely will again.
+    next: usize,
+}
+
+/// The spellings that one thread has met.
+#[derive(Default)]
+pub struct Names {
+    pub spellings: Vec<Spelling>,
+    by_written: HashMap<String, usize>,
+    columns: HashMap<String, usize>,
+    last: usize,
+}
+
+impl Names {
+    /// The number of a spelling in the part `source`.
+    #[inline]
+    pub fn number(&mut self, written: &str, source: &str) -> Result<usize> {
+        let likely = self.spellings.get(self.last).map(|last| last.next);
+        self.last = match likely.filter(|&next| self.spellings[next].written == written) {
+            Some(number) => number,
+            None => self.look_up(written, source)?,
+        };
+        Ok(self.last)
+    }
+
+    fn look_up(&mut self, written: &str, source: &str) -> Result<usize> {
+        let number = self.by_written.get(written).copied().unwrap_or(self.spellings.len());
+        if number == self.spellings.len() {
+            let mut name = String::new();
+            let name = unescape(written, &mut name).ok().map(|()| name.trim().to_string());
+            let count = self.columns.len();
+            let column = *self.columns.entry(fold(name.as_deref().unwrap_or(""))).or_insert(count);
+            if column == MAX_COLUMNS || number == MAX_SPELLINGS {
+                return Err(Cause::Malformed.refuse(format!(
+                    "{source}: its records use over {MAX_COLUMNS} names, the limit for columns"
+                )));
+            }
+            self.by_written.insert(written.into(), number);
+            let written = written.into();
+            self.spellings.push(Spelling { written, name, column, first: None, next: number });
+        }
+        self.spellings[self.last].next = number;
+        Ok(number)
+    }
+
+    /// How many columns the spellings stand for.
+    pub fn column_count(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Notes that a spelling names a column at `place`.
+    #[inline]
+    pub fn sight(&mut self, number: usize, place: Place) {
+        let first = &mut self.spellings[number].first;
+        if first.is_none_or(|first| place < first) {
+            *first = Some(place);
+        }
+    }
+
+    /// The first line on which a spelling was sighted.
+    pub fn first_line(&self, written: &str) -> Option<u64> {
+        Some(self.spellings[*self.by_written.get(written)?].first?.0)
+    }
+
+    /// The number and name of each column that was sighted, in order.
+    pub fn columns(&self) -> Vec<(usize, &str)> {
+        let mut sighted: Vec<_> = (self.spellings.iter())
+            .filter_map(|spelling| {
+                Some((spelling.first?, spelling.column, spelling.name.as_ref()?))
+            })
+            .collect();
+        sighted.sort_unstable();
+        let mut is_listed = vec![false; self.columns.len()];
+        sighted.retain(|&(_, column, _)| !std::mem::replace(&mut is_listed[column], true));
+        sighted.into_iter().map(|(_, column, name)| (column, name.as_str())).collect()
+    }
+
+    pub fn into_sightings(self) -> impl Iterator<Item = Sighting> {
+        self.spellings.into_iter().filter_map(|Spelling { written, name, first, .. }| {
+            Some(Sighting { place: first?, spelling: written, name: name? })
+        })
+    }
+}
+
+/// What all threads saw, in the order of the file.
+pub fn survey(mut sightings: Vec<Sighting>) -> Survey {
+    sightings.sort_unstable_by_key(|sighting| sighting.place);
+    let (mut survey, mut names, mut spellings) =
+        (Survey::default(), HashSet::new(), HashSet::new());
+    for Sighting { spelling, name, .. } in sightings {
+        survey.columns.extend(names.insert(fold(&name)).then_some(name));
+        survey.spellings.extend(spellings.insert(spelling.clone()).then_some(spelling));
+    }
+    survey
+}

@@ -1,0 +1,266 @@
+//! Turns the records that the index does not know into rows, and finds the names of the others.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayBuilder, ArrayRef, RecordBatch, RecordBatchOptions, StringBuilder};
+use arrow::datatypes::{DataType, Field, Schema};
+use memchr::memmem::Finder;
+use rowprint_core::source::{Flaw, Hints, Parsed, Sieve};
+use rowprint_core::{Cause, Result};
+use rowprint_values::fold;
+
+use super::names::{Names, Sighting};
+use super::object::Object;
+use crate::read::text::{Chunk, invalid_bytes, show_bytes};
+
+/// With more spellings than this to search for, reading every record's names is faster.
+const MOST_SEARCHES: usize = 24;
+/// Rows times columns in a batch, about.
+const MOST_CELLS: usize = 4 << 20;
+
+/// One thread's rows that have not been handed over.
+pub struct Rows<'a> {
+    source: &'a str,
+    hints: &'a Hints,
+    encoding: Option<&'a str>,
+    names: Names,
+    /// The spellings of earlier snapshots that this thread has yet to see, and their searchers.
+    awaited: Vec<(&'a str, Finder<'static>)>,
+    object: Object,
+    /// The number of each member's spelling.
+    numbers: Vec<usize>,
+    columns: Vec<Column>,
+    /// The records, and where each ends.
+    originals: Vec<u8>,
+    ends: Vec<usize>,
+    blanks: Vec<usize>,
+    flaws: Vec<Flaw>,
+}
+
+struct Column {
+    /// Shorter than the batch if the last values are NULL.
+    values: StringBuilder,
+    /// The last line that named it.
+    line: u64,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(source: &'a str, hints: &'a Hints, encoding: Option<&'a str>) -> Self {
+        let searcher = |spelling: &'a String| {
+            (spelling.as_str(), Finder::new(&format!("\"{spelling}\"")).into_owned())
+        };
+        Self {
+            source,
+            hints,
+            encoding,
+            names: Names::default(),
+            awaited: hints.spellings.iter().map(searcher).collect(),
+            object: Object::default(),
+            numbers: Vec::new(),
+            columns: Vec::new(),
+            originals: Vec::new(),
+            ends: Vec::new(),
+            blanks: Vec::new(),
+            flaws: Vec::new(),
+        }
+    }
+
+    /// Parses the `misses` among the records of `chunk`.
+    pub fn add(&mut self, chunk: &Chunk, misses: &[u32]) -> Result<()> {
+        for &miss in misses {
+            let (line, record) = record_of(chunk, miss as usize);
+            self.add_row(line, record)?;
+            self.originals.extend_from_slice(record);
+            self.ends.push(self.originals.len());
+        }
+        self.find_awaited(chunk, misses)
+    }
+
+    pub fn is_full(&self) -> bool {
+        // Half a chunk, so that a chunk of new rows makes a batch of its own.
+        self.originals.len() * 2 >= self.hints.chunk_bytes
+            || self.ends.len() * self.columns.len() >= MOST_CELLS
+    }
+
+    pub fn hand_to(&mut self, sieve: &mut dyn Sieve) -> Result<()> {
+        let rows = self.ends.len();
+        if rows == 0 {
+            return Ok(());
+        }
+        let finish = |(column, name): (usize, &str)| {
+            let values = &mut self.columns[column].values;
+            values.append_nulls(rows - values.len());
+            let next =
+                StringBuilder::with_capacity(rows * 9 / 8, values.values_slice().len() * 9 / 8);
+            let array: ArrayRef = Arc::new(std::mem::replace(values, next).finish());
+            (Field::new(name, DataType::Utf8, true), array)
+        };
+        let (fields, arrays): (Vec<_>, _) = self.names.columns().into_iter().map(finish).unzip();
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        let start = |row: usize| row.checked_sub(1).map_or(0, |before| self.ends[before]);
+        sieve.take(Parsed {
+            batch: RecordBatch::try_new_with_options(
+                Arc::new(Schema::new(fields)),
+                arrays,
+                &options,
+            )?,
+            blanks: std::mem::take(&mut self.blanks),
+            flaws: std::mem::take(&mut self.flaws),
+            original: &|row| show_bytes(&self.originals[start(row)..self.ends[row]]),
+        })?;
+        self.originals.clear();
+        self.ends.clear();
+        Ok(())
+    }
+
+    pub fn into_sightings(self) -> impl Iterator<Item = Sighting> {
+        self.names.into_sightings()
+    }
+
+    fn add_row(&mut self, line: u64, bytes: &[u8]) -> Result<()> {
+        let row = self.ends.len();
+        if bytes.trim_ascii_start().is_empty() {
+            self.blanks.push(row);
+            return Ok(());
+        }
+        let mended;
+        let (record, invalid) = match simdutf8::basic::from_utf8(bytes) {
+            Ok(record) => (record, None),
+            Err(_) => {
+                mended = String::from_utf8_lossy(bytes);
+                (&*mended, Some((Cause::Encoding, invalid_bytes(bytes, self.encoding))))
+            }
+        };
+        let (malformed, is_parsed) = match self.object.parse(record) {
+            Ok(()) => (self.name_members(line, record)?, true),
+            Err(problem) => (Some(problem), false),
+        };
+        if let Some((cause, problem)) = invalid.or(malformed.map(|why| (Cause::Malformed, why))) {
+            let key_is_sound = is_parsed && self.keep_only_key(record);
+            self.flaws.push(Flaw { row, cause, problem, key_is_sound });
+            if !key_is_sound {
+                return Ok(());
+            }
+        }
+        self.sight_members(line);
+        for (member, &number) in self.object.members.iter().zip(&self.numbers) {
+            let value = self.object.value(member, record);
+            if !value.is_empty() {
+                let values = &mut self.columns[self.names.spellings[number].column].values;
+                if values.len() < row {
+                    values.append_nulls(row - values.len());
+                }
+                values.append_value(value);
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks up the names of the record that was parsed last, and says what is wrong with them.
+    fn name_members(&mut self, line: u64, record: &str) -> Result<Option<String>> {
+        let mut problem = None;
+        self.numbers.clear();
+        for member in &self.object.members {
+            let written = &record[member.spelling.clone()];
+            let number = self.names.number(written, self.source)?;
+            if self.columns.len() < self.names.column_count() {
+                self.columns.push(Column { values: StringBuilder::with_capacity(0, 0), line: 0 });
+            }
+            let spelling = &self.names.spellings[number];
+            let is_repeated =
+                std::mem::replace(&mut self.columns[spelling.column].line, line) == line;
+            match spelling.name.as_deref() {
+                None => problem = Some(format!("the name \"{written}\" has an invalid escape")),
+                Some("") if self.object.value(member, record).is_empty() => {}
+                Some("") => problem = Some("a value has an empty name".into()),
+                Some(name) if is_repeated => {
+                    problem = Some(format!("the record has the name {name:?} twice"));
+                }
+                Some(_) => {}
+            }
+            self.numbers.push(number);
+        }
+        Ok(problem)
+    }
+
+    fn sight_members(&mut self, line: u64) {
+        for (at, &number) in self.numbers.iter().enumerate() {
+            if self.names.spellings[number].name.as_ref().is_some_and(|name| !name.is_empty()) {
+                self.names.sight(number, (line, at));
+            }
+        }
+    }
+
+    /// Of a flawed record, keeps the members of the key, if each is there once and is whole.
+    fn keep_only_key(&mut self, record: &str) -> bool {
+        let members = std::mem::take(&mut self.object.members).into_iter();
+        let part_of = |number: usize| {
+            let name = fold(self.names.spellings[number].name.as_ref()?);
+            self.hints.key.iter().position(|names| names.contains(&name))
+        };
+        let mut counts = vec![0; self.hints.key.len()];
+        (self.object.members, self.numbers) = (members.zip(self.numbers.iter().copied()))
+            .filter(|&(_, number)| part_of(number).inspect(|&part| counts[part] += 1).is_some())
+            .unzip();
+        let is_whole = |member| !self.object.value(member, record).contains('\u{fffd}');
+        !counts.is_empty()
+            && counts.iter().all(|&count| count == 1)
+            && self.object.members.iter().all(is_whole)
+    }
+
+    /// Finds the first record that has each awaited spelling, among those that are not parsed.
+    ///
+    /// Such a record was in an earlier snapshot, so all its spellings are in the hints. Once this
+    /// thread has seen them all, which is mostly after its first record, nothing is left to do.
+    fn find_awaited(&mut self, chunk: &Chunk, misses: &[u32]) -> Result<()> {
+        let mut awaited = std::mem::take(&mut self.awaited);
+        let mut next = 0;
+        let read_names = |rows: &mut Self, at: usize| {
+            let is_miss = misses.binary_search(&(at as u32)).is_ok();
+            if is_miss { Ok(()) } else { rows.read_names(record_of(chunk, at)) }
+        };
+        while awaited.len() > MOST_SEARCHES && next < chunk.spans.len() {
+            // In steps, as this check costs as much as a record does.
+            let end = chunk.spans.len().min(next * 2 + 1);
+            (next..end).try_for_each(|at| read_names(self, at))?;
+            next = end;
+            awaited.retain(|(spelling, _)| !self.is_sighted(spelling, record_of(chunk, end - 1).0));
+        }
+        let end = chunk.spans.last().map_or(0, |span| span.end as usize);
+        for (spelling, searcher) in &awaited {
+            let mut at = next;
+            while let Some(start) = chunk.spans.get(at).map(|span| span.start as usize)
+                && let Some(hit) = searcher.find(&chunk.text[start..end])
+            {
+                at += chunk.spans[at..].partition_point(|span| span.end as usize <= start + hit);
+                read_names(self, at)?;
+                if self.is_sighted(spelling, record_of(chunk, at).0) {
+                    break;
+                }
+                at += 1;
+            }
+        }
+        awaited.retain(|(spelling, _)| !self.is_sighted(spelling, u64::MAX));
+        self.awaited = awaited;
+        Ok(())
+    }
+
+    fn is_sighted(&self, spelling: &str, by_line: u64) -> bool {
+        self.names.first_line(spelling).is_some_and(|line| line <= by_line)
+    }
+
+    fn read_names(&mut self, (line, bytes): (u64, &[u8])) -> Result<()> {
+        if let Ok(record) = simdutf8::basic::from_utf8(bytes)
+            && self.object.parse(record).is_ok()
+        {
+            self.name_members(line, record)?;
+            self.sight_members(line);
+        }
+        Ok(())
+    }
+}
+
+fn record_of<'a>(chunk: &Chunk<'a>, at: usize) -> (u64, &'a [u8]) {
+    let span = chunk.spans[at];
+    (chunk.first_line + u64::from(span.line), span.of(chunk.text))
+}

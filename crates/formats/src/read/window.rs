@@ -1,0 +1,98 @@
+//! Bytes that can be read in any order, and the temporary file that makes them of streams.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::Arc;
+
+use rowprint_core::index::read_at;
+use rowprint_core::{Context, Result};
+
+use super::input::{Input, reading};
+
+/// A stretch of a file. Each clone has a position of its own.
+#[derive(Clone)]
+pub(super) struct Window {
+    file: Arc<File>,
+    start: u64,
+    size: u64,
+    position: u64,
+}
+
+impl Window {
+    pub fn of(file: File) -> io::Result<Self> {
+        Ok(Self { size: file.metadata()?.len(), file: Arc::new(file), start: 0, position: 0 })
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// As much of `range` as lies within this window.
+    pub fn slice(&self, range: Range<u64>) -> Self {
+        let (start, end) = (range.start.min(self.size), range.end.min(self.size));
+        let (file, size) = (Arc::clone(&self.file), end.saturating_sub(start));
+        Self { file, start: self.start + start, size, position: 0 }
+    }
+
+    /// A file that holds these bytes and no others.
+    pub fn into_file(self) -> io::Result<File> {
+        let mut file;
+        if self.size == self.file.metadata()?.len() {
+            file = self.file.try_clone()?;
+        } else {
+            file = tempfile::tempfile()?;
+            io::copy(&mut buffered(self), &mut file)?;
+        }
+        file.rewind().map(|()| file)
+    }
+}
+
+impl Read for Window {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let count = self.size.saturating_sub(self.position).min(bytes.len() as u64) as usize;
+        read_at(&self.file, &mut bytes[..count], self.start.saturating_add(self.position))?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Window {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::Current(by) => self.position.checked_add_signed(by),
+            SeekFrom::End(by) => self.size.checked_add_signed(by),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}
+
+/// One unnamed temporary file for any number of streams, so that they share a file handle.
+#[derive(Default)]
+pub(super) struct Spool(Option<Arc<File>>);
+
+impl Spool {
+    /// Copies all of `input`.
+    pub fn add(&mut self, input: Input) -> Result<Window> {
+        let name = input.name().to_string();
+        let doing = || format!("making a temporary file for {name}");
+        let mut file = match &self.0 {
+            Some(file) => Arc::clone(file),
+            None => Arc::clone(self.0.insert(Arc::new(tempfile::tempfile().doing(doing)?))),
+        };
+        let start = file.seek(SeekFrom::End(0)).doing(doing)?;
+        let copied = io::copy(&mut buffered(input.into_rest()), &mut file);
+        Ok(Window {
+            file,
+            start,
+            size: copied.map_err(|error| reading(&name, error))?,
+            position: 0,
+        })
+    }
+}
+
+pub(super) fn buffered<R: Read>(source: R) -> BufReader<R> {
+    BufReader::with_capacity(64 << 10, source)
+}
