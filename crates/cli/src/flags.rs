@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use rowprint::{Configure, Diff, Filter, Track, When};
 
+use crate::commands::{hashing, insight, upkeep};
+
 /// Keep the history of a table that is published whole, again and again.
 #[derive(Parser)]
 #[command(
@@ -79,6 +81,8 @@ pub enum Command {
         #[arg(long, value_name = "TIME")]
         open_end: Option<When>,
     },
+    #[command(flatten)]
+    Insight(insight::Command),
     /// Show, set and unset what a table remembers
     #[command(
         after_help = "Example:\n  rowprint config history --ignore exported_at --unset scope"
@@ -89,6 +93,10 @@ pub enum Command {
         #[command(flatten)]
         changes: Configure,
     },
+    #[command(flatten)]
+    Upkeep(upkeep::Command),
+    #[command(flatten)]
+    Hashing(hashing::Command),
 }
 
 #[derive(Args)]

@@ -16,6 +16,7 @@ pub mod index;
 pub mod parallel;
 mod rows;
 mod runtime;
+pub mod scan;
 pub mod settings;
 pub mod source;
 

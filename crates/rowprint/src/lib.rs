@@ -25,14 +25,19 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod backfill;
 mod config;
 mod diff;
+pub mod hashing;
+pub mod insight;
+pub mod inspect;
 mod quarantine;
 mod settings;
 mod snapshot;
 mod table;
 mod time;
 mod track;
+pub mod upkeep;
 
 pub use config::{Configure, configure};
 pub use diff::{Diff, Differences, Pairs, diff};

@@ -1,5 +1,9 @@
 //! Each command: one call to the library, and where its result goes.
 
+pub mod hashing;
+pub mod insight;
+pub mod upkeep;
+
 use std::io::IsTerminal;
 
 use rowprint::{Diff, Query, Result, Runtime, Snapshot, Table, When};
@@ -37,6 +41,9 @@ pub fn run(flags: &Flags) -> Result<Status> {
             let rows = Table::open(&reading.table)?.history(&reading.query(*open_end), runtime)?;
             reading.output.rows(rows, json, runtime)?;
         }
+        Command::Insight(command) => return command.run(json, runtime),
+        Command::Upkeep(command) => return command.run(json, runtime),
+        Command::Hashing(command) => return command.run(json, runtime),
         Command::Config { table, changes } => {
             let settings = watch(runtime, || rowprint::configure(table, changes, runtime))?;
             output::line(if json {

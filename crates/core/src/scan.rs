@@ -1,0 +1,1 @@
+//! Reads every row of a source, for work that needs no index.

@@ -1,0 +1,1 @@
+//! Many dated snapshots in one process.

@@ -1,0 +1,1 @@
+//! The portable hash at work: hash columns, SQL, tickets and repeated rows.

@@ -1,0 +1,1 @@
+//! What changed between two times, and a page that shows it.

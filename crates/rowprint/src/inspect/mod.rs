@@ -1,0 +1,1 @@
+//! What a source looks like, and the settings that it suggests.

@@ -1,0 +1,1 @@
+//! Checking, tidying, repairing and erasing a history.

@@ -1,0 +1,1 @@
+//! Inspecting, hashing, tickets and repeated rows.

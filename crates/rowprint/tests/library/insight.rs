@@ -1,0 +1,1 @@
+//! Net changes, backfills and the report.

@@ -1,0 +1,9 @@
+//! The library, used as a program would use it. One binary, as linking is slow.
+
+mod hashing;
+mod insight;
+mod model;
+mod properties;
+mod publisher;
+mod support;
+mod upkeep;

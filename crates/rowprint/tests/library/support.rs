@@ -1,0 +1,73 @@
+//! A folder to work in, and short ways to say what a test means.
+
+use arrow::array::Array;
+use clap::{Args, FromArgMatches};
+use rowprint::{Error, Query, Result, Rows, Runtime, Summary, Table, Track, display};
+
+/// A row's cells; `None` is NULL.
+pub type Cells = Vec<Option<String>>;
+
+/// Options from the flags that a user would type.
+pub fn flags<T: Args + FromArgMatches>(flags: &[&str]) -> T {
+    let command = T::augment_args(clap::Command::new("test").no_binary_name(true));
+    T::from_arg_matches(&command.try_get_matches_from(flags).unwrap()).unwrap()
+}
+
+/// The names of the columns, and the rows in the order given.
+pub fn collect(rows: Rows) -> (Vec<String>, Vec<Cells>) {
+    let batch = rows.into_batch().unwrap();
+    let names = batch.schema().fields().iter().map(|field| field.name().clone()).collect();
+    let texts: Vec<_> = batch.columns().iter().map(display).collect();
+    let cells = |row| texts.iter().map(|text| text.is_valid(row).then(|| text.value(row).into())).collect();
+    (names, (0..batch.num_rows()).map(cells).collect())
+}
+
+/// `applied`, `already-applied`, `refused:CAUSE` or `error`.
+pub fn outcome(result: &Result<Summary>) -> String {
+    match result {
+        Ok(summary) => serde_json::json!(summary.outcome).as_str().unwrap().into(),
+        Err(Error::Refused(refusal)) => format!("refused:{}", refusal.cause),
+        Err(_) => "error".into(),
+    }
+}
+
+/// The instant of day `number`, counted from 2026-01-01 as day 1.
+pub fn day(number: u64) -> String {
+    let first = chrono::NaiveDate::from_ymd_opt(2025, 12, 31).unwrap();
+    format!("{}T00:00:00Z", first + chrono::Days::new(number))
+}
+
+/// A temporary folder with a table in it.
+pub struct Site {
+    folder: tempfile::TempDir,
+    pub runtime: Runtime,
+}
+
+impl Site {
+    pub fn new() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), runtime: Runtime::default() }
+    }
+
+    pub fn path(&self, name: &str) -> String {
+        self.folder.path().join(name).display().to_string()
+    }
+
+    /// Writes a file, and returns its path.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        std::fs::write(self.path(name), content).unwrap();
+        self.path(name)
+    }
+
+    pub fn table(&self) -> Table {
+        Table::open(&self.path("table")).unwrap()
+    }
+
+    pub fn track_file(&self, path: &str, with: &[&str]) -> Result<Summary> {
+        rowprint::track(path.into(), &self.path("table"), &flags::<Track>(with), &self.runtime)
+    }
+
+    pub fn show_as_of(&self, time: &str) -> Rows {
+        let query = Query { as_of: Some(time.parse().unwrap()), ..Query::default() };
+        self.table().show(&query, &self.runtime).unwrap()
+    }
+}

@@ -1,0 +1,1 @@
+//! Restating, undoing, erasing, verifying and compacting.
