@@ -40,6 +40,16 @@ impl SharedFile {
         Cursor { watched: Arc::clone(&self.watched), offset, has_overrun: false }
     }
 
+    /// Takes no memory for bytes that the file does not have.
+    pub fn bytes(&self, start: u64, length: usize) -> io::Result<Vec<u8>> {
+        if length as u64 > self.size().saturating_sub(start) {
+            return Err(io::Error::other("it points past its own end"));
+        }
+        let mut bytes = vec![0; length];
+        self.at(start).read_exact(&mut bytes)?;
+        Ok(bytes)
+    }
+
     pub fn check_unchanged(&self) -> Result<()> {
         self.watched.check_unchanged().map_err(|error| reading(&self.name, error))
     }

@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::iter::from_fn;
 
-use arrow::ipc::reader::{FileReaderBuilder, StreamReader};
-use rowprint_core::source::{MAX_DEPTH, Part};
+use arrow::ipc::reader::{FileReader, StreamReader, read_footer_length};
+use arrow::ipc::{Block, root_as_footer, root_as_message};
+use rowprint_core::source::Part;
 use rowprint_core::{Result, Rows};
 use rowprint_values::Type;
 
@@ -29,17 +30,58 @@ pub(in crate::read) fn ipc_types(name: &str, file: &File) -> Result<Vec<(String,
 }
 
 fn rows(file: SharedFile) -> Result<Rows> {
-    let mut magic = [0; FILE_MAGIC.len()];
-    file.decode(|| file.at(0).read_exact(&mut magic))?;
-    if magic == *FILE_MAGIC { file_rows(file) } else { stream_rows(file) }
+    let start = file.decode(|| file.bytes(0, FILE_MAGIC.len()))?;
+    if start == FILE_MAGIC { file_rows(file) } else { stream_rows(file) }
 }
 
 fn file_rows(file: SharedFile) -> Result<Rows> {
-    // Deep enough that our own limit is the one that is met.
-    let builder = FileReaderBuilder::new().with_max_footer_fb_depth(MAX_DEPTH * 3);
-    let mut reader = file.decode(|| builder.build(file.at(0)))?;
-    let schema = reader.schema();
-    Ok(Rows::new(schema, from_fn(move || file.decode(|| reader.next().transpose()).transpose())))
+    file.decode(|| check_footer(&file))?;
+    let mut reader = file.decode(|| FileReader::try_new(file.at(0), None))?;
+    let (schema, listed) = (reader.schema(), reader.num_batches());
+    // The library would take a batch with a blank header for the end.
+    let next = move |_| {
+        file.decode(|| reader.next().transpose())?.ok_or_else(|| file.damaged("a batch is missing"))
+    };
+    Ok(Rows::new(schema, (0..listed).map(next)))
+}
+
+/// The library trusts the footer's list of batches, and takes as much memory as that claims.
+fn check_footer(file: &SharedFile) -> Result<(), Box<dyn std::error::Error>> {
+    let mut tail = [0; 10];
+    let end = file.size().saturating_sub(tail.len() as u64);
+    file.at(end).read_exact(&mut tail)?;
+    let length = read_footer_length(tail)?;
+    let bytes = file.bytes(end.saturating_sub(length as u64), length)?;
+    let footer =
+        root_as_footer(&bytes).map_err(|_| "its footer is not valid, or nests too deeply")?;
+    let batches = footer.recordBatches().unwrap_or_default();
+    let fits = |block: &Block| {
+        [block.bodyLength(), block.metaDataLength().into()]
+            .iter()
+            .all(|&length| length as u64 <= end)
+    };
+    if !batches.iter().chain(footer.dictionaries().unwrap_or_default()).all(fits) {
+        return Err("its footer lists a batch larger than the file".into());
+    }
+    if count_batches(file) > batches.len() {
+        return Err("its footer leaves out some of its batches".into());
+    }
+    Ok(())
+}
+
+/// Counts the batches of a file by stepping from one message to the next, as far as that works.
+fn count_batches(file: &SharedFile) -> usize {
+    let mut offset = 8_u64;
+    let messages = from_fn(|| {
+        let prefix = file.bytes(offset, 8).ok()?;
+        let length = u32::from_le_bytes(prefix.strip_prefix(&[0xff; 4])?.try_into().ok()?);
+        let header = file.bytes(offset + 8, length as usize).ok()?;
+        let message = root_as_message(&header).ok()?;
+        let body = u64::try_from(message.bodyLength()).ok()?;
+        offset = offset.checked_add(8 + u64::from(length) + body)?;
+        Some(message.header_as_record_batch().is_some())
+    });
+    messages.filter(|&is_batch| is_batch).count()
 }
 
 fn stream_rows(file: SharedFile) -> Result<Rows> {

@@ -85,6 +85,9 @@ impl BatchPart {
 
     /// Fingerprints rest on the schema, and a stream can announce one and deliver another.
     fn check_columns(&self, first_row: u64, batch: &RecordBatch) -> Result<()> {
+        if batch.num_columns() == 0 && batch.num_rows() > 0 {
+            return Err(Cause::Malformed.refuse(format!("{} has rows but no columns", self.name)));
+        }
         let found = batch.schema_ref().fields().iter();
         let expected = self.schema.fields().iter().map(|f| (f.name(), f.data_type().clone()));
         if found.map(|f| (f.name(), plain_type(f.data_type()))).eq(expected) {
@@ -109,9 +112,6 @@ impl Part for BatchPart {
     /// Each thread claims lanes of its own. When none are left it joins those still being read,
     /// where threads take turns to decode and fingerprint side by side.
     fn read(&self, sieve: &mut dyn Sieve) -> Result<()> {
-        if self.schema.fields().is_empty() {
-            return Ok(());
-        }
         let mut prints = Prints::new(&self.name, &self.schema, sieve);
         let mut pile = Pile::new(&self.schema);
         let mut drain =

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
+use arrow::datatypes::{DataType, FieldRef, Schema};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
-use parquet::basic::{ConvertedType, Encoding, Type as Physical};
+use parquet::basic::{ConvertedType, Encoding};
 use parquet::errors::Result;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
-use parquet::schema::types::ColumnDescPtr;
 
-use super::int96;
+use super::units::Leaf;
 use crate::read::batches::columns::decoded;
 use crate::read::batches::file::SharedFile;
 
@@ -29,20 +28,17 @@ pub(super) fn of_footer(footer: &ArrowReaderMetadata) -> Schema {
     })
 }
 
-/// [`of_footer`], with each INT96 timestamp in a unit that holds all of its values.
+/// [`of_footer`], with the units that the file's values need.
 pub(super) fn of_file(file: &SharedFile, footer: &ArrowReaderMetadata) -> Result<Schema> {
-    let unit = |(leaf, stored): (usize, &ColumnDescPtr)| {
-        let is_int96 = stored.physical_type() == Physical::INT96;
-        is_int96.then(|| int96::unit(file, footer.metadata(), leaf)).transpose()
-    };
-    let leaves = footer.parquet_schema().columns().iter().enumerate();
-    let units: Vec<Option<TimeUnit>> = leaves.map(unit).collect::<Result<_>>()?;
-    Ok(map_leaves(&of_footer(footer), |leaf, kind| match (kind, units.get(leaf)) {
-        (DataType::Timestamp(_, zone), Some(Some(unit))) => {
-            DataType::Timestamp(*unit, zone.clone())
-        }
-        _ => kind.clone(),
-    }))
+    let mut outcome = Ok(());
+    let schema = map_leaves(&of_footer(footer), |number, kind| {
+        let leaf = Leaf { file, metadata: footer.metadata(), number };
+        leaf.lossless(kind).unwrap_or_else(|error| {
+            outcome = Err(error);
+            kind.clone()
+        })
+    });
+    outcome.map(|()| schema)
 }
 
 /// Keeps the dictionaries of a row group, so that each entry is hashed once.

@@ -1,10 +1,10 @@
 //! Parquet: each row group is a lane, decoded into the layouts that are cheapest to fingerprint.
 
-mod int96;
 mod layout;
+mod units;
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::BufReader;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -14,7 +14,7 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
-use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
 use rowprint_core::Result;
@@ -133,11 +133,6 @@ impl ChunkReader for SharedFile {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
-        if length as u64 > self.size().saturating_sub(start) {
-            return Err(ParquetError::EOF("it points past its own end".into()));
-        }
-        let mut bytes = vec![0; length];
-        self.at(start).read_exact(&mut bytes)?;
-        Ok(bytes.into())
+        Ok(self.bytes(start, length)?.into())
     }
 }
