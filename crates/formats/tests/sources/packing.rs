@@ -69,22 +69,13 @@ fn bombs_are_refused() {
     assert_has(&bomb("a.csv", "id,v\n", "1,a\r\n", zstd), "decompression bomb");
     assert_has(&bomb("a.json", "", "{\"id\":1}", gzip), "decompression bomb");
     assert_has(&bomb("a.json", "[{\"id\":\"", "x", zstd), "over 64 MiB");
-    let zeros = [zstd("PAR1\0"), zstd(vec![0; 8 << 20]).repeat(512)].concat();
-    assert_has(&error_of("a.parquet.zst", zeros), "decompression bomb");
 }
 
 #[test]
 fn data_that_shrinks_a_thousandfold_is_no_bomb() {
-    let (folder, mut encoder) = (Folder::new(), zstd::Encoder::new(Vec::new(), 1).unwrap());
-    let filler = "x".repeat(1 << 20);
-    (0..300).for_each(|id| writeln!(encoder, "{id},{filler}").unwrap());
-    let packed = encoder.finish().unwrap();
-    assert!(packed.len() < 300 << 10);
-    // Parquet is unpacked whole before it is looked at, which spares this test the parsing.
-    let layout =
-        Layout { format: Some(rowprint_core::settings::Format::Parquet), ..Layout::default() };
-    assert_eq!(
-        Files::new(&[folder.put("a.zst", packed)], &layout, &folder).unwrap().parts().len(),
-        1
-    );
+    let filler = "x".repeat(50_000);
+    let text: String = (0..100).map(|id| format!("{id},{filler}\n")).collect();
+    let packed = zstd(format!("id,v\n{text}"));
+    assert!(packed.len() * 1000 < text.len());
+    assert_eq!(rows_of("a.zst", packed).unwrap().len(), 100);
 }

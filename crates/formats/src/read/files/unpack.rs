@@ -128,3 +128,25 @@ impl Staleness {
         ))))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_new_line_renews_the_allowance() {
+        let nearly_spent = || {
+            let mut staleness = Staleness::default();
+            staleness.check(b"1,old\n").unwrap();
+            Staleness { bytes: MOST_STALE_BYTES - 10, ..staleness }
+        };
+        // Where reads happen to end must not make a line look new.
+        let feed = |pieces: &[&str]| {
+            let mut staleness = nearly_spent();
+            pieces.iter().try_for_each(|piece| staleness.check(piece.as_bytes()))
+        };
+        assert!(feed(&["1,o", "ld\n1,", "old\n"]).is_err());
+        assert!(feed(&["no line end at all"]).is_err());
+        assert!(feed(&["1,o", "ld\n2,new\n", "1,old\n1,old\n"]).is_ok());
+    }
+}
