@@ -116,6 +116,23 @@ pub struct Reading {
 #[derive(Args)]
 pub struct Output {
     /// Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file
-    #[arg(short, long = "output", value_name = "FILE")]
+    #[arg(short = 'o', long = "output", value_name = "FILE")]
     pub file: Option<PathBuf>,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn every_command_is_well_defined_and_has_an_example() {
+        fn check(command: &clap::Command) {
+            let is_leaf = !command.has_subcommands();
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(!is_leaf || help.contains("Example"), "{} has no example", command.get_name());
+            command.get_subcommands().for_each(check);
+        }
+        check(&super::Flags::command());
+        super::Flags::command().debug_assert();
+    }
 }

@@ -58,6 +58,13 @@ impl Cells {
         self.ends.push(self.bytes.len());
     }
 
+    /// Adds all rows of `other`.
+    pub fn append(&mut self, other: &Self) {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(&other.bytes);
+        self.ends.extend(other.ends.iter().map(|end| start + end));
+    }
+
     /// The bytes of a row.
     #[inline]
     pub fn get(&self, row: usize) -> &[u8] {
@@ -88,8 +95,9 @@ pub fn cells_of(mut row: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
     })
 }
 
+/// Appends a number, seven bits to a byte, the lowest first.
 #[inline]
-pub(crate) fn put_varint(bytes: &mut Vec<u8>, mut number: usize) {
+pub fn put_varint(bytes: &mut Vec<u8>, mut number: usize) {
     while number >= 0x80 {
         bytes.push(number as u8 | 0x80);
         number >>= 7;

@@ -81,11 +81,21 @@ pub fn checksum(bytes: &[u8]) -> u64 {
 /// rows that have a value in it.
 pub(crate) fn add_column(seed: u64, column: usize, text: &StringArray, rows: &mut [u64]) {
     let seed = hash64(seed, &(column as u64).to_le_bytes());
-    let mut add = |row: usize| {
-        rows[row] = rows[row].wrapping_add(hash64(seed, text.value(row).as_bytes()));
-    };
     match text.nulls() {
-        Some(nulls) => nulls.valid_indices().for_each(add),
-        None => (0..text.len()).for_each(&mut add),
+        Some(nulls) => add_values(seed, text, nulls.valid_indices(), rows),
+        None => add_values(seed, text, 0..text.len(), rows),
+    }
+}
+
+fn add_values(
+    seed: u64,
+    text: &StringArray,
+    present: impl Iterator<Item = usize>,
+    rows: &mut [u64],
+) {
+    let (bytes, offsets) = (text.value_data(), text.value_offsets());
+    for row in present {
+        let value = &bytes[offsets[row] as usize..offsets[row + 1] as usize];
+        rows[row] = rows[row].wrapping_add(hash64(seed, value));
     }
 }

@@ -11,6 +11,7 @@ use crate::table::{Draft, Table};
 
 /// What [`configure`] changes.
 #[derive(Debug, Default, Clone, PartialEq, Args)]
+#[group(skip)]
 pub struct Configure {
     /// Forget these settings
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]

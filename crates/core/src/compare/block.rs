@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use arrow::array::ArrayRef;
+use rayon::prelude::*;
 
 use super::Op;
 use super::held::Payload;
-use crate::index::Slots;
+use crate::index::{Positions, Slots};
 use crate::{Error, Result};
 
 /// What a row says about its key.
@@ -52,9 +53,10 @@ impl Fate {
 /// The rows of one parsed batch.
 pub(super) struct Block {
     pub slots: Slots,
-    pub positions: Vec<u64>,
+    pub positions: Positions,
+    /// Empty if the index is, as no row can be unchanged then.
     pub sizes: Vec<u32>,
-    /// The segment of each row's neighbours, or `u32::MAX`.
+    /// The segment of each row's neighbours, or `u32::MAX`. It ends with the last that has any.
     pub homes: Vec<u32>,
     pub intents: Vec<Intent>,
     /// Each is `Inserted` until the index or a rival says otherwise.
@@ -92,7 +94,7 @@ pub(super) struct Blocks {
 
 impl Blocks {
     pub fn new(mut blocks: Vec<Block>) -> Result<Self> {
-        blocks.sort_unstable_by_key(|block| block.positions.first().copied());
+        blocks.sort_unstable_by_key(|block| block.positions.get(0));
         let (mut starts, mut candidates) = (Vec::new(), 0);
         for block in &blocks {
             starts.push(candidates as Candidate);
@@ -126,7 +128,7 @@ impl Blocks {
     pub fn count(&self, fate: Fate) -> u64 {
         let count =
             |block: &Block| (0..block.fates.len()).filter(|&row| block.fate(row) == fate).count();
-        self.blocks.iter().map(count).sum::<usize>() as u64
+        self.blocks.par_iter().map(count).sum::<usize>() as u64
     }
 
     pub fn changed_bytes(&self) -> u64 {
@@ -135,6 +137,6 @@ impl Blocks {
                 block.sizes.iter().enumerate().filter(|(row, _)| block.fate(*row).op().is_some());
             changed.map(|(_, &size)| u64::from(size)).sum()
         };
-        self.blocks.iter().map(bytes).sum()
+        self.blocks.par_iter().map(bytes).sum()
     }
 }

@@ -3,9 +3,10 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
 use arrow::compute::{filter_record_batch, kernels::zip::zip};
 use arrow::datatypes::Field;
+use rayon::prelude::*;
 
 use super::Comparison;
 use super::block::{Block, Fate};
@@ -13,7 +14,7 @@ use super::held::Payload;
 use crate::Result;
 use crate::catalogue::Role;
 use crate::cells::Cells;
-use crate::index::{Edit, Fresh, Index, Root};
+use crate::index::{Bits, Edit, Fresh, Index, Root};
 
 /// What a changed row does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,9 +45,11 @@ impl Op {
 
     /// An `_op` column.
     pub fn column(ops: impl IntoIterator<Item = Self>) -> ArrayRef {
-        Arc::new(arrow::array::StringArray::from_iter_values(
-            ops.into_iter().map(Self::name).collect::<Vec<_>>(),
-        ))
+        let ops: Vec<Self> = ops.into_iter().collect();
+        Arc::new(match ops.first().filter(|first| ops.iter().all(|op| op == *first)) {
+            Some(only) => StringArray::new_repeated(only.name(), ops.len()),
+            None => StringArray::from_iter_values(ops.iter().map(|op| op.name())),
+        })
     }
 }
 
@@ -97,7 +100,7 @@ impl Comparison {
             rows: filter_record_batch(&rows, &picked)?,
             ops: ops.into_iter().flatten().collect(),
             keys,
-            positions: picked.values().set_indices().map(|row| block.positions[row]).collect(),
+            positions: picked.values().set_indices().map(|row| block.positions.get(row)).collect(),
         }))
     }
 
@@ -180,11 +183,12 @@ impl Comparison {
     }
 
     fn edit(&self) -> Edit<'_> {
-        let fresh = self.blocks.blocks.iter().map(|block| Fresh {
-            slots: &block.slots,
-            positions: &block.positions,
-            homes: &block.homes,
-            added: Box::new(|row| block.fate(row) != Fate::Dropped),
+        let fresh = self.blocks.blocks.par_iter().map(|block| {
+            let mut dropped = Bits::new(block.slots.len());
+            (0..block.slots.len())
+                .filter(|&row| block.fate(row) == Fate::Dropped)
+                .for_each(|row| dropped.set(row));
+            Fresh { slots: &block.slots, positions: &block.positions, homes: &block.homes, dropped }
         });
         Edit { segments: &self.edits, fresh: fresh.collect(), segment_rows: self.segment_rows }
     }

@@ -15,7 +15,7 @@ use super::{Keep, Read, Request};
 use crate::catalogue::{Catalogue, Column, ColumnId, Role, Test};
 use crate::cells::Cells;
 use crate::hash::{Print, add_column, hash64};
-use crate::index::{Finder, Lookup, Slots};
+use crate::index::{Finder, Lookup, Positions, Slots};
 use crate::parallel::lock;
 use crate::source::{Flaw, Parsed, Part, Record, Sieve};
 use crate::{Cause, Error, Result};
@@ -102,7 +102,7 @@ struct Binding {
 /// Records that have been asked for and not yet parsed.
 #[derive(Default)]
 struct Waiting {
-    positions: Vec<u64>,
+    positions: Positions,
     prints: Vec<Print>,
     sizes: Vec<u32>,
     homes: Vec<u32>,
@@ -137,7 +137,7 @@ impl<'a> Intake<'a> {
     pub fn read(&mut self, part: &dyn Part, number: usize, name: &str) -> Result<()> {
         self.part = (origin(number), name.into());
         part.read(self).inspect_err(|_| self.shared.has_failed.store(true, Relaxed))?;
-        assert!(self.waiting.positions.is_empty(), "the reader of {name} left records unparsed");
+        assert!(self.waiting.positions.len() == 0, "the reader of {name} left records unparsed");
         Ok(())
     }
 
@@ -204,27 +204,30 @@ impl Sieve for Intake<'_> {
         runtime.progress.advance(records.len() as u64, bytes);
 
         misses.clear();
-        let first = waiting.homes.len();
-        let mut missed = |at: usize, home: Option<usize>| {
-            misses.push(at as u32);
-            waiting.positions.push(*origin + records[at].line);
-            waiting.prints.push(if runtime.shortcut { records[at].print } else { Print::NONE });
-            waiting.sizes.push(records[at].size);
-            waiting.homes.push(home.map_or(u32::MAX, |segment| segment as u32));
-        };
+        let (mut homes, has_index) = (Vec::new(), shared.request.index.segments() > 0);
         // `max:COL` has to see the value in every rival, which a record passed over does not show.
-        if runtime.shortcut && shared.rank.is_none() {
-            finder.sift(records, *origin, missed)?;
+        if runtime.shortcut && shared.rank.is_none() && has_index {
+            finder.sift(records, *origin, |at, home| {
+                misses.push(at as u32);
+                homes.push(home.map(|segment| segment as u32));
+            })?;
         } else {
-            (0..records.len()).for_each(|at| missed(at, None));
+            misses.extend(0..records.len() as u32);
         }
         // Many new rows in a row make segments of their own; a few join their neighbours'.
-        let homes = &mut waiting.homes[first..];
-        if misses.len() * 4 > records.len() * 3 {
-            homes.fill(u32::MAX);
-        } else if let Some(known) = homes.iter().position(|&home| home != u32::MAX) {
-            let home = homes[known];
-            homes[..known].fill(home);
+        let first_home =
+            homes.iter().flatten().next().filter(|_| misses.len() * 4 <= records.len() * 3);
+        if let Some(&first_home) = first_home {
+            waiting.homes.resize(waiting.positions.len(), u32::MAX);
+            waiting.homes.extend(homes.iter().map(|home| home.unwrap_or(first_home)));
+        }
+        let missed = || misses.iter().map(|&at| &records[at as usize]);
+        missed().for_each(|record| waiting.positions.push(*origin + record.line));
+        waiting.prints.extend(
+            missed().map(|record| if runtime.shortcut { record.print } else { Print::NONE }),
+        );
+        if has_index {
+            waiting.sizes.extend(missed().map(|record| record.size));
         }
         Ok(misses)
     }
@@ -260,7 +263,7 @@ impl Sieve for Intake<'_> {
             for flaw in worst_of_each_row(flaws, &intents) {
                 let row = flaw.row;
                 intents[row] = if flaw.key_is_sound { Intent::Spare } else { Intent::Unreadable };
-                faults.add(positions[row], flaw, || (parsed.original)(row));
+                faults.add(positions.get(row), flaw, || (parsed.original)(row));
             }
             faults.is_hopeless()
         };

@@ -237,7 +237,7 @@ pub fn compare(mut request: Request<'_>) -> Result<Comparison> {
         counts: Counts { quarantined: quarantined.len() as u64, ..settled.counts },
         has_rows: records > quarantined.len() as u64,
         bytes: read.bytes,
-        changed_bytes: blocks.changed_bytes(),
+        changed_bytes: if read.edits.is_empty() { read.bytes } else { blocks.changed_bytes() },
         quarantined,
         unreadable_key,
         empty_part: read

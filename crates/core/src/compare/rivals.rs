@@ -74,7 +74,7 @@ impl<'a> Judge<'a> {
                 Intent::Delete => None,
                 _ => continue,
             };
-            let position = block.positions[row];
+            let position = block.positions.get(row);
             let seen = Sightings { first: position, last: position, count: 1 };
             self.rivals.push(Rival { candidate: Some(candidate), digest, seen });
         }

@@ -10,7 +10,9 @@ use rayon::prelude::*;
 use rowprint_values::Bounds;
 
 use super::layer::LayerRef;
-use super::{Contents, Index, Pack, Root, Segment, Sightings, Slot, Slots, Stretch};
+use super::{
+    Bits, Contents, Index, Pack, Positions, Root, Segment, Sightings, Slot, Slots, Stretch,
+};
 use crate::hash::checksum;
 use crate::parallel::lock;
 use crate::{Context, Result};
@@ -42,10 +44,26 @@ pub(crate) struct SegmentEdit {
 /// A block of parsed rows, some of which need a slot.
 pub(crate) struct Fresh<'a> {
     pub slots: &'a Slots,
-    pub positions: &'a [u64],
-    /// For each row, the segment of its neighbours, or `u32::MAX`.
+    pub positions: &'a Positions,
+    /// For each row, the segment of its neighbours, or `u32::MAX`. It ends with the last that has any.
     pub homes: &'a [u32],
-    pub added: Box<dyn Fn(usize) -> bool + Send + Sync + 'a>,
+    /// The rows that need none.
+    pub dropped: Bits,
+}
+
+impl Fresh<'_> {
+    /// The rows that need a slot, and the segment that each joins, if any.
+    fn added(&self) -> impl Iterator<Item = (usize, Option<usize>)> {
+        let home = |row: usize| {
+            self.homes.get(row).filter(|&&home| home != u32::MAX).map(|&home| home as usize)
+        };
+        self.dropped.absent(self.slots.len()).map(move |row| (row, home(row)))
+    }
+
+    /// Whether all its rows go to new segments.
+    fn is_all_new(&self) -> bool {
+        self.homes.is_empty() && self.dropped.count() == 0
+    }
 }
 
 /// Slots on their way into a segment, each with its position in the source.
@@ -62,11 +80,8 @@ impl Pile {
     }
 
     fn append(&mut self, other: &Self) {
-        other
-            .positions
-            .iter()
-            .enumerate()
-            .for_each(|(at, &position)| self.push(other.slots.get(at), position));
+        self.slots.append(&other.slots);
+        self.positions.extend_from_slice(&other.positions);
     }
 }
 
@@ -143,7 +158,7 @@ impl Index {
                 let mut pile = Pile::default();
                 for &(block, row) in &homed[at] {
                     let block = &edit.fresh[block as usize];
-                    pile.push(block.slots.get(row as usize), block.positions[row as usize]);
+                    pile.push(block.slots.get(row as usize), block.positions.get(row as usize));
                 }
                 self.treat(at, treatments[at], &edit.segments[at], pile, contents, &output)
             });
@@ -159,9 +174,13 @@ impl Index {
                 pile.append(&loose);
             }
             for block in &edit.fresh[blocks.clone()] {
-                let rows = (0..block.slots.len())
-                    .filter(|&row| block.homes[row] == u32::MAX && (block.added)(row));
-                rows.for_each(|row| pile.push(block.slots.get(row), block.positions[row]));
+                if block.is_all_new() {
+                    pile.slots.append(block.slots);
+                    block.positions.append_to(&mut pile.positions);
+                    continue;
+                }
+                let rows = block.added().filter(|(_, home)| home.is_none());
+                rows.for_each(|(row, _)| pile.push(block.slots.get(row), block.positions.get(row)));
             }
             output.segments(&pile)
         });
@@ -314,11 +333,13 @@ impl Arrivals {
                 arrivals.groups.push(start..number);
                 (start, grouped) = (number, arrivals.homeless);
             }
-            for (row, &home) in
-                block.homes.iter().enumerate().filter(|(row, _)| (block.added)(*row))
-            {
-                match arrivals.homed.get_mut(home as usize) {
-                    Some(homed) => homed.push((number as u32, row as u32)),
+            if block.is_all_new() {
+                arrivals.homeless += block.slots.len();
+                continue;
+            }
+            for (row, home) in block.added() {
+                match home {
+                    Some(home) => arrivals.homed[home].push((number as u32, row as u32)),
                     None => arrivals.homeless += 1,
                 }
             }

@@ -118,6 +118,17 @@ impl Slots {
         }
     }
 
+    pub fn append(&mut self, other: &Self) {
+        let is_plain = |slots: &Self| slots.type1.is_empty() && slots.carried.is_empty();
+        if !is_plain(self) || !is_plain(other) {
+            return (0..other.len()).for_each(|at| self.push(other.get(at)));
+        }
+        self.prints.extend_from_slice(&other.prints);
+        self.tags.extend_from_slice(&other.tags);
+        self.type2.extend_from_slice(&other.type2);
+        self.keys.append(&other.keys);
+    }
+
     /// The bytes of a layer that adds these slots and kills those numbered `kills`, and its
     /// entry, which does not say yet where it is.
     pub(super) fn encode(&self, kills: &[u32]) -> (Vec<u8>, LayerRef) {

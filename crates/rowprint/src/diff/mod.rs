@@ -35,6 +35,7 @@ const BATCH_ROWS: usize = 8192;
 /// How [`diff`] compares.
 #[derive(Debug, Default, Clone, Args)]
 #[allow(missing_docs, reason = "the settings are documented where they are defined")]
+#[group(skip)]
 pub struct Diff {
     /// Compare only these columns
     #[arg(long, value_name = "COLS", value_delimiter = ',')]

@@ -123,7 +123,7 @@ impl Table {
         until: u64,
         runtime: &Runtime,
     ) -> Result<Comparison> {
-        let mut columns = self.state.live_columns(until);
+        let mut columns = self.state.columns_in(self.state.runs_until(until));
         let is_needed = |id: &ColumnId| {
             catalogue.columns()[*id].role.is_compared() || catalogue.carried().contains(id)
         };

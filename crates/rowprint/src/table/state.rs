@@ -2,7 +2,7 @@
 //!
 //! It is one immutable JSON file, named by the Delta commit that it belongs to.
 
-use rowprint_core::catalogue::{Catalogue, ColumnId};
+use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
 use rowprint_core::compare::{Counts, Time};
 use rowprint_core::hash::checksum;
 use rowprint_core::index::Root;
@@ -156,10 +156,21 @@ impl State {
         &self.setups[run.setup].columns
     }
 
+    /// The runs up to number `until`.
+    pub fn runs_until(&self, until: u64) -> &[Run] {
+        &self.runs[..self.runs.partition_point(|run| run.number <= until)]
+    }
+
     /// The columns in which rows that were live after run `until` can have values.
     pub fn live_columns(&self, until: u64) -> Vec<ColumnId> {
-        let runs = &self.runs[..self.runs.partition_point(|run| run.number <= until)];
-        self.columns_in(&runs[runs.iter().rposition(|run| !run.is_partial()).unwrap_or(0)..])
+        let runs = self.runs_until(until);
+        let recent =
+            self.columns_in(&runs[runs.iter().rposition(|run| !run.is_partial()).unwrap_or(0)..]);
+        // Dropping an ignored column opens no version, so its values stay.
+        let is_live = |id: &ColumnId| {
+            recent.contains(id) || self.catalogue.columns()[*id].role == Role::Ignored
+        };
+        self.columns_in(runs).into_iter().filter(is_live).collect()
     }
 
     /// The columns of these runs: the last one's in their order, then those dropped before.

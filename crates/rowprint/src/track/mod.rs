@@ -28,6 +28,7 @@ use crate::time::{When, now};
 
 /// How [`track`] takes a snapshot.
 #[derive(Debug, Default, Clone, Args)]
+#[group(skip)]
 pub struct Track {
     /// When the snapshot was taken: a date, or an RFC 3339 time [default: now]
     #[arg(long, value_name = "TIME")]
@@ -67,6 +68,7 @@ pub fn track(
     let job = Job {
         table: &table,
         source: &*source,
+        brought: source.types()?,
         options,
         lasting,
         settings,
@@ -81,6 +83,8 @@ pub fn track(
 struct Job<'a> {
     table: &'a Table,
     source: &'a dyn Source,
+    /// The types that the source brings.
+    brought: Vec<(String, rowprint_values::Type)>,
     options: &'a Track,
     /// The settings that outlast the run.
     lasting: Settings,
@@ -92,7 +96,7 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn run(&self) -> Result<Summary> {
-        let catalogue = self.table.revised(&self.settings, &self.source.types()?, self.runtime)?;
+        let catalogue = self.table.revised(&self.settings, &self.brought, self.runtime)?;
         let last_run = self.table.last_run();
         let until = self.moment.repeats.map_or(last_run, |run| run.number);
         let mut damage = None;

@@ -1,6 +1,8 @@
 //! What a run reports.
 
+use rowprint_core::catalogue::Role;
 use rowprint_core::compare::{Comparison, Counts, Time};
+use rowprint_values::{Type, fold};
 use serde::Serialize;
 
 use super::Job;
@@ -110,6 +112,20 @@ impl Job<'_> {
                 format!("column {:?} was {} and is now {}", new.name, old.kind(), new.kind())
             })
             .collect();
+        for (name, brought) in &self.brought {
+            let kept = old.find(name).map(|id| (old.columns()[id].kind(), &new.columns()[id]));
+            let is_declared =
+                |name: &str| new.meaning().types.iter().any(|pair| pair.0 == fold(name));
+            let kept = kept.filter(|(was, column)| {
+                *was == column.kind() && was != brought && !is_declared(&column.name)
+            });
+            if let Some((was, column)) =
+                kept.filter(|(_, column)| *brought != Type::String && column.role != Role::Excluded)
+            {
+                notes.push(format!("column {:?} comes as {brought} and stays {was}", column.name));
+            }
+        }
+        notes.dedup();
         if let Some(place) =
             comparison.unreadable_key.as_ref().filter(|_| !self.extent.keeps_missing)
         {

@@ -1,5 +1,6 @@
 //! The library, used as a program would use it. One binary, as linking is slow.
 
+mod cases;
 mod hashing;
 mod insight;
 mod model;

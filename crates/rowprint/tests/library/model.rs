@@ -55,20 +55,29 @@ impl Model {
     }
 
     /// Applies a snapshot, or names the cause for which it is refused.
-    pub fn track(&mut self, columns: &[String], rows: &[Row], time: &str, rules: &Rules) -> Result<Counts, &'static str> {
+    pub fn track(
+        &mut self,
+        columns: &[String],
+        rows: &[Row],
+        time: &str,
+        rules: &Rules,
+    ) -> Result<Counts, &'static str> {
         let mut counts = Counts::default();
         let snapshot = self.by_key(rows, rules, &mut counts)?;
         if snapshot.is_empty() && !rules.keeps_missing && !rules.is_forced {
             return Err("empty");
         }
-        let is_in_scope = |row: &Row| rules.scope.as_ref().is_none_or(|(column, value)| row.get(column) == Some(value));
+        let is_in_scope = |row: &Row| {
+            rules.scope.as_ref().is_none_or(|(column, value)| row.get(column) == Some(value))
+        };
         let in_scope: Vec<Row> = self.live().into_iter().filter(is_in_scope).collect();
         let loses_value = |row: &Row| self.compared(row).keys().any(|name| !columns.contains(name));
         if !rules.allows_drop && in_scope.iter().any(loses_value) {
             return Err("dropped-column");
         }
         let keys = in_scope.iter().map(|row| self.key(row));
-        let gone: Vec<Key> = keys.filter(|key| !rules.keeps_missing && !snapshot.contains_key(key)).collect();
+        let gone: Vec<Key> =
+            keys.filter(|key| !rules.keeps_missing && !snapshot.contains_key(key)).collect();
         if !rules.is_forced && in_scope.len() >= 20 && gone.len() * 2 > in_scope.len() {
             return Err("mass-delete");
         }
@@ -85,7 +94,8 @@ impl Model {
                     continue;
                 }
                 Some((at, old)) if self.type2(&old) == self.type2(&row) => {
-                    let kept = old.into_iter().filter(|(name, _)| self.roles.ignored.contains(name));
+                    let kept =
+                        old.into_iter().filter(|(name, _)| self.roles.ignored.contains(name));
                     self.versions[at].row = self.compared(&row).into_iter().chain(kept).collect();
                     counts.overwritten += 1;
                     continue;
@@ -101,7 +111,12 @@ impl Model {
         Ok(counts)
     }
 
-    fn by_key(&self, rows: &[Row], rules: &Rules, counts: &mut Counts) -> Result<BTreeMap<Key, Row>, &'static str> {
+    fn by_key(
+        &self,
+        rows: &[Row],
+        rules: &Rules,
+        counts: &mut Counts,
+    ) -> Result<BTreeMap<Key, Row>, &'static str> {
         let mut rivals: BTreeMap<Key, Vec<&Row>> = BTreeMap::new();
         for row in rows.iter().filter(|row| !row.is_empty()) {
             rivals.entry(self.key(row)).or_default().push(row);
@@ -110,18 +125,28 @@ impl Model {
             return Err("null-key");
         }
         let choose = |(key, rivals): (Key, Vec<&Row>)| {
-            let winner = rivals[if rules.on_duplicate == Some("last") { rivals.len() - 1 } else { 0 }];
-            let equal = rivals.iter().filter(|row| self.compared(row) == self.compared(winner)).count();
+            let winner =
+                rivals[if rules.on_duplicate == Some("last") { rivals.len() - 1 } else { 0 }];
+            let equal =
+                rivals.iter().filter(|row| self.compared(row) == self.compared(winner)).count();
             counts.repeated += equal as u64 - 1;
             counts.superseded += (rivals.len() - equal) as u64;
-            if equal < rivals.len() && rules.on_duplicate.is_none() { Err("duplicate-key") } else { Ok((key, winner.clone())) }
+            if equal < rivals.len() && rules.on_duplicate.is_none() {
+                Err("duplicate-key")
+            } else {
+                Ok((key, winner.clone()))
+            }
         };
         rivals.into_iter().map(choose).collect()
     }
 
     fn key(&self, row: &Row) -> Key {
         match &self.roles.key[..] {
-            [] => self.compared(row).into_iter().flat_map(|(name, value)| [Some(name), Some(value)]).collect(),
+            [] => self
+                .compared(row)
+                .into_iter()
+                .flat_map(|(name, value)| [Some(name), Some(value)])
+                .collect(),
             key => key.iter().map(|name| row.get(name).cloned()).collect(),
         }
     }

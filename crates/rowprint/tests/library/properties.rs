@@ -31,27 +31,52 @@ pub fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items
 }
 
+/// As `assert_eq`, but shows only the first difference.
+pub fn assert_same<T: PartialEq + std::fmt::Debug>(got: Vec<T>, expected: &[T], context: &str) {
+    got.iter().zip(expected).for_each(|(got, expected)| assert_eq!(got, expected, "{context}"));
+    assert_eq!(got.len(), expected.len(), "{context}");
+}
+
 pub fn rows_of(rows: Rows) -> Vec<Row> {
     let (names, rows) = collect(rows);
-    let row = |cells: Vec<_>| names.iter().cloned().zip(cells).filter_map(|(name, cell)| Some((name, cell?))).collect();
+    let row = |cells: Vec<_>| {
+        names.iter().cloned().zip(cells).filter_map(|(name, cell)| Some((name, cell?))).collect()
+    };
     sorted(rows.into_iter().map(row).collect())
 }
 
 pub fn versions_of(site: &Site) -> Vec<Version> {
     let version = |mut row: Row| {
-        let reason = row.remove("_end_reason").map(|reason| ["updated", "deleted"].into_iter().find(|r| *r == reason).unwrap());
+        let reason = row
+            .remove("_end_reason")
+            .map(|reason| ["updated", "deleted"].into_iter().find(|r| *r == reason).unwrap());
         let (from, to) = (row.remove("_valid_from").unwrap(), row.remove("_valid_to"));
         assert_eq!(to.is_some(), reason.is_some());
         Version { row, from, end: to.zip(reason) }
     };
-    sorted(rows_of(site.table().history(&Query::default(), &site.runtime).unwrap()).into_iter().map(version).collect())
+    sorted(
+        rows_of(site.table().history(&Query::default(), &site.runtime).unwrap())
+            .into_iter()
+            .map(version)
+            .collect(),
+    )
 }
 
 pub fn flags_of(roles: &Roles, rules: &Rules) -> Vec<String> {
     let lists = [("key", &roles.key), ("scd1", &roles.type1), ("ignore", &roles.ignored)];
-    let lists = lists.iter().filter(|(_, names)| !names.is_empty()).map(|(flag, names)| format!("--{flag}={}", names.join(",")));
-    let scope = rules.scope.as_ref().map_or("all".into(), |(column, value)| format!("{column} = '{value}'"));
-    let switches = [("--missing=keep", rules.keeps_missing), ("--allow-drop", rules.allows_drop), ("--force", rules.is_forced)];
+    let lists = lists
+        .iter()
+        .filter(|(_, names)| !names.is_empty())
+        .map(|(flag, names)| format!("--{flag}={}", names.join(",")));
+    let scope = rules
+        .scope
+        .as_ref()
+        .map_or("all".into(), |(column, value)| format!("{column} = '{value}'"));
+    let switches = [
+        ("--missing=keep", rules.keeps_missing),
+        ("--allow-drop", rules.allows_drop),
+        ("--force", rules.is_forced),
+    ];
     lists
         .chain([format!("--scope={scope}")])
         .chain(rules.on_duplicate.map(|rule| format!("--on-duplicate={rule}")))
@@ -66,7 +91,8 @@ fn check_sequence(seed: u64, roles: Roles, is_partial: bool) {
     let mut states = Vec::new();
     for number in 1..=DAYS {
         let random = &mut publisher.random;
-        let region = *[None, Some("N"), Some("S")].choose(random).filter(|_| is_partial).unwrap_or(&None);
+        let region =
+            *[None, Some("N"), Some("S")].choose(random).filter(|_| is_partial).unwrap_or(&None);
         let rules = Rules {
             scope: region.map(|region| ("region".into(), region.into())),
             keeps_missing: is_partial && random.random_bool(0.2),
@@ -77,16 +103,26 @@ fn check_sequence(seed: u64, roles: Roles, is_partial: bool) {
         };
         let (name, text, rows) = publisher.publish(region);
         let expected = model.track(&publisher.columns, &rows, &day(number), &rules);
-        let flags = [flags_of(&model.roles, &rules), vec![format!("--as-of={}", day(number))]].concat();
+        let flags =
+            [flags_of(&model.roles, &rules), vec![format!("--as-of={}", day(number))]].concat();
         let flags: Vec<&str> = flags.iter().map(String::as_str).collect();
 
         let (path, mut reports) = (sites[0].write(name, text), Vec::new());
         for (site, shortcut) in sites.iter_mut().zip([true, false]) {
             site.runtime = random_runtime(&mut publisher.random, shortcut);
             let result = site.track_file(&path, &flags);
-            let context = format!("seed {seed}, day {number}, {flags:?}, {:?}: {result:?}", site.runtime);
-            assert_eq!(outcome(&result), expected.map_or_else(|cause| format!("refused:{cause}"), |_| "applied".into()), "{context}");
-            assert_eq!(result.as_ref().ok().map(|summary| summary.counts), expected.ok(), "{context}");
+            let context =
+                format!("seed {seed}, day {number}, {flags:?}, {:?}: {result:?}", site.runtime);
+            assert_eq!(
+                outcome(&result),
+                expected.map_or_else(|cause| format!("refused:{cause}"), |_| "applied".into()),
+                "{context}"
+            );
+            assert_eq!(
+                result.as_ref().ok().map(|summary| summary.counts),
+                expected.ok(),
+                "{context}"
+            );
             reports.push(result.map(|summary| summary.message).map_err(|error| error.to_string()));
         }
         assert_eq!(reports[0], reports[1], "seed {seed}, day {number}");
@@ -102,9 +138,17 @@ fn check_sequence(seed: u64, roles: Roles, is_partial: bool) {
     }
     for site in sites.iter().filter(|_| !states.is_empty()) {
         for (time, rows) in &states {
-            assert!(rows_of(site.show_as_of(time)) == *rows, "seed {seed}: the rows as of {time}");
+            assert_same(
+                rows_of(site.show_as_of(time)),
+                rows,
+                &format!("seed {seed}, as of {time}"),
+            );
         }
-        assert!(versions_of(site) == sorted(model.versions.clone()), "seed {seed}: the history");
+        assert_same(
+            versions_of(site),
+            &sorted(model.versions.clone()),
+            &format!("seed {seed}, history"),
+        );
     }
 }
 

@@ -4,7 +4,24 @@ use rand::prelude::*;
 
 use crate::model::Row;
 
-const PIECES: [&str; 16] = ["a", "b", "7", "007", "é", "NULL", " ", ",", ";", "\t", "|", "\"", "\"\"", "\n", "\r\n", "12\" pipe"];
+const PIECES: [&str; 16] = [
+    "a",
+    "b",
+    "7",
+    "007",
+    "é",
+    "NULL",
+    " ",
+    ",",
+    ";",
+    "\t",
+    "|",
+    "\"",
+    "\"\"",
+    "\n",
+    "\r\n",
+    "12\" pipe",
+];
 const OPTIONAL: [&str; 5] = ["note", "stamp", "l'été (n°)", "x y", "z"];
 
 pub struct Publisher {
@@ -41,7 +58,8 @@ impl Publisher {
     }
 
     fn fill(&mut self, row: &mut Row, column: &str) {
-        let pieces = (0..self.random.random_range(0..4)).map(|_| *PIECES.choose(&mut self.random).unwrap());
+        let pieces =
+            (0..self.random.random_range(0..4)).map(|_| *PIECES.choose(&mut self.random).unwrap());
         let value = match column {
             "region" => ["N", "S", "W"].choose(&mut self.random).unwrap().to_string(),
             _ => pieces.collect(),
@@ -56,7 +74,11 @@ impl Publisher {
         for column in ["part", "region"].iter().chain(&OPTIONAL) {
             self.fill(&mut row, column);
         }
-        let at = if self.chance(0.7) { self.rows.len() } else { self.random.random_range(0..=self.rows.len()) };
+        let at = if self.chance(0.7) {
+            self.rows.len()
+        } else {
+            self.random.random_range(0..=self.rows.len())
+        };
         self.rows.insert(at, (row, self.random.random()));
     }
 
@@ -135,25 +157,34 @@ impl Publisher {
     }
 
     fn object(&self, row: &Row) -> String {
-        let member = |name: &String| format!("{}:{}", serde_json::json!(name), serde_json::json!(row.get(name)));
+        let member = |name: &String| {
+            format!("{}:{}", serde_json::json!(name), serde_json::json!(row.get(name)))
+        };
         format!("{{{}}}\n", self.columns.iter().map(member).collect::<Vec<_>>().join(","))
     }
 
     fn delimited(&mut self, rows: &[(Row, u64)]) -> String {
         let mut lines = vec![self.line(self.columns.iter().map(String::as_str), 0)];
         for (row, style) in rows {
-            lines.push(self.line(self.columns.iter().map(|name| row.get(name).map_or("", |value| value)), *style));
+            lines.push(self.line(
+                self.columns.iter().map(|name| row.get(name).map_or("", |value| value)),
+                *style,
+            ));
             if self.chance(0.01) {
                 lines.push(self.delimiter.to_string().repeat(self.random.random_range(0..3)));
             }
         }
-        let [start, end] = ["\u{feff}", self.line_end].map(|text| if self.chance(0.5) { text } else { "" });
+        let [start, end] =
+            ["\u{feff}", self.line_end].map(|text| if self.chance(0.5) { text } else { "" });
         format!("{start}{}{end}", lines.join(self.line_end))
     }
 
     fn line<'a>(&self, values: impl Iterator<Item = &'a str>, style: u64) -> String {
         // A quote within a field that does not start with one needs no quoting.
-        let field = |(at, value): (usize, &str)| match style >> at & 1 == 1 || value.starts_with('"') || value.contains([self.delimiter, '\r', '\n']) {
+        let field = |(at, value): (usize, &str)| match style >> at & 1 == 1
+            || value.starts_with('"')
+            || value.contains([self.delimiter, '\r', '\n'])
+        {
             true => format!("\"{}\"", value.replace('"', "\"\"")),
             false => value.to_string(),
         };

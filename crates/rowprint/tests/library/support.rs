@@ -18,7 +18,8 @@ pub fn collect(rows: Rows) -> (Vec<String>, Vec<Cells>) {
     let batch = rows.into_batch().unwrap();
     let names = batch.schema().fields().iter().map(|field| field.name().clone()).collect();
     let texts: Vec<_> = batch.columns().iter().map(display).collect();
-    let cells = |row| texts.iter().map(|text| text.is_valid(row).then(|| text.value(row).into())).collect();
+    let cells =
+        |row| texts.iter().map(|text| text.is_valid(row).then(|| text.value(row).into())).collect();
     (names, (0..batch.num_rows()).map(cells).collect())
 }
 

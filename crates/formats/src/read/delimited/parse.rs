@@ -22,6 +22,8 @@ pub(super) struct Pile<'a> {
     unnamed: Vec<u32>,
     text: Vec<u8>,
     fields: Fields,
+    /// Room for one column's values.
+    values: Vec<u8>,
 }
 
 impl<'a> Pile<'a> {
@@ -42,6 +44,7 @@ impl<'a> Pile<'a> {
             unnamed,
             text: Vec::new(),
             fields: Fields::default(),
+            values: Vec::new(),
         }
     }
 
@@ -69,7 +72,8 @@ impl<'a> Pile<'a> {
         self.fields.find(&self.text, 0, dialect);
         let is_utf8 = simdutf8::basic::from_utf8(&self.text).is_ok();
         let (mut blanks, mut flaws) = (Vec::new(), Vec::new());
-        for row in 0..self.fields.rows.len() {
+        let is_plain = is_utf8 && self.fields.junk.is_empty() && self.unnamed.is_empty();
+        for row in (0..self.fields.rows.len()).filter(|&row| !is_plain || self.is_suspect(row)) {
             if self.is_blank(row) {
                 blanks.push(row);
             } else {
@@ -85,8 +89,9 @@ impl<'a> Pile<'a> {
         let text = mended.as_ref().unwrap_or(&self.text);
         let named = (0..).zip(&self.header.names).filter(|(_, name)| !name.is_empty());
         // SAFETY: `text` was seen to be UTF-8, or has had each invalid byte replaced.
-        let columns =
-            named.map(|(at, _)| unsafe { column(text, &self.fields, at, dialect) }).collect();
+        let columns = named
+            .map(|(at, _)| unsafe { column(text, &self.fields, at, dialect, &mut self.values) })
+            .collect();
         let batch = RecordBatch::try_new(self.schema.clone(), columns)?;
         sieve.take(Parsed {
             batch,
@@ -110,6 +115,14 @@ impl<'a> Pile<'a> {
 
     fn is_empty(&self, field: &[u8]) -> bool {
         field.is_empty() || self.header.dialect.quote.is_some_and(|quote| field == [quote, quote])
+    }
+
+    /// Whether a row of sound text may still be blank, ragged or the header.
+    fn is_suspect(&self, row: usize) -> bool {
+        let (record, count) = (self.record(row), self.fields.rows[row].1 as usize);
+        count != self.header.names.len()
+            || record.len() < count * 3
+            || record.ends_with(&self.header.record)
     }
 
     /// All its fields are empty, or it is white space that cannot be a row.
@@ -200,11 +213,18 @@ pub(super) fn unquote(field: &[u8], dialect: Dialect, value: &mut Vec<u8>) {
 /// # Safety
 ///
 /// `fields` must have been found in `text`, and the part of it that they cover must be UTF-8.
-pub(super) unsafe fn column(text: &[u8], fields: &Fields, at: u32, dialect: Dialect) -> ArrayRef {
+pub(super) unsafe fn column(
+    text: &[u8],
+    fields: &Fields,
+    at: u32,
+    dialect: Dialect,
+    values: &mut Vec<u8>,
+) -> ArrayRef {
     let range =
         |&(first, count): &(u32, u32)| if at < count { fields.range(first + at) } else { 0..0 };
-    let size: usize = fields.rows.iter().map(|row| range(row).len()).sum();
-    let (mut values, mut end, mut unquoted) = (vec![0; size + STRIDE], 0, Vec::new());
+    // One column is at most all of the text. Gathering it here saves a pass to measure it.
+    values.resize(values.len().max(text.len() + STRIDE), 0);
+    let (values, mut end, mut unquoted) = (&mut values[..], 0, Vec::new());
     let quote = dialect.quote.map_or(u16::MAX, u16::from);
     let ends = fields.rows.iter().map(|row| {
         let mut field = range(row);
@@ -233,7 +253,7 @@ pub(super) unsafe fn column(text: &[u8], fields: &Fields, at: u32, dialect: Dial
     let mut offsets = Vec::with_capacity(fields.rows.len() + 1);
     offsets.push(0);
     offsets.extend(ends);
-    values.truncate(end);
+    let values = values[..end].to_vec();
     let present =
         BooleanBuffer::collect_bool(fields.rows.len(), |row| offsets[row] != offsets[row + 1]);
     let nulls = Some(NullBuffer::new(present)).filter(|nulls| nulls.null_count() > 0);

@@ -90,7 +90,7 @@ impl<'a> Prints<'a> {
             uncompared.iter().filter(|(_, reading)| reading.declared.kind != Type::String)
         {
             // SAFETY: `text` from its first record on was seen to be UTF-8 above.
-            let values = unsafe { column(text, fields, *at, header.dialect) };
+            let values = unsafe { column(text, fields, *at, header.dialect, rest) };
             conform(&values, reading)
                 .1
                 .iter()

@@ -1,0 +1,80 @@
+//! `diff`.
+
+use rowprint::{Differences, diff};
+
+use super::*;
+use crate::support::flags;
+
+fn between(old: &str, new: &str, with: &[&str]) -> Result<Differences> {
+    let site = Site::new();
+    let [old, new] =
+        [("old.csv", old), ("new.csv", new)].map(|(name, rows)| site.write(name, csv(rows)));
+    diff(
+        old.as_str().into(),
+        new.as_str().into(),
+        &flags(&[&["--key=id"], with].concat()),
+        &site.runtime,
+    )
+}
+
+fn changes(old: &str, new: &str, with: &[&str]) -> (String, String) {
+    let differences = between(old, new, with).unwrap();
+    (differences.counts.to_string(), story(differences.into_rows().unwrap()))
+}
+
+#[test]
+fn changed_rows_carry_their_operation_and_columns_are_counted() {
+    let (old, new) = ("id,v,w: 1,a,x; 2,b,x; 3,c,x; 4,d,", "id,v,n: 5,e,; 2,B,; 1,a,y; 4,d,");
+    let differences = between(old, new, &[]).unwrap();
+    assert_eq!(differences.changes_by_column(), [("w", 2), ("v", 1), ("n", 1)]);
+    assert_eq!(
+        (&differences.columns_added[..], &differences.columns_dropped[..]),
+        (&["n".into()][..], &["w".into()][..])
+    );
+    let ids: Vec<_> = collect(differences.into_rows().unwrap())
+        .1
+        .into_iter()
+        .flat_map(|row| row[0].clone())
+        .collect();
+    assert_eq!(ids, ["5", "2", "1", "3"]);
+    assert_eq!(
+        changes(old, new, &[]).1,
+        "id,v,n,w,_op: 1,a,y,,update; 2,B,,,update; 3,c,,x,delete; 5,e,,,insert"
+    );
+}
+
+#[test]
+fn repeated_keys_are_refused_on_either_side_but_emptiness_is_not() {
+    for (old, new, file) in [("1,a; 1,b", "1,a", "old.csv"), ("1,a", "1,a; 1,b", "new.csv")] {
+        assert_says(between(old, new, &[]).unwrap_err().to_string(), &[file, "line 2 and line 3"]);
+    }
+    assert_eq!(between(&many(30), "", &[]).unwrap().counts.deleted, 30);
+}
+
+#[test]
+fn only_some_columns_may_be_compared() {
+    let (counts, rows) = changes("id,v,w: 1,a,x; 2,b,x", "id,v,w: 1,a,y; 2,c,y", &["--only=v"]);
+    assert_eq!(
+        (&*counts, &*rows),
+        ("0 inserted, 1 updated, 0 deleted, 1 unchanged", "id,v,w,_op: 2,c,y,update")
+    );
+}
+
+#[test]
+fn numbers_within_the_tolerance_are_equal() {
+    let (old, new) = (
+        "1,1.00; 2,1.00; 3,x; 4,9007199254740992; 5,",
+        "1,1.01; 2,1.02; 3,y; 4,9007199254740993; 5,0",
+    );
+    let (counts, rows) = changes(old, new, &["--tolerance=0.01"]);
+    assert_eq!(counts, "0 inserted, 4 updated, 0 deleted, 1 unchanged");
+    assert_eq!(rows, "id,v,_op: 2,1.02,update; 3,y,update; 4,9007199254740993,update; 5,0,update");
+}
+
+#[test]
+fn a_filter_keeps_rows_whose_old_or_new_values_match() {
+    let (counts, rows) =
+        changes("1,N; 2,N; 3,S; 4,S; 5,S; 6,N", "1,N; 2,S; 3,N; 4,S; 7,S", &["--where=v = 'N'"]);
+    assert_eq!(counts, "0 inserted, 2 updated, 1 deleted, 1 unchanged");
+    assert_eq!(rows, "id,v,_op: 2,S,update; 3,N,update; 6,N,delete");
+}

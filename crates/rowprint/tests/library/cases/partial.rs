@@ -1,0 +1,93 @@
+//! Snapshots that hold only some of the rows.
+
+use chrono::{Days, Months, NaiveDate};
+
+use super::*;
+
+#[test]
+fn with_missing_keep_absence_is_not_deletion() {
+    let site = after(&["1,a; 2,b"], &[]);
+    assert_eq!(site.next("1,c", &["--missing=keep"]), "1 updated");
+    assert_eq!(site.next_bytes("id,v\n", &["--missing=keep"]), "");
+    assert_eq!(site.shown(), "id,v: 1,c; 2,b");
+}
+
+#[test]
+fn one_forgotten_flag_does_not_delete_the_past() {
+    for flag in ["--missing=keep", "--scope=v = 'a'"] {
+        let site = after(&["1,a; 2,b", "1,a"], &[flag]);
+        assert_says(site.next("1,a", &[]), &["error", "--scope all"]);
+        assert_eq!(site.next("1,a", &["--scope=all"]), "1 deleted, 1 unchanged");
+    }
+}
+
+#[test]
+fn regions_share_an_instant_and_delete_only_their_own() {
+    let site = after(&["1,N; 2,N; 3,S; 4,S"], &[]);
+    let [north, south] =
+        ["--scope=v = 'N'", "--scope=v = 'S'"].map(|scope| [scope, "--as-of=2026-01-02"]);
+    assert_eq!(site.next("1,N", &north), "1 deleted, 1 unchanged");
+    assert_eq!(site.next("2,S; 3,S", &south), "1 inserted, 1 deleted, 1 unchanged");
+    assert_eq!(site.next("1,N", &north), "already-applied");
+    assert_says(site.next("5,N", &north), &["refused:out-of-order"]);
+    assert_eq!(site.shown(), "id,v: 1,N; 2,S; 3,S");
+}
+
+#[test]
+fn order_on_untyped_text_is_an_error() {
+    assert_says(Site::new().next("1,9", &["--scope=v > 10"]), &["error", "--type"]);
+}
+
+#[test]
+fn flagged_rows_are_deletes() {
+    let site = after(
+        &["id,v,gone: 1,a,n; 2,b,n; 3,c,y"],
+        &["--deleted-when=gone = 'y'", "--exclude=gone"],
+    );
+    assert_eq!(site.next("id,v,gone: 1,a,y; 3,c,y", &["--missing=keep"]), "1 deleted");
+    assert_eq!(site.next("id,v,gone: 1,a,y; 3,c,n", &["--missing=keep"]), "1 inserted");
+    assert_eq!(site.versions(), "id,v: 1,a,d1,d2,deleted; 2,b,d1,,; 3,c,d3,,");
+}
+
+#[test]
+fn a_rolling_window_deletes_exactly_what_is_removed_inside_it() {
+    let mut site = Site::new();
+    site.runtime.segment_rows = 64;
+    let first = NaiveDate::from_ymd_opt(2025, 1, 1).unwrap();
+    let sold_on = |id: u64| first + Days::new(id / 2);
+    let mut live: std::collections::BTreeSet<u64> = (0..730).collect();
+    for number in 0..400 {
+        let today = first + Days::new(365 + number);
+        live.extend([730 + 2 * number, 731 + 2 * number]);
+        let start = today - Months::new(12);
+        // Now and then the very first row of the window, whose neighbours have just aged out.
+        let removed = live
+            .iter()
+            .copied()
+            .filter(|&id| sold_on(id) >= start)
+            .nth((number * 37 % 9 * 30) as usize)
+            .unwrap();
+        live.remove(&removed);
+        let window = live.iter().filter(|&&id| sold_on(id) >= start);
+        let text: String = window.map(|&id| format!("{id},{}\n", sold_on(id))).collect();
+        let flags = [
+            "--key=id",
+            "--type=v=date",
+            "--scope=v >= AS_OF - INTERVAL '12 months'",
+            &format!("--as-of={today}"),
+        ];
+        let counts = site
+            .track_file(&site.write("today.csv", format!("id,v\n{text}")), &flags)
+            .unwrap()
+            .counts;
+        assert!(
+            number == 0 || (counts.inserted, counts.updated, counts.deleted) == (2, 0, 1),
+            "day {number}: {counts}"
+        );
+    }
+    let ids = collect(site.show_as_of("2030-01-01"))
+        .1
+        .into_iter()
+        .map(|row| row[0].as_ref().unwrap().parse().unwrap());
+    assert_eq!(ids.collect::<std::collections::BTreeSet<u64>>(), live);
+}

@@ -1,0 +1,104 @@
+//! Delimited files as people save them.
+
+use super::*;
+
+const CLEAN: &str = "id,nom d'été\n1,é a\n2,\"x,\"\"y\"\"\"\n3,\n";
+
+#[test]
+fn the_same_table_saved_another_way_is_unchanged() {
+    let utf16 = |text: &str| {
+        [0xfeff]
+            .into_iter()
+            .chain(text.encode_utf16())
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>()
+    };
+    let variants: Vec<(Vec<u8>, &[&str])> = vec![
+        (CLEAN.replace('\n', "\r\n").into(), &[]),
+        (CLEAN.replace('\n', "\r").into(), &[]),
+        (CLEAN.replace('\n', "\r\r\n").into(), &[]),
+        (format!("\u{feff}{}", CLEAN.trim_end()).into(), &[]),
+        (format!("\n,\n{CLEAN}\n \n,\n\"\",\"\"\n,,,\n").into(), &[]),
+        (format!("Stock list, \"draft\nPrinted 2026-01-01;;\n\n{CLEAN}").into(), &[]),
+        ("sep=;\nid;nom d'été\n1;é a\n2;x,\"y\"\n3;\"\"\n".into(), &[]),
+        ("nom d'été\tid\t\t\né a\t1\t\t\nx,\"y\"\t2\n\t3\t\t\n".into(), &[]),
+        ("id|nom d'été\n3|\n2|x,\"y\"\n1|é a\n".into(), &[]),
+        (utf16(CLEAN), &[]),
+        (
+            b"id,nom d'\xe9t\xe9\n1,\xe9 a\n2,\"x,\"\"y\"\"\"\n3,\n".into(),
+            &["--encoding=windows-1252"],
+        ),
+        ("id:nom d'été\n1:é a\n2:~x,\"y\"~\n3:\n".into(), &["--delimiter=:", "--quote=~"]),
+        (CLEAN.split_once('\n').unwrap().1.into(), &["--no-header", "--columns=id,nom d'été"]),
+        (CLEAN.replace("id,nom d'été", "a,a").into(), &["--columns=id,nom d'été"]),
+        (format!("{CLEAN}\nTotal,3\n3 rows\n\n").into(), &["--skip-footer=2"]),
+        (
+            "id, nom d'été\n 1, é a \n2,\"x,\"\"y\"\"\"\n3, NULL\n".into(),
+            &["--trim", "--null=NULL"],
+        ),
+    ];
+    for (bytes, flags) in variants {
+        for chunk_bytes in [3, 1 << 20] {
+            let mut site = Site::new();
+            site.runtime.chunk_bytes = chunk_bytes;
+            site.next_bytes(CLEAN, &[]);
+            assert_eq!(site.next_bytes(&bytes, flags), "3 unchanged", "{}", bytes.escape_ascii());
+        }
+    }
+}
+
+#[test]
+fn text_is_never_retyped_by_guess() {
+    assert_eq!(after(&["007,NA; 7,NULL; 7.0,\"\""], &[]).shown(), "id,v: 007,NA; 7,NULL; 7.0,");
+}
+
+#[test]
+fn a_stray_quote_is_text() {
+    assert_eq!(after(&["1,12\" pipe; 2,3\" nail"], &[]).shown(), "id,v: 1,12\" pipe; 2,3\" nail");
+    assert_eq!(
+        after(&["1,\"big; 2,\"small\""], &["--quote=none"]).shown(),
+        "id,v: 1,\"big; 2,\"small\""
+    );
+}
+
+#[test]
+fn with_no_key_the_separator_is_the_one_that_splits_evenly() {
+    let site = Site::new();
+    site.next_bytes("a;price, net\n1;2,5\n3;4\n", &["--key="]);
+    assert_eq!(site.shown(), "a,price, net: 1,2,5; 3,4");
+    assert_says(
+        Site::new().next_bytes("a;b,c\n1;2,3\n", &["--key="]),
+        &["refused:malformed", "--delimiter"],
+    );
+    assert_says(
+        Site::new().next_bytes("Report\na;b\n1;2\n", &["--key="]),
+        &["refused:malformed", "title"],
+    );
+}
+
+#[test]
+fn parts_may_order_their_columns_differently_but_not_lack_one() {
+    let site = after(&["1,a; 2,b"], &[]);
+    std::fs::create_dir(site.path("parts")).unwrap();
+    site.write("parts/1.csv", "id,v\n1,a\n");
+    site.write("parts/2.csv", "v;id\nb;2\n");
+    assert_eq!(told(site.next_file(&site.path("parts"), &[])), "2 unchanged");
+    site.write("parts/3.csv", "id,v\n\n2,c\n");
+    assert_says(
+        told(site.next_file(&site.path("parts"), &[])),
+        &["refused:duplicate-key", "2.csv, line 2", "3.csv, line 3"],
+    );
+    site.write("parts/3.csv", "id\n3\n");
+    assert_says(
+        told(site.next_file(&site.path("parts"), &[])),
+        &["refused:dropped-column", "3.csv"],
+    );
+    site.write("parts/3.csv", "");
+    assert_says(told(site.next_file(&site.path("parts"), &[])), &["refused:empty", "3.csv"]);
+}
+
+#[test]
+fn a_tracked_table_is_a_source() {
+    let (first, second) = (after(&["1,a; 2,b", "1,c; 2,b"], &[]), after(&["1,c; 2,b"], &[]));
+    assert_eq!(told(second.next_file(&first.path("table"), &[])), "2 unchanged");
+}

@@ -1,0 +1,133 @@
+//! Snapshots that are refused, with the place and the way out, and nothing changed.
+
+use super::*;
+
+#[test]
+fn each_refusal_names_its_cause_its_place_and_the_way_out() {
+    let cases: [(&[u8], &[&str]); 17] = [
+        (b"", &["refused:empty", "--force"]),
+        (b"id,v\n", &["refused:empty", "no rows"]),
+        (b"id,v\n1,\x94\n", &["refused:encoding", "line 2", "--encoding"]),
+        (b"i\0d\0,\0v\0\n\0", &["refused:encoding", "utf-16le"]),
+        (b"id,v\n1,a\n2,\"b\n3,c\n", &["refused:malformed", "line 3", "never closes"]),
+        (b"id,v\n1,\"a\n2,12\" pipe\n", &["refused:malformed", "line 2", "closing quote"]),
+        (b"id,v,V\n1,a,b\n", &["refused:malformed", "columns 2 and 3", "\"V\""]),
+        (b"id,,v\n1,x,a\n", &["refused:malformed", "column 2", "no name"]),
+        (b"id,v\n1,a\nid,v\n2,b\n", &["refused:malformed", "line 3", "header"]),
+        (
+            b"id,v\r\n1,\"a\r\nb\"\r\n2\r\n3,c,d\r\n",
+            &["refused:ragged", "line 4", "line 5", "--quarantine"],
+        ),
+        (b"ident,v\n1,a\n", &["refused:missing-key", "\"id\"", "--rename"]),
+        (b"id,v\n1,a\n,b\n", &["refused:null-key", "line 3"]),
+        (
+            b"id,v\n1,a\n2,b\n1,b\n",
+            &["refused:duplicate-key", "line 2 and line 4", "id = \"1\"", "--on-duplicate"],
+        ),
+        (b"id,value\n1,a\n", &["refused:dropped-column", "--rename 'v=value'", "--allow-drop"]),
+        // Where several apply, the first in the order of causes is named, wherever it stands.
+        (b"id,v\n1\n2,\x94\n", &["refused:encoding", "line 3"]),
+        (b"ident,v\n1,a\n2\n", &["refused:ragged"]),
+        (b"id,v\n1,a\n1,b\n,c\n", &["refused:null-key"]),
+    ];
+    let site = after(&["1,a"], &[]);
+    let before = site.files();
+    for (bytes, parts) in cases {
+        assert_says(site.next_bytes(bytes, &[]), &[parts, &["today.csv"]].concat());
+        assert!(site.files() == before);
+    }
+}
+
+#[test]
+fn a_refused_first_load_leaves_no_table() {
+    let site = Site::new();
+    assert_says(site.next("1,a; 1,b", &[]), &["refused:duplicate-key"]);
+    assert!(site.files().is_empty());
+    assert_eq!(site.next("1,a", &[]), "1 inserted");
+}
+
+#[test]
+fn a_column_with_no_live_values_may_go() {
+    let site = after(&["id,v,w: 1,a,x", "id,v,w: 1,a,"], &[]);
+    assert_eq!(site.next("1,a", &[]), "1 unchanged");
+}
+
+#[test]
+fn mass_deletes_are_refused_at_the_stated_limits() {
+    for (live, most) in [(19, 18), (20, 10), (9_999, 4_999), (10_000, 500)] {
+        let site = after(&[&many(live)], &[]);
+        assert_says(site.next(&many(live - most), &["--dry-run"]), &[&format!("{most} deleted")]);
+        if live >= 20 {
+            let fewer = many(live - most - 1);
+            assert_says(site.next(&fewer, &[]), &["refused:mass-delete", "--max-deleted"]);
+            assert_says(site.next(&fewer, &["--max-deleted=60%", "--dry-run"]), &["deleted"]);
+            assert_says(site.next(&fewer, &["--force"]), &[&format!("{} deleted", most + 1)]);
+        }
+    }
+    assert_says(
+        after(&["1,a; 2,b; 3,c"], &[]).next("1,a", &["--max-deleted=1"]),
+        &["refused:mass-delete"],
+    );
+}
+
+#[test]
+fn an_empty_snapshot_can_be_forced() {
+    for empty in ["", "id,v\n"] {
+        let site = after(&["1,a; 2,b"], &[]);
+        assert_eq!(site.next_bytes(empty, &["--force"]), "2 deleted");
+        assert_eq!(site.shown(), "id,v: ");
+        assert_eq!(site.next("1,a", &[]), "1 inserted");
+    }
+}
+
+#[test]
+fn a_rule_settles_duplicates() {
+    for (rule, winner) in [("first", "1,a,9"), ("last", "1,c,2"), ("max:n", "1,b,10")] {
+        let site = after(&["id,v,n: 1,a,9"], &["--type=n=int"]);
+        site.next("id,v,n: 1,a,9; 1,b,10; 1,c,2", &[&format!("--on-duplicate={rule}")]);
+        assert_eq!(site.shown(), format!("id,v,n: {winner}"));
+    }
+    let tie = Site::new().next("id,v,n: 1,a,9; 1,b,9", &["--on-duplicate=max:n", "--type=n=int"]);
+    assert_says(tie, &["refused:duplicate-key", "tie"]);
+    assert_says(Site::new().next("1,9; 1,10", &["--on-duplicate=max:v"]), &["error", "--type"]);
+}
+
+#[test]
+fn quarantined_rows_are_set_aside_and_their_keys_kept() {
+    let site = after(&["1,1; 2,2; 3,3; 4,4; 5,5"], &["--type=v=int"]);
+    let quarantine = format!("--quarantine={}", site.path("bad.csv"));
+    assert_eq!(
+        site.next_bytes(b"id,v\n1,x\n2,\x94\n3,9\n5,5,5\n", &[&quarantine]),
+        "1 updated, 1 deleted, 3 quarantined"
+    );
+    assert_eq!(site.shown(), "id,v: 1,1; 2,2; 3,9; 5,5");
+    let file = std::fs::read_to_string(site.path("bad.csv")).unwrap();
+    assert_says(
+        file,
+        &[
+            "source,line,cause,problem,record",
+            ",2,type,",
+            "\"1,x\"",
+            ",3,encoding,",
+            "\"2,\\x94\"",
+            ",5,ragged,",
+        ],
+    );
+
+    let summary = site.next_file(&site.write("today.csv", csv("3,9; ,2")), &[&quarantine]).unwrap();
+    assert_eq!((summary.counts.deleted, summary.counts.quarantined), (0, 1));
+    assert_says(&summary.notes[0], &["nothing was deleted", "line 3"]);
+    assert_says(
+        site.next("3,9; 1,x; 2,x", &[&quarantine, "--max-quarantined=50%"]),
+        &["refused:type", "--max-quarantined"],
+    );
+}
+
+#[test]
+fn too_many_columns_are_refused() {
+    let names: Vec<String> = (0..10_000).map(|n| format!("c{n}")).collect();
+    assert_says(
+        Site::new().next_bytes(format!("id,{}\n", names.join(",")), &[]),
+        &["refused:malformed", "10000"],
+    );
+}

@@ -1,0 +1,127 @@
+//! Values that are compared by type.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, BooleanArray, Date32Array, Decimal128Array, Float64Array, Int32Array, Int64Array,
+    RecordBatch, StringArray,
+};
+
+use super::*;
+
+impl Site {
+    /// Tracks a Parquet file with the keys 1, 2, … and these values.
+    fn next_typed(&self, values: impl arrow::array::Array + 'static) -> Result<Summary> {
+        let ids: ArrayRef = Arc::new(Int32Array::from_iter_values(1..=values.len() as i32));
+        let batch = RecordBatch::try_from_iter([("id", ids), ("v", Arc::new(values))]).unwrap();
+        let file = std::fs::File::create(self.path("today.parquet")).unwrap();
+        let mut writer = parquet::arrow::ArrowWriter::try_new(file, batch.schema(), None).unwrap();
+        writer.write(&batch).and_then(|()| writer.close()).unwrap();
+        self.next_file(&self.path("today.parquet"), &[])
+    }
+}
+
+#[test]
+fn a_declared_type_compares_by_value() {
+    let cases = [
+        ("int", "501", "501.0"),
+        ("decimal(9,2,comma)", "\"1,5\"", "\"1,50\""),
+        ("date(%d/%m/%Y)", "31/01/2026", "2026-01-31"),
+    ];
+    for (kind, old, new) in cases {
+        let site = after(&[&format!("1,{old}")], &[&format!("--type=v={kind}")]);
+        assert_eq!(site.next(&format!("1,{new}"), &[]), "1 unchanged");
+    }
+}
+
+#[test]
+fn declaring_a_type_later_opens_no_version() {
+    let site = after(&["01,34; 2,7.50"], &[]);
+    assert_eq!(
+        site.next("1,34.0; 2,7.5", &["--type=v=decimal(9,2)", "--type=id=int"]),
+        "2 unchanged"
+    );
+    assert_eq!(site.next("1,35; 2,7.5", &[]), "1 updated, 1 unchanged");
+    assert_eq!(site.versions(), "id,v: 1,34.00,d1,d3,updated; 1,35.00,d3,,; 2,7.50,d1,,");
+}
+
+#[test]
+fn a_value_that_does_not_fit_is_refused_with_column_line_and_value() {
+    assert_says(
+        Site::new().next("1,2; 2,2.5", &["--type=v=int"]),
+        &["refused:type", "\"v\"", "line 3", "\"2.5\""],
+    );
+    let site = after(&["id,v,ts: 1,a,2026-01-01"], &["--ignore=ts", "--type=ts=date"]);
+    assert_says(site.next("id,v,ts: 1,a,soon", &[]), &["refused:type", "\"soon\""]);
+}
+
+#[test]
+fn a_type_may_not_lose_a_live_value_or_merge_keys() {
+    assert_says(
+        after(&["1,n/a"], &[]).next("1,2", &["--type=v=int"]),
+        &["refused:type", "\"n/a\"", "id = \"1\""],
+    );
+    assert_says(
+        after(&["007,a; 7,b"], &[]).next("7,b", &["--type=id=int"]),
+        &["refused:type", "\"007\" and \"7\""],
+    );
+    assert_says(
+        after(&["x,a; 7,b", "7,b"], &[]).next("7,b", &["--type=id=int"]),
+        &["refused:type", "\"x\""],
+    );
+}
+
+#[test]
+fn closed_versions_that_do_not_fit_a_later_type_stay_readable() {
+    let site = after(&["1,n/a", "1,5"], &[]);
+    assert_eq!(site.next("1,5.0", &["--type=v=int"]), "1 unchanged");
+    site.next("1,6", &[]);
+    assert_eq!(site.versions(), "id,v: 1,5,d2,d4,updated; 1,6,d4,,; 1,n/a,d1,d2,updated");
+    assert_eq!(story(site.show_as_of("2026-01-01")), "id,v: 1,n/a");
+}
+
+#[test]
+fn a_key_that_was_respelled_becomes_one_key() {
+    let site = after(&["7,a", "7.0,a"], &[]);
+    assert_eq!(site.next("7,b", &["--type=id=int"]), "1 updated");
+    assert_eq!(site.shown(), "id,v: 7,b");
+}
+
+#[test]
+fn a_feed_may_switch_between_csv_and_parquet() {
+    let site = after(&["1,2026-01-31; 2,"], &[]);
+    assert_eq!(told(site.next_typed(Date32Array::from(vec![Some(20484), None]))), "2 unchanged");
+    assert_eq!(told(site.next_typed(Date32Array::from(vec![Some(20484), None]))), "2 unchanged");
+    assert_eq!(site.next("1.0,2026-01-31; 2,", &[]), "2 unchanged");
+}
+
+#[test]
+fn typed_sources_keep_null_apart_from_the_empty_text() {
+    let site = Site::new();
+    site.next_typed(StringArray::from(vec![None::<&str>])).unwrap();
+    assert_eq!(told(site.next_typed(StringArray::from(vec![""]))), "1 updated");
+    assert_eq!(site.versions(), "id,v: 1,'',d2,,; 1,,d1,d2,updated");
+}
+
+#[test]
+fn types_widen_with_notice_and_lose_no_digit() {
+    let decimal = |units: i128, scale| {
+        Decimal128Array::from(vec![units]).with_precision_and_scale(30, scale).unwrap()
+    };
+    let site = Site::new();
+    site.next_typed(Float64Array::from(vec![0.1])).unwrap();
+    let summary = site.next_typed(decimal(10, 2)).unwrap();
+    assert_eq!(summary.counts.unchanged, 1);
+    assert_says(summary.notes.join("\n"), &["\"v\"", "decimal(30,2)", "float"]);
+    assert_says(
+        told(site.next_typed(decimal(1_000_000_000_000_000_000_001, 22))),
+        &["refused:type", "row 1"],
+    );
+    assert_says(told(site.next_typed(BooleanArray::from(vec![true]))), &["refused:type", "--type"]);
+
+    let site = Site::new();
+    site.next_typed(Int64Array::from(vec![3])).unwrap();
+    let summary = site.next_typed(decimal(300, 2)).unwrap();
+    assert_eq!(summary.counts.unchanged, 1);
+    assert_says(summary.notes.join("\n"), &["was int and is now decimal"]);
+}
