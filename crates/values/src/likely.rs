@@ -72,19 +72,36 @@ impl Default for Likely {
 
 impl Likely {
     pub(crate) fn of<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
-        let (mut likely, mut scratch) = (Likely::default(), String::new());
+        let mut likely = Likely::default();
+        likely.extend(values);
+        likely
+    }
+
+    /// Takes in more values of the column.
+    pub fn extend<'a>(&mut self, values: impl IntoIterator<Item = &'a str>) {
+        let (mut scratch, mut shapes) = (String::new(), Vec::new());
         for text in values.into_iter().map(str::trim).filter(|text| !text.is_empty()) {
-            likely.has_values = true;
+            let may_be_number = self.numbers.iter().any(Option::is_some);
+            if !may_be_number && !self.is_bool && self.times.is_empty() {
+                return;
+            }
+            self.has_values = true;
             // Not `Y`, `F` or `NO`, which are as often codes.
-            likely.is_bool &= ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word));
-            for (digits, mark) in likely.numbers.iter_mut().zip(MARKS) {
+            self.is_bool &= ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word));
+            self.times.retain(|declared| is_time(text, declared));
+            if !may_be_number {
+                continue;
+            }
+            match shape(text) {
+                Some(shape) if shapes.contains(&shape) => continue,
+                shape => shapes.extend(shape),
+            }
+            for (digits, mark) in self.numbers.iter_mut().zip(MARKS) {
                 *digits = digits.and_then(|so_far| {
                     Some(so_far.and(Digits::of(read::plain(text, mark, &mut scratch).ok()?)?))
                 });
             }
-            likely.times.retain(|declared| is_time(text, declared));
         }
-        likely
     }
 
     /// Takes in what another batch of the same column says.
@@ -113,6 +130,20 @@ impl Likely {
             (.., []) => Proposal::Text,
         }
     }
+}
+
+/// All that a short number says about its type: where its digits and marks are, and whether it
+/// starts with a zero. Any 15 digits fit both an int and a float.
+fn shape(text: &str) -> Option<u64> {
+    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    let start =
+        1 + u64::from(digits.first() == Some(&b'0')) + 2 * (text.len() - digits.len()) as u64;
+    digits.iter().try_fold((digits.len() <= 15).then_some(start)?, |shape, byte| match byte {
+        b'0'..=b'9' => Some(shape << 3),
+        b'.' => Some(shape << 3 | 5),
+        b',' => Some(shape << 3 | 6),
+        _ => None,
+    })
 }
 
 fn is_time(text: &str, declared: &Declared) -> bool {

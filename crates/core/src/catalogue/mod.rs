@@ -3,6 +3,7 @@
 //! A column's number never changes. Renaming edits its name; retyping adds a physical column,
 //! so that nothing stored is ever rewritten.
 
+mod parts;
 mod revise;
 
 use std::collections::HashMap;

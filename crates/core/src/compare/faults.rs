@@ -17,12 +17,12 @@ const LISTED: usize = 5;
 const MOST_QUARANTINED_BYTES: usize = 256 << 20;
 
 /// The position of line 0 of a part.
-pub(super) fn origin(part: usize) -> u64 {
+pub(crate) fn origin(part: usize) -> u64 {
     (part as u64) << LINE_BITS
 }
 
 /// Turns positions into words.
-pub(super) struct Places(Vec<(String, &'static str)>);
+pub(crate) struct Places(Vec<(String, &'static str)>);
 
 impl Places {
     pub fn new(names: Vec<String>) -> Self {
@@ -74,7 +74,7 @@ pub struct Quarantined {
 
 /// The bad rows met so far.
 #[derive(Default)]
-pub(super) struct Faults {
+pub(crate) struct Faults {
     quarantines: bool,
     limit: Option<Limit>,
     /// For each cause, how many rows, and the first few.

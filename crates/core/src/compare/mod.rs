@@ -10,7 +10,7 @@
 
 mod block;
 mod changes;
-mod faults;
+pub(crate) mod faults;
 mod groups;
 mod held;
 mod intake;

@@ -1,1 +1,6 @@
-//! The portable hash at work: hash columns, SQL, tickets and repeated rows.
+//! The commands that work on a source alone: portable hashes, their SQL, tickets and dedup.
+
+pub(crate) mod cells;
+pub(crate) mod reading;
+
+pub use reading::ReadOptions;

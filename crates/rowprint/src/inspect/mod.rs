@@ -1,1 +1,163 @@
-//! What a source looks like, and the settings that it suggests.
+//! What a source holds, and the settings that suit it.
+//!
+//! One pass counts, tries types and draws a sample (`survey`). The sample suggests keys (`search`),
+//! and further passes hold those against every row (`verify`).
+
+mod report;
+mod search;
+mod survey;
+mod verify;
+
+use rowprint_core::catalogue::Column;
+use rowprint_core::scan::Scan;
+use rowprint_core::settings::Pair;
+use rowprint_core::{Cause, Error, Result, Runtime};
+use rowprint_values::{Declared, Proposal, Type};
+use serde::Serialize;
+
+use search::Search;
+use survey::Survey;
+use verify::Verifier;
+
+use crate::hashing::ReadOptions;
+use crate::hashing::reading::{Use, scan};
+use crate::settings::Settings;
+use crate::snapshot::Snapshot;
+
+/// How often new candidates are held against all rows before the search is given up.
+const ROUNDS: usize = 5;
+
+/// What [`inspect`] found. It prints as a settings file, with the findings as comments.
+#[derive(Debug, Clone, Serialize)]
+pub struct Inspection {
+    /// The rows that could be read.
+    pub rows: u64,
+    /// Further copies of a row.
+    pub repeated: u64,
+    /// In the source's order.
+    pub columns: Vec<Finding>,
+    /// Sets of columns that tell all different rows apart, the likeliest key first.
+    pub keys: Vec<Vec<String>>,
+    /// What the user should know beside.
+    pub notes: Vec<String>,
+    /// Those that were given, with the likeliest key and the types that are not in doubt.
+    #[serde(serialize_with = "only_given")]
+    pub settings: Settings,
+}
+
+fn only_given<S: serde::Serializer>(settings: &Settings, to: S) -> Result<S::Ok, S::Error> {
+    settings.given().serialize(to)
+}
+
+/// What a column holds.
+#[derive(Debug, Clone, Serialize)]
+pub struct Finding {
+    /// Its name.
+    pub name: String,
+    /// The type that it has, or that all its values fit.
+    #[serde(rename = "type")]
+    pub kind: Declared,
+    /// Two types that all its values fit, with other meanings. The user must choose.
+    pub either: Vec<Declared>,
+    /// The rows in which it is NULL.
+    pub nulls: u64,
+    /// Their share of all rows, from 0 to 1.
+    pub null_share: f64,
+}
+
+/// Looks at every row of a snapshot.
+pub fn inspect(snapshot: Snapshot, options: &ReadOptions, runtime: &Runtime) -> Result<Inspection> {
+    let settings = options.over(&Settings::default().with_file(options.config.as_deref())?)?;
+    let job = |scan: &Scan| look_at(scan, settings.clone());
+    scan(snapshot, &settings, Use::Explore, runtime, job).map_err(|error| match error {
+        Error::Refused(refusal)
+            if matches!(refusal.cause, Cause::Malformed | Cause::Ragged)
+                && settings.meaning.key.is_empty()
+                && refusal.message.contains(", line ") =>
+        {
+            refusal.cause.refuse(format!(
+                "{refusal}\nIf title rows stand above the header, pass --key with the name of any column."
+            ))
+        }
+        other => other,
+    })
+}
+
+fn look_at(scan: &Scan, mut settings: Settings) -> Result<Inspection> {
+    let meaning = &mut settings.meaning;
+    let declared: Vec<_> = meaning.types.iter().filter_map(|pair| scan.find(&pair.0)).collect();
+    let survey = Survey::of(scan)?;
+    let mut columns = Vec::new();
+    for (at, Column { name, reading, .. }) in scan.columns().iter().enumerate() {
+        let is_open = reading.declared.kind == Type::String && !declared.contains(&at);
+        let (kind, either) = match survey.likely[at].proposal() {
+            Proposal::Typed(kind) if is_open => {
+                meaning.types.push(Pair(name.clone(), kind.clone()));
+                (kind, Vec::new())
+            }
+            Proposal::Either(one, other) if is_open => (Type::String.into(), vec![one, other]),
+            _ => (reading.declared.clone(), Vec::new()),
+        };
+        let nulls = survey.nulls[at];
+        let null_share = nulls as f64 / survey.rows.max(1) as f64;
+        columns.push(Finding { name: name.clone(), kind, either, nulls, null_share });
+    }
+
+    let given: Vec<_> = meaning.key.iter().filter_map(|name| scan.find(name)).collect();
+    let roles = [&meaning.scd1, &meaning.ignore].into_iter().flatten();
+    let unfit: Vec<_> = roles.filter_map(|name| scan.find(name)).collect();
+    let (rows, search) = (survey.rows, Search::new(&columns, &unfit, survey.sample));
+    let (keys, repeated) = find_keys(&Verifier { scan, columns: &columns }, search, &given)?;
+    let names = |key: &Vec<usize>| key.iter().map(|&at| columns[at].name.clone()).collect();
+    let mut notes = Vec::new();
+    if !given.is_empty() && keys.first() != Some(&given) {
+        let given = meaning.key.join(", ");
+        notes.push(format!(
+            "{given} is no key: it is empty in a row, or the same in two that differ."
+        ));
+    }
+    let keys: Vec<Vec<String>> = keys.iter().map(names).collect();
+    match keys.first() {
+        Some(key) => meaning.key.clone_from(key),
+        None if given.is_empty() => notes
+            .push("No key was found. Without one, a changed row is a delete and an insert.".into()),
+        // It may be what finds the header.
+        None => notes.push("No other key was found. To keep this one, set on-duplicate.".into()),
+    }
+    Ok(Inspection { rows, repeated, columns, keys, notes, settings })
+}
+
+/// The keys that hold in all rows, the `given` one first, and the number of repeated rows.
+fn find_keys(
+    verifier: &Verifier,
+    mut search: Search,
+    given: &[usize],
+) -> Result<(Vec<Vec<usize>>, u64)> {
+    let mut candidates = search.candidates();
+    if !given.is_empty() {
+        candidates.retain(|key| key.len() != given.len() || key.iter().any(|c| !given.contains(c)));
+        candidates.insert(0, given.to_vec());
+    }
+    let (mut keys, mut repeated) = (Vec::new(), 0);
+    for round in 1..=ROUNDS {
+        let verdict = verifier.check(&candidates)?;
+        repeated = verdict.repeated;
+        // A likelier key may be one column away from a candidate that failed.
+        let is_settled = verdict.holds.first() != Some(&false) || round == ROUNDS;
+        let examples =
+            if is_settled { Vec::new() } else { verifier.examples(&candidates, &verdict)? };
+        keys.clear();
+        for (key, holds) in candidates.into_iter().zip(verdict.holds) {
+            if holds { keys.push(key) } else { search.rule_out(key) }
+        }
+        if is_settled {
+            break;
+        }
+        search.add_rows(examples);
+        candidates = search.candidates();
+        if candidates.iter().all(|key| keys.contains(key)) {
+            break;
+        }
+    }
+    Ok((keys, repeated))
+}

@@ -1,1 +1,0 @@
-//! Reads every row of a source, for work that needs no index.

@@ -1,0 +1,239 @@
+//! Every row of a source, typed and renamed, for the commands that compare nothing.
+//!
+//! Threads turn records into [`Piece`]s (`pass`). Where order matters, results wait for their turn
+//! (`order`). A source whose columns show only at its end, or that is needed twice and can be read
+//! once, is first copied to a temporary file (`spool`).
+
+mod order;
+mod pass;
+mod spool;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::buffer::ScalarBuffer;
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use rayon::prelude::*;
+
+use pass::Pass;
+pub use spool::Shelf;
+use spool::Spool;
+
+use crate::catalogue::{Catalogue, Column, ColumnId};
+use crate::compare::Quarantined;
+use crate::compare::faults::Places;
+use crate::parallel::lock;
+use crate::settings::{Leniency, Meaning};
+use crate::source::{Hints, Part, Source};
+use crate::{Cause, Result, Runtime};
+
+/// A source, and how it is read.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// The rows.
+    pub source: &'a dyn Source,
+    /// Their names, types and roles. Flagged deletes are rows like any other.
+    pub meaning: &'a Meaning,
+    /// What to do with bad rows. Duplicates are not looked for.
+    pub leniency: &'a Leniency,
+    /// Whether a row whose declared key is NULL is a bad one.
+    pub needs_keys: bool,
+    /// Whether the rows will be gone through more than once.
+    pub is_repeated: bool,
+    /// Threads and step sizes.
+    pub runtime: &'a Runtime,
+}
+
+/// Rows that follow each other in the source.
+pub struct Piece {
+    /// Their values, under [`Scan::schema`].
+    pub batch: RecordBatch,
+    /// Where each is, for [`Scan::describe`].
+    pub positions: ScalarBuffer<u64>,
+}
+
+/// A source whose columns are known. Use it within [`Runtime::run`].
+pub struct Scan<'a> {
+    reader: Reader<'a>,
+    ids: Vec<ColumnId>,
+    columns: Vec<Column>,
+    schema: SchemaRef,
+    spool: Option<Spool>,
+    /// The first part, opened for its header, and whether its rows have been read.
+    first: Option<(Box<dyn Part + 'a>, AtomicBool)>,
+}
+
+/// What all passes over a source share.
+struct Reader<'a> {
+    request: Request<'a>,
+    hints: Hints,
+    catalogue: Mutex<Catalogue>,
+    places: Mutex<Places>,
+    quarantined: Mutex<Vec<Quarantined>>,
+}
+
+impl<'a> Scan<'a> {
+    /// Finds the columns of all parts.
+    pub fn open(request: Request<'a>) -> Result<Self> {
+        let mut catalogue = Catalogue::new(0);
+        catalogue.revise(request.meaning)?;
+        request.source.types()?.iter().try_for_each(|(name, kind)| catalogue.meet(name, *kind))?;
+        let (key, chunk_bytes) = (catalogue.key_names(), request.runtime.chunk_bytes);
+        let reader = Reader {
+            request,
+            hints: Hints { key, chunk_bytes, ..Hints::default() },
+            catalogue: Mutex::new(catalogue),
+            places: Mutex::new(Places::new(request.source.parts())),
+            quarantined: Mutex::default(),
+        };
+        let first = request.source.open(0, &reader.hints)?;
+        let (ids, spool, first) = match reader.headers(&*first)? {
+            Some(parts) => (reader.check(&parts)?, None, Some((first, AtomicBool::new(false)))),
+            None => {
+                let spool = Spool::default();
+                let add = |rows| spool.add(&rows);
+                let pass = Pass::new(&reader, &add, None);
+                pass.read(&*first, 0)?;
+                let ids = pass.read_rest(&first.finish()?.columns)?;
+                (ids, Some(spool), None)
+            }
+        };
+        let catalogue = lock(&reader.catalogue).clone();
+        let columns: Vec<_> = ids.iter().map(|&id| catalogue.columns()[id].clone()).collect();
+        let fields = columns.iter().map(|c| Field::new(&c.name, c.kind().arrow(), true));
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        Ok(Self { reader, ids, columns, schema, spool, first })
+    }
+
+    /// The columns in the source's order, without excluded ones.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// The names and Arrow types of [`Self::columns`].
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// The place among [`Self::columns`] of the one that goes by `name`, or did before a rename.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let id = lock(&self.reader.catalogue).find(name)?;
+        self.ids.iter().position(|&other| other == id)
+    }
+
+    /// A position in words: `today.csv, line 7`.
+    pub fn describe(&self, position: u64) -> String {
+        lock(&self.reader.places).describe(position, None)
+    }
+
+    /// Fails if the source changed while it was read. Returns the rows that were set aside.
+    pub fn finish(self) -> Result<Vec<Quarantined>> {
+        self.first.map(|(part, _)| part.finish()).transpose()?;
+        Ok(std::mem::take(&mut lock(&self.reader.quarantined)))
+    }
+
+    /// Shows each piece to one of the threads, in no order, and returns the state of each thread.
+    pub fn fold<S: Send>(
+        &self,
+        start: impl Fn() -> S,
+        step: impl Fn(&mut S, Piece) -> Result<()> + Sync,
+    ) -> Result<Vec<S>> {
+        let states: Vec<_> =
+            (0..rayon::current_num_threads()).map(|_| Mutex::new(start())).collect();
+        let work = |rows| {
+            let piece = self.piece(rows)?;
+            step(&mut lock(&states[rayon::current_thread_index().unwrap_or(0)]), piece)
+        };
+        match &self.spool {
+            Some(spool) => spool.entries().par_iter().try_for_each(|at| work(spool.get(at)?))?,
+            None => self.read(Pass::new(&self.reader, &work, None))?,
+        }
+        let state = |state: Mutex<S>| state.into_inner().unwrap_or_else(|e| e.into_inner());
+        Ok(states.into_iter().map(state).collect())
+    }
+
+    /// Runs `work` on all threads, and gives its results to `take` in the source's order.
+    ///
+    /// A refusal comes at the end, so `take` may have had some rows by then.
+    pub fn in_order<T: Send>(
+        &self,
+        work: impl Fn(Piece) -> Result<T> + Sync,
+        mut take: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<()> {
+        let work = |rows| work(self.piece(rows)?);
+        let Some(spool) = &self.spool else {
+            return self.read(Pass::new(&self.reader, &work, Some(&mut take)));
+        };
+        spool.entries().chunks(4 * rayon::current_num_threads()).try_for_each(|entries| {
+            let results: Vec<_> = entries.par_iter().map(|at| work(spool.get(at)?)).collect();
+            results.into_iter().try_for_each(|result| take(result?))
+        })
+    }
+
+    fn read<T: Send>(&self, pass: Pass<T>) -> Result<()> {
+        let columns = match &self.first {
+            Some((part, is_read)) if !is_read.swap(true, Relaxed) => {
+                pass.read(&**part, 0).map(|()| part.header().unwrap_or_default())?
+            }
+            _ => pass.open_and_read(0)?,
+        };
+        pass.read_rest(&columns).map(drop)
+    }
+
+    /// A column that some rows lack is NULL in them.
+    fn piece(&self, mut rows: pass::Typed) -> Result<Piece> {
+        self.reader.request.runtime.progress.check()?;
+        let count = rows.positions.len();
+        let values = self.ids.iter().zip(self.schema.fields()).map(|(&id, field)| {
+            let values = rows.values.get_mut(id).and_then(Option::take);
+            values.unwrap_or_else(|| new_null_array(field.data_type(), count))
+        });
+        let options = RecordBatchOptions::new().with_row_count(Some(count));
+        let batch = RecordBatch::try_new_with_options(self.schema(), values.collect(), &options)?;
+        Ok(Piece { batch, positions: rows.positions })
+    }
+}
+
+impl Reader<'_> {
+    /// The columns of each part, if that is known and the rows need no copy.
+    fn headers(&self, first: &dyn Part) -> Result<Option<Vec<Vec<ColumnId>>>> {
+        let Request { source, is_repeated, .. } = self.request;
+        let parts = lock(&self.places).parts();
+        if !source.can_reopen() && (is_repeated || parts > 1) {
+            return Ok(None);
+        }
+        let mut headers = Vec::new();
+        for number in 0..parts {
+            let header = match number {
+                0 => first.header(),
+                _ => source.open(number, &self.hints)?.header(),
+            };
+            let Some(header) = header else { return Ok(None) };
+            headers.push(self.admit(&header, number)?);
+        }
+        Ok(Some(headers))
+    }
+
+    fn name(&self, part: usize) -> String {
+        lock(&self.places).name(part).into()
+    }
+
+    fn admit(&self, names: &[impl AsRef<str>], part: usize) -> Result<Vec<ColumnId>> {
+        let source = self.name(part);
+        lock(&self.catalogue).admit_all(names, &source)
+    }
+
+    /// The columns of all parts together, if each part has the key and the settings name no other.
+    fn check(&self, parts: &[Vec<ColumnId>]) -> Result<Vec<ColumnId>> {
+        let catalogue = lock(&self.catalogue).clone();
+        if parts.iter().all(Vec::is_empty) {
+            return Err(Cause::Empty.refuse(format!("{} has no columns and no rows", self.name(0))));
+        }
+        for (part, columns) in parts.iter().enumerate().filter(|(_, ids)| !ids.is_empty()) {
+            catalogue.check_key(columns, &self.name(part))?;
+        }
+        catalogue.check_names()?;
+        Ok(catalogue.stored_among(parts.iter().flatten().copied()))
+    }
+}

@@ -1,0 +1,104 @@
+//! Finds the likeliest sets of columns that tell the rows of a sample apart.
+//!
+//! If two rows agree in a set, a key must have one more column in which they differ. Sets grow
+//! that way, the cheapest first, so no candidate holds a smaller one.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, HashSet};
+
+use rowprint_values::Type;
+
+use super::Finding;
+use super::survey::{Row, Sample};
+
+const MOST_CANDIDATES: usize = 3;
+const MOST_COLUMNS: usize = 8;
+/// Values looked at before the search ends.
+const MOST_STEPS: usize = 30 << 20;
+/// What remembering a set counts as.
+const STEPS_OF_A_SET: usize = 128;
+
+/// Words in the names of columns that are meant to identify.
+const IDENTIFYING: [&str; 12] =
+    ["id", "key", "pk", "code", "no", "nr", "num", "number", "ref", "uuid", "guid", "identifier"];
+
+pub(super) struct Search {
+    /// For each column, how unlikely it is in a key; `None` if it cannot be in one.
+    costs: Vec<Option<usize>>,
+    rows: Vec<Row>,
+    ruled_out: HashSet<Vec<usize>>,
+}
+
+fn cost(column: &Finding) -> usize {
+    let mut words = column.name.split(|c: char| !c.is_alphabetic());
+    let is_named = words.any(|word| IDENTIFYING.contains(&word.to_lowercase().as_str()))
+        || column.name.ends_with("Id")
+        || column.name.ends_with("ID");
+    let of_kind = match column.kind.kind {
+        Type::Float | Type::Decimal { scale: 1.., .. } => 8,
+        _ if is_named => 2,
+        _ => 3,
+    };
+    of_kind + if column.nulls > 0 { 4 } else { 0 }
+}
+
+impl Search {
+    pub fn new(columns: &[Finding], unfit: &[usize], sample: Sample) -> Self {
+        let costs = columns.iter().enumerate().map(|(at, column)| {
+            (!unfit.contains(&at) && column.null_share < 1.0).then(|| cost(column))
+        });
+        let rows = sample.rows.into_values().collect();
+        Self { costs: costs.collect(), rows, ruled_out: HashSet::new() }
+    }
+
+    /// Records that a candidate does not hold.
+    pub fn rule_out(&mut self, mut key: Vec<usize>) {
+        key.sort_unstable();
+        self.ruled_out.insert(key);
+    }
+
+    /// Adds rows in which candidates failed. They go first, as they are likely to fail others.
+    pub fn add_rows(&mut self, rows: Vec<Row>) {
+        self.rows.splice(..0, rows);
+    }
+
+    /// Of those that are equally likely, the ones further left come first.
+    pub fn candidates(&self) -> Vec<Vec<usize>> {
+        let (mut found, mut steps) = (Vec::<Vec<usize>>::new(), 0);
+        let (mut queue, mut seen) = (BinaryHeap::from([Reverse((0, 0, vec![]))]), HashSet::new());
+        while let Some(Reverse((cost, places, set))) = queue.pop() {
+            if self.rows.is_empty() || found.len() == MOST_CANDIDATES || steps > MOST_STEPS {
+                break;
+            }
+            if found.iter().any(|key| key.iter().all(|at| set.contains(at))) {
+                continue;
+            }
+            let twins = self.twins(&set, &mut steps);
+            if twins.is_none() && !set.is_empty() && !self.ruled_out.contains(&set) {
+                found.push(set);
+                continue;
+            }
+            for (at, more) in self.costs.iter().enumerate().filter(|_| set.len() < MOST_COLUMNS) {
+                let helps = !set.contains(&at) && twins.is_none_or(|(a, b)| a[at] != b[at]);
+                let Some(more) = more.filter(|_| helps) else { continue };
+                let mut wider = set.clone();
+                wider.insert(set.partition_point(|&other| other < at), at);
+                steps += STEPS_OF_A_SET;
+                if seen.insert(wider.clone()) {
+                    queue.push(Reverse((cost + more, places + at, wider)));
+                }
+            }
+        }
+        found
+    }
+
+    /// Two different rows that agree in `set`.
+    fn twins(&self, set: &[usize], steps: &mut usize) -> Option<(&Row, &Row)> {
+        let mut seen = HashMap::new();
+        self.rows.iter().find_map(|row| {
+            *steps += set.len();
+            let key = set.iter().fold(0u64, |sum, &at| sum.wrapping_add(row[at]));
+            seen.insert(key, row).filter(|other| *other != row).map(|other| (other, row))
+        })
+    }
+}

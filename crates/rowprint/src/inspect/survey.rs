@@ -1,0 +1,126 @@
+//! The first pass: counts, likely types, and a sample of the rows.
+
+use std::collections::BTreeMap;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use rowprint_core::Result;
+use rowprint_core::hash::hash64;
+use rowprint_core::scan::Scan;
+use rowprint_values::Likely;
+
+use crate::hashing::cells::hashes;
+
+const SAMPLE_ROWS: usize = 32 << 10;
+const SAMPLE_CELLS: usize = 1 << 20;
+
+/// The hash of each value of a row.
+pub(super) type Row = Vec<u64>;
+
+/// The hashes of a batch.
+pub(super) struct Hashed {
+    columns: Vec<Vec<u64>>,
+    /// Of each row's compared values.
+    pub rows: Vec<u64>,
+}
+
+impl Hashed {
+    pub fn new(scan: &Scan, batch: &RecordBatch) -> Self {
+        let of = |(at, values): (usize, &ArrayRef)| {
+            let is_compared = scan.columns()[at].role.is_compared();
+            if is_compared { Self::column(at, values) } else { vec![0; batch.num_rows()] }
+        };
+        let columns: Vec<_> = batch.columns().iter().enumerate().map(of).collect();
+        Self { rows: sum(columns.iter(), batch.num_rows()), columns }
+    }
+
+    pub fn column(at: usize, values: &ArrayRef) -> Vec<u64> {
+        let seed = hash64(0, &at.to_le_bytes());
+        hashes(values, |text| hash64(seed, text))
+    }
+
+    pub fn row(&self, row: usize) -> Row {
+        self.columns.iter().map(|column| column[row]).collect()
+    }
+}
+
+/// For each row, the hash of these columns together.
+pub(super) fn sum<'a>(columns: impl Iterator<Item = &'a Vec<u64>>, rows: usize) -> Vec<u64> {
+    let mut sums = vec![0u64; rows];
+    for column in columns {
+        sums.iter_mut().zip(column).for_each(|(sum, hash)| *sum = sum.wrapping_add(*hash));
+    }
+    sums
+}
+
+/// The different rows with the lowest hashes, which are the same however threads share the work.
+pub(super) struct Sample {
+    pub rows: BTreeMap<u64, Row>,
+    size: usize,
+    /// No higher hash can get in.
+    bar: u64,
+}
+
+impl Sample {
+    pub fn new(columns: usize) -> Self {
+        let size = (SAMPLE_CELLS / columns.max(1)).min(SAMPLE_ROWS);
+        Self { rows: BTreeMap::new(), size, bar: u64::MAX }
+    }
+
+    pub fn offer(&mut self, hash: u64, row: impl FnOnce() -> Row) {
+        if hash <= self.bar {
+            self.rows.entry(hash).or_insert_with(row);
+            if self.rows.len() > self.size {
+                self.bar = self.rows.pop_last().map_or(self.bar, |(hash, _)| hash);
+            }
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.rows.into_iter().for_each(|(hash, row)| self.offer(hash, || row));
+    }
+}
+
+pub(super) struct Survey {
+    pub rows: u64,
+    pub nulls: Vec<u64>,
+    pub likely: Vec<Likely>,
+    pub sample: Sample,
+}
+
+impl Survey {
+    pub fn of(scan: &Scan) -> Result<Self> {
+        let columns = scan.columns().len();
+        let start = || Self {
+            rows: 0,
+            nulls: vec![0; columns],
+            likely: vec![Likely::default(); columns],
+            sample: Sample::new(columns),
+        };
+        let shares = scan.fold(start, |survey, piece| {
+            survey.add(&piece.batch, &Hashed::new(scan, &piece.batch));
+            Ok(())
+        })?;
+        Ok(shares.into_iter().fold(start(), Self::merge))
+    }
+
+    fn add(&mut self, batch: &RecordBatch, hashed: &Hashed) {
+        self.rows += batch.num_rows() as u64;
+        for (at, values) in batch.columns().iter().enumerate() {
+            self.nulls[at] += values.null_count() as u64;
+            if let Some(text) = values.as_string_opt::<i32>() {
+                self.likely[at].extend(text.iter().flatten());
+            }
+        }
+        for (row, &hash) in hashed.rows.iter().enumerate() {
+            self.sample.offer(hash, || hashed.row(row));
+        }
+    }
+
+    fn merge(mut self, other: Self) -> Self {
+        self.rows += other.rows;
+        self.nulls.iter_mut().zip(other.nulls).for_each(|(ours, theirs)| *ours += theirs);
+        self.likely.iter_mut().zip(&other.likely).for_each(|(ours, theirs)| ours.merge(theirs));
+        self.sample.merge(other.sample);
+        self
+    }
+}

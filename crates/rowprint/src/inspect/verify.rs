@@ -1,0 +1,124 @@
+//! Holds candidate keys against every row.
+//!
+//! Each row gives the hash of its key and that of its values. These pairs are dealt into buckets
+//! by key, which go to a temporary file as they fill, and are then sorted one at a time.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+
+use arrow::array::RecordBatch;
+use rayon::prelude::*;
+use rowprint_core::Result;
+use rowprint_core::scan::{Scan, Shelf};
+use rowprint_values::conform;
+
+use super::Finding;
+use super::survey::{Hashed, Row, Sample, sum};
+
+const BUCKETS: usize = 256;
+/// The pairs of a bucket that each thread keeps in memory.
+const HELD: usize = 1024;
+/// Of the keys of a bucket that occur with different values, those whose rows are fetched.
+const EXAMPLES: usize = 4;
+
+type Pair = [u64; 2];
+
+#[derive(Clone, Default)]
+struct Bucket {
+    held: Vec<Pair>,
+    shelved: Vec<Range<u64>>,
+}
+
+pub(super) struct Verdict {
+    /// For each candidate, whether it is a key.
+    pub holds: Vec<bool>,
+    pub repeated: u64,
+    /// For each candidate, the hashes of some of its values that different rows share.
+    shared: Vec<BTreeSet<u64>>,
+}
+
+pub(super) struct Verifier<'a, 's> {
+    pub scan: &'a Scan<'s>,
+    pub columns: &'a [Finding],
+}
+
+impl Verifier<'_, '_> {
+    pub fn check(&self, candidates: &[Vec<usize>]) -> Result<Verdict> {
+        // With no candidate, the rows are still sorted to count the repeats.
+        let (lists, shelf) = (candidates.len().max(1), Shelf::default());
+        let start = || vec![Bucket::default(); lists * BUCKETS];
+        let shares = self.scan.fold(start, |buckets, piece| {
+            let rows = Hashed::new(self.scan, &piece.batch).rows;
+            let keys = self.keys(candidates, &piece.batch);
+            for (list, buckets) in buckets.chunks_mut(BUCKETS).enumerate() {
+                for (&key, &row) in keys.get(list).unwrap_or(&rows).iter().zip(&rows) {
+                    let bucket = &mut buckets[key as usize % BUCKETS];
+                    bucket.held.push([key, row]);
+                    if bucket.held.len() == HELD {
+                        bucket.shelved.push(shelf.put(bytemuck::cast_slice(&bucket.held))?);
+                        bucket.held.clear();
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        let judge = |at: usize| judge(shares.iter().map(|buckets| &buckets[at]), &shelf);
+        let judged = (0..lists * BUCKETS).into_par_iter().map(judge).collect::<Result<Vec<_>>>()?;
+        let shared = judged.chunks(BUCKETS).take(candidates.len());
+        let shared: Vec<BTreeSet<u64>> =
+            shared.map(|list| list.iter().flat_map(|(_, keys)| keys).copied().collect()).collect();
+        Ok(Verdict {
+            holds: shared.iter().map(BTreeSet::is_empty).collect(),
+            repeated: judged[..BUCKETS].iter().map(|(repeated, _)| repeated).sum(),
+            shared,
+        })
+    }
+
+    /// Rows that show why candidates failed.
+    pub fn examples(&self, candidates: &[Vec<usize>], verdict: &Verdict) -> Result<Vec<Row>> {
+        let start = || Sample::new(self.columns.len());
+        let samples = self.scan.fold(start, |sample, piece| {
+            let hashed = Hashed::new(self.scan, &piece.batch);
+            for (keys, shared) in self.keys(candidates, &piece.batch).iter().zip(&verdict.shared) {
+                for row in (0..keys.len()).filter(|&row| shared.contains(&keys[row])) {
+                    sample.offer(hashed.rows[row], || hashed.row(row));
+                }
+            }
+            Ok(())
+        })?;
+        let mut all = start();
+        samples.into_iter().for_each(|sample| all.merge(sample));
+        Ok(all.rows.into_values().collect())
+    }
+
+    /// The hashes of each candidate's values under the suggested types, in which `7.0` is `7`.
+    fn keys(&self, candidates: &[Vec<usize>], batch: &RecordBatch) -> Vec<Vec<u64>> {
+        let mut columns = HashMap::new();
+        for &at in candidates.iter().flatten() {
+            columns.entry(at).or_insert_with(|| {
+                let (typed, _) = conform(batch.column(at), &self.columns[at].kind.clone().into());
+                Hashed::column(at, &typed)
+            });
+        }
+        let of = |key: &Vec<usize>| sum(key.iter().map(|at| &columns[at]), batch.num_rows());
+        candidates.iter().map(of).collect()
+    }
+}
+
+/// The repeated rows of a bucket, and some keys that are NULL (zero) or are those of several rows.
+fn judge<'a>(shares: impl Iterator<Item = &'a Bucket>, shelf: &Shelf) -> Result<(u64, Vec<u64>)> {
+    let mut pairs: Vec<Pair> = Vec::new();
+    for Bucket { held, shelved } in shares {
+        pairs.extend(held);
+        for place in shelved {
+            let start = pairs.len();
+            pairs.resize(start + HELD, [0; 2]);
+            shelf.get(place.start, bytemuck::cast_slice_mut(&mut pairs[start..]))?;
+        }
+    }
+    let rows = pairs.len();
+    pairs.sort_unstable_by_key(|&[key, row]| u128::from(key) << 64 | u128::from(row));
+    pairs.dedup();
+    let bad = pairs.chunk_by(|a, b| a[0] == b[0]).filter(|rows| rows.len() > 1 || rows[0][0] == 0);
+    Ok(((rows - pairs.len()) as u64, bad.map(|rows| rows[0][0]).take(EXAMPLES).collect()))
+}

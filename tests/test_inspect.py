@@ -1,0 +1,73 @@
+"""`rowprint inspect`: what it finds, and that `track` takes what it prints."""
+
+import pytest
+
+
+def table(header, rows):
+    return "\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n"
+
+
+def track_as_suggested(rowprint, name, *flags):
+    rowprint.write("s.toml", rowprint("inspect", name, *flags).stdout)
+    return rowprint.json("track", name, "--into", "t", "--config", "s.toml")
+
+
+def test_types_nulls_repeats_and_key(rowprint):
+    rows = [
+        (1, "007", "1.50", "2026-01-31", "01/02/2026", ""),
+        (2, "007", "1.50", "2026-01-31", "01/02/2026", "x"),
+        (2, "007", "1.50", "2026-01-31", "01/02/2026", "x"),
+        (3, "008", "20", "2026-02-01", "03/04/2026", "x"),
+    ]
+    name = rowprint.write("a.csv", table("id,code,price,day,when,note", rows))
+    found = rowprint.json("inspect", name)
+    assert (found["rows"], found["repeated"], found["keys"][0]) == (4, 1, ["id"])
+    types = [column["type"] for column in found["columns"]]
+    assert types == ["int", "string", "decimal(18,2)", "date", "string", "string"]
+    assert found["columns"][4]["either"] == ["date(%d/%m/%Y)", "date(%m/%d/%Y)"]
+    assert found["columns"][5]["null_share"] == 0.25
+    summary = track_as_suggested(rowprint, name)
+    assert (summary["inserted"], summary["repeated"]) == (3, 1)
+
+
+def test_one_clash_beyond_the_sample_is_found_and_resolved(rowprint):
+    rows = [(n, n % 7, n % 11, n % 13, 1) for n in range(200_000)] + [(5, 5, 5, 5, 2)]
+    name = rowprint.write("a.csv", table("id,a,b,c,version", rows))
+    assert rowprint.json("inspect", name)["keys"] == [["id", "version"]]
+
+
+@pytest.mark.parametrize("ids", [["7", "7.0", "8"], ["7", "", "8"], ["7", " ", "8"]])
+def test_a_key_holds_under_the_suggested_types(rowprint, ids):
+    name = rowprint.write("a.csv", table("id,name", zip(ids, "abc", strict=True)))
+    assert ["id"] not in rowprint.json("inspect", name)["keys"]
+    assert track_as_suggested(rowprint, name)["inserted"] == 3
+
+
+def test_names_stay_in_their_comments(rowprint):
+    name = rowprint.write("a.csv", '"x\nforce = true\x1b","a,""b"" = c"\n1,2\n3,2\n')
+    assert b"\x1b" not in rowprint("inspect", name).stdout
+    assert track_as_suggested(rowprint, name)["inserted"] == 2
+    assert rowprint.json("config", "t")["force"] is False
+
+
+@pytest.mark.parametrize("title", ["Prices\n\n", "Prices;\n;\n", "Prices; May; 2026\n"])
+def test_title_rows(rowprint, title):
+    name = rowprint.write("a.csv", title + "id;name\n1;a\n2;a\n3;\n")
+    assert b"--key" in rowprint("inspect", name, status=3).stderr
+    found = rowprint.json("inspect", name, "--key", "name")
+    assert found["keys"] == [["id"]]
+    assert "name is no key" in found["notes"][0]
+    assert track_as_suggested(rowprint, name, "--key", "name")["inserted"] == 3
+
+
+def test_json_on_standard_input(rowprint):
+    lines = b'{"a":1,"b":1}\n{"a":1,"b":2}\n{"b":1,"a":2,"late":true}\n'
+    found = rowprint.json("inspect", "-", input=lines)
+    assert [column["name"] for column in found["columns"]] == ["a", "b", "late"]
+    assert found["keys"][0] == ["a", "b"]
+
+
+def test_no_rows_give_no_key(rowprint):
+    assert rowprint.json("inspect", rowprint.write("a.csv", "id,name\n"))["keys"] == []
+    refused = rowprint.json("inspect", rowprint.write("b.csv", ""), status=3)
+    assert refused["outcome"] == "refused:empty"
