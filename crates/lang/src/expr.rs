@@ -95,6 +95,23 @@ pub struct Addition {
     pub expr: Expr,
 }
 
+impl Expr {
+    /// Whether it has a `*`, and so depends on which columns there are.
+    pub fn has_star(&self) -> bool {
+        match self {
+            Self::Name(_) | Self::Literal(_) | Self::Pepper => false,
+            Self::Concat(parts) | Self::ConcatWs(_, parts) | Self::Coalesce(parts) => {
+                parts.iter().any(Self::has_star)
+            }
+            Self::Hash(_, text) => text.has_star(),
+            Self::Row(fields) | Self::Key(_, fields) => match fields {
+                Fields::All => true,
+                Fields::Listed(fields) => fields.iter().any(|field| field.value.has_star()),
+            },
+        }
+    }
+}
+
 impl From<Addition> for String {
     fn from(addition: Addition) -> Self {
         addition.to_string()

@@ -64,6 +64,36 @@ pub struct Group {
     pub fingerprint: Fingerprint,
 }
 
+/// Whether a column has held one value so far.
+#[derive(Clone, Debug, PartialEq)]
+enum Constancy {
+    Unseen,
+    Constant(String),
+    /// It has held two values, or NULL.
+    Varying,
+}
+
+impl Constancy {
+    fn of(text: &StringArray) -> Self {
+        let mut values = text.iter();
+        match values.next() {
+            None => Self::Unseen,
+            Some(first @ Some(value)) if values.all(|other| other == first) => {
+                Self::Constant(value.to_owned())
+            }
+            Some(_) => Self::Varying,
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        if *self == Self::Unseen {
+            *self = other;
+        } else if other != Self::Unseen && other != *self {
+            *self = Self::Varying;
+        }
+    }
+}
+
 /// Gathers the fingerprints of a table, one for each group.
 ///
 /// For several threads, clone it while it is empty and [`merge`](Self::merge) the clones.
@@ -76,6 +106,7 @@ pub struct Fingerprints {
     /// The row text of the group columns, by which `groups` are found.
     group_text: Node,
     groups: HashMap<Box<[u8]>, Group>,
+    constancy: Vec<Constancy>,
 }
 
 impl Fingerprints {
@@ -93,6 +124,7 @@ impl Fingerprints {
             row: Node::row_of(columns, 0..columns.len())?,
             group_text: Node::row_of(columns, distinct)?,
             groups: group_by.is_empty().then(Default::default).into_iter().collect(),
+            constancy: vec![Constancy::Unseen; columns.len()],
             group_by,
             algorithm,
         })
@@ -104,14 +136,18 @@ impl Fingerprints {
         let digests = scope.layout(&self.row)?.digests(self.algorithm)?;
         let mut digests = digests.chunks_exact(self.algorithm.size()).enumerate();
         let lane_size = lane_size(self.algorithm);
+        for (index, constancy) in self.constancy.iter_mut().enumerate() {
+            if *constancy != Constancy::Varying {
+                constancy.merge(Constancy::of(&scope.array(&Node::Column(index))?));
+            }
+        }
 
         if self.group_by.is_empty() {
             let whole = &mut self.groups.entry(Box::default()).or_default().fingerprint;
             digests.for_each(|(_, digest)| whole.add_row(digest, lane_size));
             return Ok(());
         }
-        let texts = self.group_by.iter().map(|&index| scope.array(&Node::Column(index)));
-        let texts = texts.collect::<Result<Vec<_>>>()?;
+        let texts = texts_of(&self.group_by, &mut scope)?;
         let values = |row| {
             let value = |text: &StringArray| text.is_valid(row).then(|| text.value(row).to_owned());
             texts.iter().map(value).collect()
@@ -131,8 +167,22 @@ impl Fingerprints {
         })
     }
 
+    /// The [values](Group::values) of the group of each row of a conformed batch.
+    pub fn groups_of(&self, batch: &RecordBatch) -> Result<Vec<StringArray>> {
+        texts_of(&self.group_by, &mut Scope::new(&self.columns, batch, None))
+    }
+
+    /// The names of the columns that have the same value in all rows, each with its text.
+    pub fn constants(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.columns.iter().zip(&self.constancy).filter_map(|(column, state)| match state {
+            Constancy::Constant(text) => Some((column.name.as_str(), text.as_str())),
+            _ => None,
+        })
+    }
+
     /// Takes in what a clone has gathered.
     pub fn merge(&mut self, other: Self) {
+        self.constancy.iter_mut().zip(other.constancy).for_each(|(ours, more)| ours.merge(more));
         for (key, group) in other.groups {
             let entry = self.groups.entry(key);
             entry.and_modify(|ours| ours.fingerprint += group.fingerprint).or_insert(group);
@@ -145,4 +195,8 @@ impl Fingerprints {
         groups.sort_unstable_by(|a, b| a.values.cmp(&b.values));
         groups
     }
+}
+
+fn texts_of(columns: &[usize], scope: &mut Scope) -> Result<Vec<StringArray>> {
+    columns.iter().map(|&index| scope.array(&Node::Column(index))).collect()
 }

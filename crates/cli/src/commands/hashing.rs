@@ -1,37 +1,238 @@
 //! The commands that work on a source alone.
 
-use clap::Subcommand;
-use rowprint::hashing::ReadOptions;
-use rowprint::{Result, Runtime, Snapshot};
+use clap::{Arg, Args, Subcommand};
+use rowprint::hashing::sql::{self, ExprOptions, Shape, Views};
+use rowprint::hashing::{
+    self, CollectOptions, Collected, Dialect, Expr, Grouping, HashOptions, ReadOptions,
+    TicketOptions,
+};
+use rowprint::inspect::inspect;
+use rowprint::{Result, Rows, Runtime, Snapshot};
 use serde_json::json;
 
+use crate::flags::Output;
 use crate::progress::watch;
 use crate::{Status, output};
+
+/// How many of the groups that differ from a ticket are listed.
+const MOST_DIFFERENCES: usize = 20;
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Find a source's types and keys, and print a settings file to start from
     #[command(after_help = "Example:\n  rowprint inspect today.csv > settings.toml")]
     Inspect {
-        /// A file, a folder, -, https://..., s3://... or a tracked table
-        #[arg(required = true, value_name = "SOURCE")]
-        sources: Vec<String>,
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        options: ReadOptions,
+    },
+    /// Print the rows with hash columns added
+    #[command(mut_args = hiding(TRACKING))]
+    #[command(
+        after_help = "Example:\n  rowprint hash orders.csv --add 'order_key=KEY(number)' -o keyed.parquet"
+    )]
+    Hash {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        options: HashOptions,
+    },
+    /// Print SQL that does the same in a database
+    #[command(subcommand)]
+    Sql(Sql),
+    /// Fingerprint a table, group by group
+    #[command(mut_args = hiding(TRACKING))]
+    #[command(
+        after_help = "Example:\n  rowprint ticket sales.csv --group-by country -o ticket.csv"
+    )]
+    Ticket {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        options: TicketOptions,
+    },
+    /// Fetch the rows that a ticket stands for, if they still match it
+    #[command(mut_args = hiding(TRACKING))]
+    #[command(after_help = "Example:\n  rowprint collect ticket.csv --from history -o sales.csv")]
+    Collect {
+        /// What `rowprint ticket` printed
+        ticket: String,
+        /// A source, or a tracked table in which to find the version
+        #[arg(long, required = true, value_name = "LOCATION")]
+        from: Vec<String>,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        options: CollectOptions,
+    },
+    /// Drop repeated rows
+    #[command(mut_args = hiding(&TRACKING[1..]))]
+    #[command(after_help = "Example:\n  rowprint dedup events.csv --key id --on-duplicate last")]
+    Dedup {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        output: Output,
         #[command(flatten)]
         options: ReadOptions,
     },
 }
 
+#[derive(Subcommand)]
+pub enum Sql {
+    /// One expression of the hash language
+    #[command(mut_args = hiding(TRACKING))]
+    #[command(
+        after_help = "Example:\n  rowprint sql expr 'KEY(id)' --dialect postgres --type id=int"
+    )]
+    Expr {
+        /// Such as 'KEY(id)' or 'HASH256(ROW(*))'
+        expr: Expr,
+        #[command(flatten)]
+        database: Database,
+        #[command(flatten)]
+        options: ExprOptions,
+    },
+    /// A query that checks the golden values on your database
+    #[command(after_help = "Example:\n  rowprint sql selftest --dialect snowflake")]
+    Selftest(Database),
+    /// The views of a tracked table's history and current rows
+    #[command(after_help = "Example:\n  rowprint sql view history --dialect duckdb")]
+    View {
+        /// A tracked table
+        table: String,
+        #[command(flatten)]
+        database: Database,
+        #[command(flatten)]
+        options: Views,
+    },
+    /// A query that gives the row counts and fingerprints of a ticket
+    #[command(mut_args = hiding(TRACKING), mut_args = hiding(&["no_constants"]))]
+    #[command(
+        after_help = "Example:\n  rowprint sql ticket shop.sales --dialect postgres --like sales.parquet"
+    )]
+    Ticket {
+        /// The table's name in the database
+        #[arg(value_name = "SCHEMA.TABLE")]
+        table: String,
+        #[command(flatten)]
+        database: Database,
+        #[command(flatten)]
+        shape: Shape,
+        #[command(flatten)]
+        grouping: Grouping,
+    },
+}
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Source {
+    /// A file, a folder, -, https://..., s3://... or a tracked table
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<String>,
+}
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Database {
+    /// bigquery, databricks, duckdb, fabric, mssql, mysql, postgres, snowflake or sqlite
+    #[arg(long, value_name = "NAME", value_parser = str::parse::<&Dialect>)]
+    dialect: &'static Dialect,
+}
+
+/// The flags that come with the reading ones, and matter only where rows are compared.
+const TRACKING: &[&str] = &["on_duplicate", "scd1", "scd2", "deleted_when"];
+
+fn hiding(flags: &'static [&str]) -> impl FnMut(Arg) -> Arg {
+    |flag| if flags.contains(&flag.get_id().as_str()) { flag.hide(true) } else { flag }
+}
+
+impl Source {
+    fn snapshot(&self) -> Snapshot {
+        Snapshot::At(self.sources.clone())
+    }
+}
+
 impl Command {
     pub fn run(&self, json: bool, runtime: &Runtime) -> Result<Status> {
+        // The source is read while the rows go out, so progress would get between them on a terminal.
+        let send = |to: &Output, rows: &dyn Fn() -> Result<Rows>| {
+            let job = || to.check().and_then(|()| to.rows(rows()?, json, runtime));
+            if to.file.is_some() { watch(runtime, job) } else { job() }
+        };
         match self {
-            Self::Inspect { sources, options } => {
-                let source = Snapshot::At(sources.clone());
-                let found =
-                    watch(runtime, || rowprint::inspect::inspect(source, options, runtime))?;
+            Self::Inspect { source, options } => {
+                let found = watch(runtime, || inspect(source.snapshot(), options, runtime))?;
                 let text = if json { json!(found).to_string() } else { found.to_string() };
                 output::line(text.trim_end())?;
             }
+            Self::Hash { source, output, options } => {
+                send(output, &|| hashing::hash(source.snapshot(), options, runtime))?;
+            }
+            Self::Dedup { source, output, options } => {
+                send(output, &|| hashing::dedup(source.snapshot(), options, runtime))?;
+            }
+            Self::Ticket { source, output, options } => {
+                output.check()?;
+                let ticket =
+                    watch(runtime, || hashing::ticket(source.snapshot(), options, runtime))?;
+                output.rows(ticket.into(), json, runtime)?;
+            }
+            Self::Collect { ticket, from, output, options } => {
+                output.check()?;
+                let (ticket, from) = (ticket.as_str().into(), Snapshot::At(from.clone()));
+                match watch(runtime, || hashing::collect(ticket, from, options, runtime))? {
+                    Collected::Different(groups) => return report(&groups, json),
+                    Collected::Matching(rows, run) => {
+                        let note =
+                            run.map(|run| format!("these are the rows of run {}", run.number));
+                        output::notes(note.as_slice());
+                        output.rows(rows, json, runtime)?;
+                    }
+                }
+            }
+            Self::Sql(command) => {
+                let sql = command.text(runtime)?;
+                output::line(if json { json!({ "sql": sql }).to_string() } else { sql })?;
+            }
         }
         Ok(Status::Done)
+    }
+}
+
+fn report(differences: &[String], json: bool) -> Result<Status> {
+    let message = "the rows differ from the ticket, so none were fetched";
+    output::remark(&format!("rowprint: {message}"));
+    differences.iter().take(MOST_DIFFERENCES).for_each(|line| output::remark(&format!("  {line}")));
+    if differences.len() > MOST_DIFFERENCES {
+        output::remark(&format!("  and {} more", differences.len() - MOST_DIFFERENCES));
+    }
+    if json {
+        // A closed pipe must not turn this into success.
+        output::line(
+            json!({ "outcome": "different", "message": message, "differences": differences }),
+        )
+        .ok();
+    }
+    Ok(Status::Differences)
+}
+
+impl Sql {
+    fn text(&self, runtime: &Runtime) -> Result<String> {
+        match self {
+            Self::Expr { expr, database, options } => {
+                sql::expr(expr, database.dialect, options, runtime)
+            }
+            Self::Selftest(database) => sql::selftest(database.dialect),
+            Self::View { table, database, options } => sql::view(table, database.dialect, options),
+            Self::Ticket { table, database, shape, grouping } => {
+                sql::ticket(table, database.dialect, grouping, shape, runtime)
+            }
+        }
     }
 }

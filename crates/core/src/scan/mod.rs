@@ -39,6 +39,8 @@ pub struct Request<'a> {
     pub leniency: &'a Leniency,
     /// Whether a row whose declared key is NULL is a bad one.
     pub needs_keys: bool,
+    /// Whether a setting that names a column which is nowhere is an error.
+    pub checks_names: bool,
     /// Whether the rows will be gone through more than once.
     pub is_repeated: bool,
     /// Threads and step sizes.
@@ -233,7 +235,9 @@ impl Reader<'_> {
         for (part, columns) in parts.iter().enumerate().filter(|(_, ids)| !ids.is_empty()) {
             catalogue.check_key(columns, &self.name(part))?;
         }
-        catalogue.check_names()?;
+        if self.request.checks_names {
+            catalogue.check_names()?;
+        }
         Ok(catalogue.stored_among(parts.iter().flatten().copied()))
     }
 }

@@ -65,6 +65,12 @@ impl Algorithm {
         }
     }
 
+    /// The function whose digests look like `hex`.
+    pub fn of_hex(hex: &str) -> Option<Self> {
+        let is_hex = hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        Self::ALL.into_iter().find(|algorithm| is_hex && hex.len() == 2 * algorithm.size())
+    }
+
     /// The digest of `text`, as lower-case hex.
     pub fn hex(self, text: &str) -> String {
         let mut digest = Vec::new();

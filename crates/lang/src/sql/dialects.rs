@@ -65,6 +65,9 @@ const BASE: Dialect = Dialect {
     hex_to_number: Some("CAST(conv({x}, 16, 10) AS DECIMAL(38,0))"),
     count: "COUNT(*)",
     ignores_trailing_spaces: false,
+    create_view: "CREATE OR REPLACE VIEW {name} AS\n{x};",
+    delta_table: None,
+    null_safe_equals: None,
 };
 
 const RAISE: &str = "CASE WHEN {bad} THEN error({message}) ELSE {x} END";
@@ -158,6 +161,8 @@ impl Dialect {
         },
         strict_concat: CONCAT,
         guard: "CASE WHEN {bad} THEN raise_error({message}) ELSE {x} END",
+        delta_table: Some("delta.{identifier}"),
+        null_safe_equals: Some("<=>"),
         ..BASE
     };
 
@@ -179,6 +184,8 @@ impl Dialect {
         pepper_parameter: "$pepper",
         guard: RAISE,
         hex_to_number: Some("CAST('0x' || {x} AS BIGINT)"),
+        delta_table: Some("delta_scan({literal})"),
+        null_safe_equals: Some("IS NOT DISTINCT FROM"),
         ..BASE
     };
 
@@ -253,6 +260,7 @@ impl Dialect {
         pepper_parameter: "@pepper",
         hex_to_number: Some("CAST(CONVERT(BIGINT, CONVERT(BINARY(8), {x}, 2)) AS DECIMAL(38,0))"),
         count: "COUNT_BIG(*)",
+        create_view: "CREATE OR ALTER VIEW {name} AS\n{x};\nGO",
         ignores_trailing_spaces: true,
         ..BASE
     };
@@ -391,6 +399,7 @@ impl Dialect {
         // The message fails as a JSON path.
         guard: "CASE WHEN {bad} THEN json_extract('0', {message}) ELSE {x} END",
         hex_to_number: None,
+        create_view: "DROP VIEW IF EXISTS {name};\nCREATE VIEW {name} AS\n{x};",
         ..BASE
     };
 }

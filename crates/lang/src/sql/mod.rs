@@ -10,6 +10,7 @@ mod fingerprint;
 mod quote;
 mod selftest;
 mod value;
+mod view;
 
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
@@ -61,6 +62,13 @@ pub struct Dialect {
     count: &'static str,
     /// Whether `'a' = 'a '`.
     ignores_trailing_spaces: bool,
+
+    /// Makes or replaces the view `{name}` of the query `{x}`, and ends the statement.
+    create_view: Template,
+    /// The Delta table at the location that is the `{literal}` or the `{identifier}`.
+    delta_table: Option<Template>,
+    /// An equality that holds for two NULLs, if it is exact for Delta's types and joins quickly.
+    null_safe_equals: Option<&'static str>,
 }
 
 /// The type in which the database holds each of ours.

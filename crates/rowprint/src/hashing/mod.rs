@@ -1,6 +1,19 @@
 //! The commands that work on a source alone: portable hashes, their SQL, tickets and dedup.
 
+mod additions;
 pub(crate) mod cells;
+mod collect;
+mod dedup;
+pub(crate) mod file;
+mod hash;
 pub(crate) mod reading;
+pub mod sql;
+mod ticket;
 
+pub use additions::Additions;
+pub use collect::{CollectOptions, Collected, collect};
+pub use dedup::dedup;
+pub use hash::{HashOptions, hash};
 pub use reading::ReadOptions;
+pub use rowprint_lang::{Addition, Algorithm, Dialect, Evaluator, Expr};
+pub use ticket::{Grouping, TicketOptions, ticket};

@@ -6,9 +6,12 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use clap::Args;
+use rowprint_core::catalogue::Role;
+use rowprint_core::compare::Quarantined;
 use rowprint_core::scan::{Request, Scan};
 use rowprint_core::settings::{Layout, Leniency, Meaning};
-use rowprint_core::{Error, Result, Rows, Runtime};
+use rowprint_core::{Cause, Error, Result, Rows, Runtime};
+use rowprint_lang::Column;
 
 use crate::quarantine::stage_quarantine;
 use crate::settings::Settings;
@@ -35,6 +38,23 @@ impl ReadOptions {
         let Self { meaning, layout, leniency, .. } = self.clone();
         file.with_flags(&Settings { meaning, layout, leniency, ..Settings::default() })
     }
+
+    /// As [`Self::over`], for a command that takes every row as it comes. A file may hold settings
+    /// for other commands too, but a flag that would do nothing is a mistake.
+    pub(super) fn for_all_rows(&self, file: &Settings) -> Result<Settings> {
+        let unused = [
+            ("--scd1", !self.meaning.scd1.is_empty()),
+            ("--scd2", !self.meaning.scd2.is_empty()),
+            ("--deleted-when", self.meaning.deleted_when.is_some()),
+            ("--on-duplicate", self.leniency.on_duplicate.is_some()),
+        ];
+        match unused.iter().find(|(_, is_given)| *is_given) {
+            Some((flag, _)) => {
+                Err(Error::Usage(format!("{flag} has no effect here; leave it out")))
+            }
+            None => self.over(file),
+        }
+    }
 }
 
 /// What a command does with the rows of its source.
@@ -46,6 +66,8 @@ pub(crate) enum Use {
     Again,
     /// As [`Self::Again`], and takes the declared key for a mere guess.
     Explore,
+    /// As [`Self::Once`], with settings that were written for the files behind a tracked table.
+    Stored,
 }
 
 /// Runs `job` on the rows of a snapshot, and then writes the quarantine file.
@@ -62,15 +84,44 @@ pub(crate) fn scan<T: Send>(
         meaning: &settings.meaning,
         leniency: &settings.leniency,
         needs_keys: usage != Use::Explore,
-        is_repeated: usage != Use::Once,
+        checks_names: usage != Use::Stored,
+        is_repeated: matches!(usage, Use::Again | Use::Explore),
         runtime,
     };
     let (result, quarantined) = runtime.run(|| {
         let scan = Scan::open(request)?;
         Ok((job(&scan)?, scan.finish()?))
     })?;
-    let staged = stage_quarantine(&settings.leniency, &quarantined, runtime)?;
-    staged.map_or(Ok(()), |file| file.publish()).map(|()| result)
+    write_quarantine(settings, &quarantined, runtime).map(|()| result)
+}
+
+pub(super) fn write_quarantine(
+    settings: &Settings,
+    rows: &[Quarantined],
+    runtime: &Runtime,
+) -> Result<()> {
+    stage_quarantine(&settings.leniency, rows, runtime)?.map_or(Ok(()), |file| file.publish())
+}
+
+/// These columns of a scan, as the hash language knows them.
+pub(super) fn columns(scan: &Scan, wanted: impl Fn(Role) -> bool) -> Vec<Column> {
+    let columns = scan.columns().iter().filter(|column| wanted(column.role));
+    columns.map(|column| Column::declared(&column.name, &column.reading.declared)).collect()
+}
+
+/// An error of the hash language, where it is about the request.
+pub(super) fn usage(error: rowprint_lang::Error) -> Error {
+    Error::Usage(error.to_string())
+}
+
+/// An error of the hash language, where it may be about one of the rows at `positions`.
+pub(super) fn located(error: rowprint_lang::Error, scan: &Scan, positions: &[u64]) -> Error {
+    match error {
+        rowprint_lang::Error::FloatRange { row, .. } => {
+            Cause::Type.refuse(format!("{}: {error}", scan.describe(positions[row])))
+        }
+        other => usage(other),
+    }
 }
 
 /// Batches that may wait for the consumer.

@@ -1,1 +1,116 @@
-//! Inspecting, hashing, tickets and repeated rows.
+//! The commands on a source alone, where threads and chunks could change their result.
+
+use std::collections::HashSet;
+
+use rand::{Rng, SeedableRng, rngs::StdRng};
+use rowprint::hashing::{Additions, dedup, hash, ticket};
+use rowprint::{Cause, Error, Rows, Runtime, Type, write};
+
+use crate::support::{Cells, Site, collect, flags};
+
+/// Rows with repeats, and their text with blank lines and line breaks within fields.
+fn table(seed: u64, count: usize) -> (Vec<Cells>, String) {
+    let (mut random, mut text) = (StdRng::seed_from_u64(seed), String::from("id,note\n"));
+    let row = |_| {
+        let id = random.random_range(0..count / 2).to_string();
+        let note = ["a", "b\nc", "d\n\ne"][random.random_range(0..3)];
+        text += &format!("{id},\"{note}\"\n{}", "\n".repeat(random.random_range(0..9) / 7));
+        vec![Some(id), Some(note.to_string())]
+    };
+    ((0..count).map(row).collect(), text)
+}
+
+fn runtimes() -> impl Iterator<Item = Runtime> {
+    [(1, 100), (3, 7), (4, 61), (2, 4096)].into_iter().map(|(threads, chunk_bytes)| Runtime {
+        threads,
+        chunk_bytes,
+        held_bytes: 10_000,
+        ..Runtime::default()
+    })
+}
+
+/// The same rows as CSV, as JSON Lines and as an Arrow file of many batches.
+fn files(site: &Site, text: &str) -> Vec<String> {
+    let csv = site.write("a.csv", text);
+    let runtime = Runtime { chunk_bytes: 300, ..Runtime::default() };
+    let convert = |name: &str| {
+        let rows = hash(csv.as_str().into(), &flags(&["--add", "x='x'"]), &runtime).unwrap();
+        let schema = rows.schema().project(&[0, 1]).unwrap().into();
+        let rows = Rows::new(schema, rows.map(|batch| Ok(batch?.project(&[0, 1])?)));
+        write::stage(rows, site.path(name).as_ref(), 1).unwrap().publish().unwrap();
+        site.path(name)
+    };
+    vec![convert("a.jsonl"), convert("a.arrow"), csv]
+}
+
+#[test]
+fn rows_keep_their_order_however_they_are_shared() {
+    let (site, (rows, text)) = (Site::new(), table(1, 2000));
+    let first_of = |width: usize| {
+        let mut seen = HashSet::new();
+        rows.iter().filter(|row| seen.insert(&row[..width])).cloned().collect::<Vec<_>>()
+    };
+    let copied: Vec<Cells> = rows.iter().map(|row| [&row[..], &row[..1]].concat()).collect();
+    let mut tickets = HashSet::new();
+    for file in files(&site, &text) {
+        for runtime in runtimes() {
+            let source = || file.as_str().into();
+            let hashed = hash(source(), &flags(&["--add", "copy=id"]), &runtime);
+            assert!(collect(hashed.unwrap()).1 == copied, "{file} {runtime:?}");
+            let distinct = |with| collect(dedup(source(), &flags(with), &runtime).unwrap()).1;
+            assert!(distinct(&[]) == first_of(2), "{file} {runtime:?}");
+            assert!(distinct(&["-k", "id", "--on-duplicate", "first"]) == first_of(1), "{file}");
+            let made = ticket(source(), &flags(&["--group-by", "note"]), &runtime).unwrap();
+            tickets.insert(collect(made.into()));
+        }
+    }
+    assert_eq!(tickets.len(), 1);
+}
+
+#[test]
+fn row_groups_come_out_in_order() {
+    let (site, runtime) = (Site::new(), Runtime { threads: 3, ..Runtime::default() });
+    let numbers = std::sync::Arc::new(arrow::array::Int64Array::from_iter_values(0..200_000));
+    let batch = arrow::array::RecordBatch::try_from_iter([("n", numbers as _)]).unwrap();
+    let properties = parquet::file::properties::WriterProperties::builder()
+        .set_max_row_group_row_count(Some(30_000));
+    let file = std::fs::File::create(site.path("a.parquet")).unwrap();
+    let mut writer =
+        parquet::arrow::ArrowWriter::try_new(file, batch.schema(), Some(properties.build()))
+            .unwrap();
+    writer.write(&batch).unwrap();
+    writer.close().unwrap();
+    let rows = hash(site.path("a.parquet").as_str().into(), &flags(&["--add", "x=n"]), &runtime);
+    assert!(rows.unwrap().into_batch().unwrap().column(0) == batch.column(0));
+}
+
+#[test]
+fn the_refusal_is_that_of_track() {
+    let (site, (_, text)) = (Site::new(), table(2, 500));
+    let with = ["--key", "id", "--type", "id=int"];
+    let endings = [
+        ("x,a\n1,b,c\n2\n", Cause::Ragged),
+        (",a\nx,a\ny,b\n", Cause::Type),
+        (",a\n", Cause::NullKey),
+    ];
+    for (ending, cause) in endings {
+        let file = site.write("a.csv", format!("{text}{ending}"));
+        let Err(Error::Refused(expected)) = site.track_file(&file, &with) else { panic!() };
+        assert_eq!(expected.cause, cause);
+        for runtime in runtimes() {
+            let options = flags(&[&with[..], &["--add", "x=id"]].concat());
+            let rows = hash(file.as_str().into(), &options, &runtime).unwrap().into_batch();
+            assert!(matches!(rows, Err(Error::Refused(found)) if found == expected), "{ending}");
+        }
+    }
+}
+
+#[test]
+fn additions_are_evaluated_over_named_types() {
+    let batch = arrow::array::record_batch!(("ID", Int64, [7])).unwrap();
+    let additions: Additions = flags(&["--add", "text=ROW(*)"]);
+    let mut pepper_check = None;
+    let evaluator = additions.evaluator(&[("ID".into(), Type::Int)], &mut pepper_check).unwrap();
+    assert_eq!(evaluator.evaluate(&batch).unwrap()[0].value(0), r#""id"="7";"#);
+    assert_eq!(pepper_check, None);
+}

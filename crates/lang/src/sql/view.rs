@@ -1,0 +1,43 @@
+//! What views over a table of changes need of a dialect.
+
+use rowprint_values::Type;
+
+use super::{Dialect, PepperSql, fill};
+use crate::{Addition, Column, Expr, Fields, KeyPepper, Program, Result};
+
+impl Dialect {
+    /// The statement that makes or replaces a view. `name` is SQL, as from [`Self::qualified`].
+    pub fn create_view(&self, name: &str, query: &str) -> String {
+        fill(self.create_view, query, &[("name", name)])
+    }
+
+    /// What follows `FROM` to read the Delta table at a path or a URL.
+    pub fn delta_table(&self, location: &str) -> Result<String> {
+        let cannot = "read a Delta table by its path; give its name in the database with --over";
+        let template = self.delta_table.ok_or_else(|| self.cannot(cannot))?;
+        let (literal, identifier) = (self.literal(location)?, self.identifier(location)?);
+        Ok(fill(template, "", &[("literal", &literal), ("identifier", &identifier)]))
+    }
+
+    /// Operands that agree in two rows exactly if `key` does, with NULL equal to NULL and whatever
+    /// the collation, and the operator that compares them.
+    pub fn identity(
+        &self,
+        key: &[Column],
+        operand: &dyn Fn(&Column) -> Result<String>,
+    ) -> Result<(Vec<String>, &'static str)> {
+        if let Some(equals) = self.null_safe_equals {
+            let exact = |column: &Column| match column.ty {
+                Type::String => self.text(column, &operand(column)?),
+                _ => operand(column),
+            };
+            return Ok((key.iter().map(exact).collect::<Result<_>>()?, equals));
+        }
+        if let Some(float) = key.iter().find(|column| column.ty == Type::Float) {
+            return Err(self.cannot(format!("tell rows apart by the float {:?}", float.name)));
+        }
+        let text = Addition { name: String::new(), expr: Expr::Row(Fields::All) };
+        let program = Program::bind(&[text], key, KeyPepper::Without)?;
+        Ok((program.sql_over(self, PepperSql::Parameter, operand)?, "="))
+    }
+}

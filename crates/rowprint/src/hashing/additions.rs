@@ -1,0 +1,96 @@
+//! The hash columns that the settings add to rows.
+
+use clap::Args;
+use rowprint_core::{Error, Result};
+use rowprint_lang::{Addition, Column, Entities, Evaluator, KeyPepper, Pepper, Program};
+use rowprint_values::{Declared, fold};
+use serde::{Deserialize, Serialize};
+
+use super::reading::usage;
+
+/// Hash columns to add.
+#[derive(Debug, Default, Clone, PartialEq, Args, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+#[command(next_help_heading = "Hashes to add")]
+pub struct Additions {
+    /// Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'
+    #[arg(long, value_name = "NAME=EXPR")]
+    pub add: Vec<Addition>,
+    /// Add the keys of this entity of the settings file
+    #[arg(long, value_name = "NAME")]
+    pub entity: Option<String>,
+    /// Have KEY(...) take the secret in ROWPRINT_PEPPER
+    #[arg(long)]
+    pub pepper: bool,
+    /// The declared keys, which only a settings file can give.
+    #[arg(skip)]
+    pub entities: Entities,
+}
+
+impl Additions {
+    /// Whether there is nothing to add.
+    pub fn is_empty(&self) -> bool {
+        self.add.is_empty() && self.entity.is_none()
+    }
+
+    /// These, with `flags` over them. An addition takes the place of the one with its name.
+    pub fn with_flags(mut self, flags: &Self) -> Self {
+        let earlier = self.add.len();
+        for new in &flags.add {
+            match self.add[..earlier].iter_mut().find(|old| fold(&old.name) == fold(&new.name)) {
+                Some(old) => old.clone_from(new),
+                None => self.add.push(new.clone()),
+            }
+        }
+        self.entity = flags.entity.clone().or(self.entity);
+        self.pepper |= flags.pepper;
+        self.entities.0.extend(flags.entities.0.clone());
+        self
+    }
+
+    /// What computes the additions for batches of these columns, with the pepper from the
+    /// environment. A column's kind is a [`Type`](crate::Type), or a [`Declared`] one, which
+    /// brings the scale of a float. The entity's history key is added if `_valid_from` is there.
+    ///
+    /// `pepper_check` is what a table remembers of its pepper. If the additions use one, it is set,
+    /// or else a different pepper is refused.
+    pub fn evaluator(
+        &self,
+        columns: &[(String, impl Into<Declared> + Clone)],
+        pepper_check: &mut Option<String>,
+    ) -> Result<Evaluator> {
+        let columns =
+            columns.iter().map(|(name, kind)| Column::declared(name, &kind.clone().into()));
+        self.bind(&columns.collect::<Vec<_>>(), pepper_check)
+    }
+
+    pub(super) fn bind(&self, columns: &[Column], check: &mut Option<String>) -> Result<Evaluator> {
+        let program = self.program(columns).map_err(usage)?;
+        let pepper = program.uses_pepper().then(pepper).transpose()?;
+        if let Some(pepper) = &pepper {
+            let check = check.get_or_insert_with(|| pepper.check_value());
+            Pepper::verify(Some(pepper), check).map_err(usage)?;
+        }
+        program.evaluator(pepper.as_ref()).map_err(usage)
+    }
+
+    /// The entity's keys come first, so that `--add` can read them.
+    pub(super) fn program(&self, columns: &[Column]) -> rowprint_lang::Result<Program> {
+        let mut all = Vec::new();
+        if let Some(entity) = &self.entity {
+            all = self.entities.keys(entity)?;
+            if columns.iter().any(|column| fold(&column.name) == "_valid_from") {
+                all.push(self.entities.history_key(entity)?);
+            }
+        }
+        all.extend_from_slice(&self.add);
+        Program::bind(&all, columns, if self.pepper { KeyPepper::With } else { KeyPepper::Without })
+    }
+}
+
+/// The pepper of the environment.
+pub(super) fn pepper() -> Result<Pepper> {
+    let secret = std::env::var_os(Pepper::VARIABLE).unwrap_or_default().into_string();
+    let secret = secret.map_err(|_| Error::Usage(format!("{} is not UTF-8", Pepper::VARIABLE)))?;
+    Pepper::new(secret).ok_or_else(|| usage(rowprint_lang::Error::PepperMissing))
+}

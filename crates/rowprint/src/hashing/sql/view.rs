@@ -1,0 +1,152 @@
+//! The views with which another engine reads a tracked table.
+//!
+//! The table holds changes. A version ends where its key's next change is, and shows the values of
+//! its last overwrite.
+
+use clap::Args;
+use rowprint_core::catalogue::{AS_OF, Catalogue, ColumnId, OP, RUN};
+use rowprint_core::{Context, Error, Result};
+use rowprint_lang::{Column, Dialect};
+
+use super::qualified;
+use super::stored::{check, operand};
+use crate::hashing::reading::usage;
+use crate::hashing::ticket::table_name;
+use crate::table::{RESERVED, Table};
+
+/// What [`view`] reads and makes.
+#[derive(Debug, Default, Clone, Args)]
+pub struct Views {
+    /// The views are NAME_history and NAME_current [default: the table's name]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// The Delta table's name in the database [default: its location, for duckdb and databricks]
+    #[arg(long, value_name = "SCHEMA.TABLE")]
+    pub over: Option<String>,
+    /// Leave out these columns
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    pub without: Vec<String>,
+}
+
+/// The statements that make two views, which give what `history` and `show` do.
+///
+/// They follow later runs, until a column is added or its name, type or cleaning changes.
+pub fn view(location: &str, dialect: &Dialect, options: &Views) -> Result<String> {
+    let table = Table::open(location)?;
+    let (state, catalogue) = (table.state(), &table.state().catalogue);
+    let without = options.without.iter().map(|name| catalogue.known("--without", name));
+    let without = without.collect::<Result<Vec<_>>>()?;
+    let [mut all, mut live] =
+        [state.columns_in(table.runs()), state.live_columns(table.last_run())];
+    [&mut all, &mut live].into_iter().for_each(|ids| ids.retain(|id| !without.contains(id)));
+    if live.is_empty() {
+        return Err(Error::Usage(format!("{table} has no columns to show")));
+    }
+    let key = catalogue.key();
+    let mut read = all.iter().chain(key.iter().filter(|id| !all.contains(id)));
+    read.try_for_each(|&id| check(&table, id))?;
+
+    let from = match &options.over {
+        Some(name) => qualified(dialect, name)?,
+        None if location.contains("://") => dialect.delta_table(location).map_err(usage)?,
+        None => {
+            let path = std::path::absolute(location).doing(|| format!("finding {location}"))?;
+            dialect.delta_table(&path.display().to_string()).map_err(usage)?
+        }
+    };
+    let name = options.name.clone().or_else(|| Some(table_name(location)?.replace('.', "_")));
+    let name = name.ok_or_else(|| Error::Usage("give the views a --name".into()))?;
+    let queries = Queries { catalogue, dialect, from };
+    let statement = |ending, query: Sql| {
+        let name = qualified(dialect, &format!("{name}_{ending}"))?;
+        Ok::<_, Error>(dialect.create_view(&name, &query.map_err(usage)?))
+    };
+    Ok(format!(
+        "-- Make these views again when a column is added, or its name, type or cleaning changes.\n{}\n\n{}",
+        statement("history", queries.history(&all))?,
+        statement("current", queries.current(&live))?,
+    ))
+}
+
+type Sql<T = String> = rowprint_lang::Result<T>;
+
+struct Queries<'a> {
+    catalogue: &'a Catalogue,
+    dialect: &'a Dialect,
+    from: String,
+}
+
+impl Queries<'_> {
+    fn history(&self, columns: &[ColumnId]) -> Sql {
+        let (op, run, as_of) = self.bookkeeping("e")?;
+        // A retyped key can be deleted under one spelling and inserted under another in one run.
+        let window = format!(
+            "PARTITION BY {} ORDER BY {run}, CASE WHEN {op} = 'delete' THEN 0 ELSE 1 END",
+            self.key("e")?.0.join(", ")
+        );
+        let (mut inner, mut outer) = (Vec::new(), Vec::new());
+        for &id in columns {
+            inner.push(format!("{} AS c{id}", self.value(id, "e")?));
+            outer.push(format!("v.c{id} AS {}", self.name(id)?));
+        }
+        let opened = format!("MAX(CASE WHEN {op} <> 'overwrite' THEN {as_of} END)");
+        inner.extend([
+            format!("{op} AS op"),
+            format!("{opened} OVER ({window} ROWS UNBOUNDED PRECEDING) AS opened_at"),
+            format!("LEAD({as_of}) OVER ({window}) AS next_at"),
+            format!("LEAD({op}) OVER ({window}) AS next_op"),
+        ]);
+        let reason = "CASE WHEN v.next_op = 'delete' THEN 'deleted' WHEN v.next_op IS NOT NULL THEN 'updated' END";
+        for (value, name) in ["v.opened_at", "v.next_at", reason].iter().zip(&RESERVED[1..]) {
+            outer.push(format!("{value} AS {}", self.dialect.identifier(name)?));
+        }
+        Ok(format!(
+            "SELECT\n  {}\nFROM (\n  SELECT\n    {}\n  FROM {} AS e\n) AS v\n\
+             WHERE v.op <> 'delete' AND (v.next_op IS NULL OR v.next_op <> 'overwrite')",
+            outer.join(",\n  "),
+            inner.join(",\n    "),
+            self.from,
+        ))
+    }
+
+    /// No row of the first run, by far the largest, is later than another, so the join is small.
+    fn current(&self, columns: &[ColumnId]) -> Sql {
+        let ((op, run, _), (_, later_run, _)) =
+            (self.bookkeeping("e")?, self.bookkeeping("later")?);
+        let named = |&id: &ColumnId| Ok(format!("{} AS {}", self.value(id, "e")?, self.name(id)?));
+        let columns = columns.iter().map(named).collect::<Sql<Vec<_>>>()?;
+        let ((ours, equals), (theirs, _)) = (self.key("e")?, self.key("later")?);
+        let same = ours.iter().zip(theirs).map(|(a, b)| format!("\n    AND {b} {equals} {a}"));
+        Ok(format!(
+            "SELECT\n  {}\nFROM {from} AS e\nWHERE {op} <> 'delete' AND NOT EXISTS (\n  \
+             SELECT 1 FROM {from} AS later\n  WHERE {later_run} > 1 AND {later_run} > {run}{}\n)",
+            columns.join(",\n  "),
+            same.collect::<String>(),
+            from = self.from,
+        ))
+    }
+
+    /// The operation, the run and its time, in the rows called `alias`.
+    fn bookkeeping(&self, alias: &str) -> Sql<(String, String, String)> {
+        let column = |name| self.dialect.identifier(name).map(|name| format!("{alias}.{name}"));
+        Ok((column(OP)?, column(RUN)?, column(AS_OF)?))
+    }
+
+    fn key(&self, alias: &str) -> Sql<(Vec<String>, &'static str)> {
+        let all = self.catalogue.columns();
+        let key =
+            self.catalogue.key().into_iter().map(|id| Column::new(&all[id].name, all[id].kind()));
+        let value = |column: &Column| {
+            self.value(self.catalogue.find(&column.name).unwrap_or_default(), alias)
+        };
+        self.dialect.identity(&key.collect::<Vec<_>>(), &value)
+    }
+
+    fn value(&self, id: ColumnId, alias: &str) -> Sql {
+        operand(&self.catalogue.columns()[id], self.dialect, alias)
+    }
+
+    fn name(&self, id: ColumnId) -> Sql {
+        self.dialect.identifier(&self.catalogue.columns()[id].name)
+    }
+}

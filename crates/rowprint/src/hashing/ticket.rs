@@ -1,0 +1,204 @@
+//! A small table that stands for a large one, and changes when its content does.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use clap::Args;
+use rowprint_core::catalogue::Role;
+use rowprint_core::scan::{Piece, Scan};
+use rowprint_core::{Error, Result, Runtime};
+use rowprint_lang::{Algorithm, Column, Fingerprints};
+use rowprint_values::fold;
+use serde::{Deserialize, Serialize};
+
+use super::ReadOptions;
+use super::file::SettingsFile;
+use super::reading::{Use, columns, located, scan};
+use crate::snapshot::Snapshot;
+
+/// The columns that a ticket has beside the table's own.
+pub(super) const TABLE: &str = "_table";
+pub(super) const ROWS: &str = Fingerprints::OUTPUT_COLUMNS[0];
+pub(super) const FINGERPRINT: &str = Fingerprints::OUTPUT_COLUMNS[1];
+
+/// The endings of a file's name that are no part of its table's.
+const ENDINGS: [&str; 16] = [
+    "csv", "tsv", "txt", "json", "jsonl", "ndjson", "parquet", "arrow", "feather", "ipc", "xlsx",
+    "xls", "ods", "gz", "zst", "zip",
+];
+
+/// The rows and the hash function of a ticket.
+#[derive(Debug, Default, Clone, PartialEq, Args, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+#[command(next_help_heading = "The ticket")]
+pub struct Grouping {
+    /// One row for each value of these columns
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    pub group_by: Vec<String>,
+    /// As --group-by, for those of them that the source has
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    pub usual_groups: Vec<String>,
+    /// Leave out the columns that hold a single value
+    #[arg(long)]
+    pub no_constants: bool,
+    /// The hash function: sha256 or md5 [default: sha256]
+    #[arg(long, value_name = "NAME")]
+    pub algo: Option<Algorithm>,
+}
+
+impl Grouping {
+    /// These, with `flags` in their place.
+    pub fn with_flags(self, flags: &Self) -> Self {
+        let either = |old, new: &Vec<String>| if new.is_empty() { old } else { new.clone() };
+        Self {
+            group_by: either(self.group_by, &flags.group_by),
+            usual_groups: either(self.usual_groups, &flags.usual_groups),
+            no_constants: self.no_constants || flags.no_constants,
+            algo: flags.algo.or(self.algo),
+        }
+    }
+
+    /// The group columns, each once and as `columns` spell them, and their empty fingerprints.
+    pub(super) fn start(&self, columns: &[Column]) -> Result<(Vec<String>, Fingerprints)> {
+        let find = |name: &String| columns.iter().find(|column| fold(&column.name) == fold(name));
+        let usual = self.usual_groups.iter().filter(|name| find(name).is_some());
+        let mut names: Vec<String> = Vec::new();
+        for name in self.group_by.iter().chain(usual) {
+            let name = find(name).map_or(name, |column| &column.name);
+            names.extend((!names.contains(name)).then(|| name.clone()));
+        }
+        let fingerprints = Fingerprints::new(columns, &names, self.algo.unwrap_or_default());
+        Ok((names, fingerprints.map_err(|error| Error::Usage(format!("--group-by: {error}")))?))
+    }
+}
+
+/// What [`ticket`] makes, and how it reads.
+#[derive(Debug, Default, Clone, Args)]
+#[allow(missing_docs, reason = "the settings are documented where they are defined")]
+pub struct TicketOptions {
+    /// The table's name, for data on its way there [default: the source's, without its ending]
+    #[arg(long)]
+    pub name: Option<String>,
+    #[command(flatten)]
+    pub grouping: Grouping,
+    #[command(flatten)]
+    pub read: ReadOptions,
+}
+
+/// One row for each group of a snapshot's rows: `_table`, the columns that hold a single value,
+/// the group columns, `_rows` and `_fingerprint`.
+pub fn ticket(
+    snapshot: Snapshot,
+    options: &TicketOptions,
+    runtime: &Runtime,
+) -> Result<RecordBatch> {
+    let file = SettingsFile::read(options.read.config.as_deref())?;
+    let settings = options.read.for_all_rows(&file.settings)?;
+    let grouping = file.grouping.with_flags(&options.grouping);
+    let table = options.name.clone().map_or_else(|| name_of(&snapshot), Ok)?;
+    let (names, fingerprints) = scan(snapshot, &settings, Use::Once, runtime, |scan| {
+        let (names, empty) = grouping.start(&columns(scan, Role::is_compared))?;
+        if grouping.no_constants && names.is_empty() {
+            return Err(Error::Usage(
+                "with --no-constants and no group column, the ticket would not say which rows \
+                 it stands for; add --group-by"
+                    .into(),
+            ));
+        }
+        Ok((names, gather(scan, &empty, Ok)?))
+    })?;
+
+    let is_listed = |name: &str| !grouping.no_constants && !names.iter().any(|n| n == name);
+    let constants = fingerprints.constants().filter(|(name, _)| is_listed(name));
+    let mut constants: Vec<_> =
+        constants.map(|(n, text)| (n.to_owned(), text.to_owned())).collect();
+    constants.sort_by_cached_key(|(name, _)| fold(name));
+    let mut own = constants.iter().map(|(name, _)| name).chain(&names);
+    if let Some(name) = own.find(|name| [TABLE, ROWS, FINGERPRINT].contains(&&*fold(name))) {
+        return Err(Error::Usage(format!(
+            "a ticket has a column {name} of its own; add --rename {name}=source{name}"
+        )));
+    }
+
+    let (groups, algorithm) = (fingerprints.finish(), grouping.algo.unwrap_or_default());
+    let text = |values: StringArray| Arc::new(values) as ArrayRef;
+    let constants = [(TABLE.to_owned(), table)].into_iter().chain(constants);
+    let constants = constants.map(|(n, v)| (n, text(StringArray::new_repeated(v, groups.len()))));
+    let grouped = names.into_iter().enumerate().map(|(at, name)| {
+        (name, text(groups.iter().map(|group| group.values[at].as_deref()).collect()))
+    });
+    let rows = Int64Array::from_iter_values(groups.iter().map(|g| g.fingerprint.rows as i64));
+    let hexes = groups.iter().map(|group| Some(group.fingerprint.hex(algorithm))).collect();
+    let last = [(ROWS.into(), Arc::new(rows) as ArrayRef), (FINGERPRINT.into(), text(hexes))];
+    let all = constants.chain(grouped).chain(last).map(|(name, values)| (name, values, true));
+    Ok(RecordBatch::try_from_iter_with_nullable(all)?)
+}
+
+/// Adds to `empty` the rows that `pick` keeps of each piece.
+pub(super) fn gather(
+    scan: &Scan,
+    empty: &Fingerprints,
+    pick: impl Fn(Piece) -> Result<Piece> + Sync,
+) -> Result<Fingerprints> {
+    let add = |share: &mut Fingerprints, piece| {
+        let Piece { batch, positions } = pick(piece)?;
+        share.add(&batch).map_err(|error| located(error, scan, &positions))
+    };
+    let mut all = empty.clone();
+    scan.fold(|| empty.clone(), add)?.into_iter().for_each(|share| all.merge(share));
+    Ok(all)
+}
+
+fn name_of(snapshot: &Snapshot) -> Result<String> {
+    match snapshot {
+        Snapshot::Rows(name, _) => Ok(name.clone()),
+        Snapshot::At(locations) => match &locations[..] {
+            [only] if only != "-" => table_name(only),
+            _ => None,
+        }
+        .ok_or_else(|| Error::Usage("this source has no one name; give one with --name".into())),
+    }
+}
+
+/// The last step of a location, without its endings. A URL's user, password and query stay out.
+pub(super) fn table_name(location: &str) -> Option<String> {
+    let (path, pick) = location.split_once('#').map_or((location, None), |(a, b)| (a, Some(b)));
+    let path = match path.split_once("://") {
+        // An `@` beyond the host shows a password with a `/`, `?` or `#` in it, or may.
+        Some((_, rest))
+            if location.contains('@') && !rest.split(['/', '?']).next()?.contains('@') =>
+        {
+            return None;
+        }
+        Some((_, rest)) => rest.split('?').next()?.split_once('/').map_or("", |(_, path)| path),
+        None => path,
+    };
+    let mut name = std::path::Path::new(pick.unwrap_or(path)).file_name()?.to_str()?;
+    while let Some((stem, ending)) = name.rsplit_once('.')
+        && !stem.is_empty()
+        && ENDINGS.contains(&&*fold(ending))
+    {
+        name = stem;
+    }
+    Some(name.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::table_name;
+
+    #[test]
+    fn a_name_has_no_ending_and_no_secret() {
+        for (location, name) in [
+            ("in/sales.2026.CSV.gz", Some("sales.2026")),
+            ("history/", Some("history")),
+            ("book.xlsx#May", Some("May")),
+            ("https://me:secret@example.org/a/sales.csv?token=a/b", Some("sales")),
+            ("postgres://me:secret@example.org/shop#orders", Some("orders")),
+            ("postgres://me:se#cret@example.org/shop", None),
+            ("https://me:secret@example.org", None),
+        ] {
+            assert_eq!(table_name(location).as_deref(), name, "{location}");
+        }
+    }
+}
