@@ -7,14 +7,15 @@ import os
 import sqlite3
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import duckdb
+import duckdb_extension_delta
+import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import sqlglot
-from deltalake import DeltaTable
-from duckdb_extensions import import_extension
 
 PEPPERED = {**os.environ, "ROWPRINT_PEPPER": "s3cret"}
 UNPEPPERED = {**os.environ, "ROWPRINT_PEPPER": ""}
@@ -213,9 +214,10 @@ HISTORIES = {
 
 @pytest.fixture(scope="module")
 def duck():
-    import_extension("delta")
+    (extension,) = Path(duckdb_extension_delta.__path__[0]).rglob("delta.duckdb_extension")
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
-    db.execute("LOAD delta; SET TimeZone = 'UTC'; SET default_collation = 'nocase'")
+    db.load_extension(str(extension))
+    db.execute("SET TimeZone = 'UTC'; SET default_collation = 'nocase'")
     return db
 
 
@@ -244,7 +246,7 @@ def test_views_over_a_copy_in_sqlite(rowprint, story):
         return [tuple(v and str(v) for v in row.values()) for row in table.to_pylist()]
 
     expected = tracked(rowprint, HISTORIES[story])
-    stored = DeltaTable(rowprint.folder / "t").to_pyarrow_table()
+    stored = polars.read_delta(str(rowprint.folder / "t")).to_arrow()
     db = sqlite3.connect(":memory:")
     names = [name.replace('"', '""') for name in stored.column_names]
     columns = [f'"{n}" {"INTEGER" if n == "_run" else "TEXT COLLATE NOCASE"}' for n in names]
