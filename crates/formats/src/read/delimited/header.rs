@@ -265,9 +265,9 @@ impl<'a> Top<'a> {
         let (record, mut fields) = (&self.text[..=span.end as usize], Fields::default());
         fields.find(record, start, dialect);
         let name = |field| {
-            let mut bytes = Vec::new();
-            unquote(&record[fields.range(field)], dialect, &mut bytes);
-            String::from_utf8_lossy(&bytes).trim().to_string()
+            String::from_utf8_lossy(&unquote(&record[fields.range(field)], dialect))
+                .trim()
+                .to_string()
         };
         // Far past the limit, the count no longer matters.
         let names = (0..fields.rows.first()?.1).take(MAX_COLUMNS * 10).map(name).collect();

@@ -194,18 +194,32 @@ impl<'a> Pile<'a> {
     }
 }
 
-/// Appends the value of a field.
-pub(super) fn unquote(field: &[u8], dialect: Dialect, value: &mut Vec<u8>) {
-    let Some((&quote, inner)) =
-        field.split_first().filter(|(first, _)| Some(**first) == dialect.quote)
-    else {
-        return value.extend_from_slice(field);
-    };
-    let mut is_escaped = false;
-    value.extend(inner.iter().filter(|&&byte| {
-        is_escaped = byte == quote && !is_escaped;
-        !is_escaped
-    }));
+/// The value of a field.
+pub(super) fn unquote(field: &[u8], dialect: Dialect) -> Vec<u8> {
+    let mut value = field.to_vec();
+    if dialect.quote.is_some() && field.first() == dialect.quote.as_ref() {
+        let length = put_unquoted(field, dialect, &mut value);
+        value.truncate(length);
+    }
+    value
+}
+
+/// Writes the value of a field that starts with a quote, and returns its length.
+#[inline(never)]
+fn put_unquoted(field: &[u8], dialect: Dialect, out: &mut [u8]) -> usize {
+    let (mut length, mut is_dropped) = (0, false);
+    for &byte in &field[1..] {
+        is_dropped = Some(byte) == dialect.quote && !is_dropped;
+        out[length] = byte;
+        length += usize::from(!is_dropped);
+    }
+    length
+}
+
+/// Apart, so that the compiler does not merge the copy of a stride into this one.
+#[inline(never)]
+fn put(value: &[u8], out: &mut [u8]) {
+    out[..value.len()].copy_from_slice(value);
 }
 
 /// Field number `at` of each row. An empty or absent one is NULL.
@@ -220,39 +234,36 @@ pub(super) unsafe fn column(
     dialect: Dialect,
     values: &mut Vec<u8>,
 ) -> ArrayRef {
-    let range =
-        |&(first, count): &(u32, u32)| if at < count { fields.range(first + at) } else { 0..0 };
     // One column is at most all of the text. Gathering it here saves a pass to measure it.
     values.resize(values.len().max(text.len() + STRIDE), 0);
-    let (values, mut end, mut unquoted) = (&mut values[..], 0, Vec::new());
-    let quote = dialect.quote.map_or(u16::MAX, u16::from);
-    let ends = fields.rows.iter().map(|row| {
-        let mut field = range(row);
-        if u16::from(text[field.start]) == quote && !field.is_empty() {
-            let inner = field.start + 1..field.end - 1;
-            let may_have_quotes = fields.has_escapes || !fields.junk.is_empty();
-            let has_quotes = |inner: &[u8]| inner.iter().any(|&byte| u16::from(byte) == quote);
-            if may_have_quotes && has_quotes(&text[inner.clone()]) {
-                unquoted.clear();
-                unquote(&text[field], dialect, &mut unquoted);
-                values[end..end + unquoted.len()].copy_from_slice(&unquoted);
-                end += unquoted.len();
-                return end as i32;
+    let (values, mut end) = (&mut values[..], 0);
+    let (starts, quote) = (fields.starts(), dialect.quote.map_or(u16::MAX, u16::from));
+    let may_have_quotes = fields.has_escapes || !fields.junk.is_empty();
+    let mut offsets = vec![0; fields.rows.len() + 1];
+    for (&(first, count), offset) in fields.rows.iter().zip(&mut offsets[1..]) {
+        if let (true, Some(&[start, next])) =
+            (at < count, starts[(first + at.min(count)) as usize..].first_chunk())
+        {
+            let (mut field, mut length) = (&text[start as usize..], (next - start - 1) as usize);
+            // An empty field starts with the separator that ends it, never with a quote.
+            if u16::from(field[0]) == quote {
+                if may_have_quotes && field[1..length - 1].contains(&field[0]) {
+                    end += put_unquoted(&field[..length], dialect, &mut values[end..]);
+                    *offset = end as i32;
+                    continue;
+                }
+                (field, length) = (&field[1..], length - 2);
             }
-            field = inner;
-        }
-        match text[field.start..].first_chunk::<STRIDE>() {
-            Some(stride) if field.len() <= STRIDE => {
-                values[end..end + STRIDE].copy_from_slice(stride)
+            match field.first_chunk::<STRIDE>() {
+                Some(stride) if length <= STRIDE => {
+                    values[end..end + STRIDE].copy_from_slice(stride)
+                }
+                _ => put(&field[..length], &mut values[end..]),
             }
-            _ => values[end..end + field.len()].copy_from_slice(&text[field.clone()]),
+            end += length;
         }
-        end += field.len();
-        end as i32
-    });
-    let mut offsets = Vec::with_capacity(fields.rows.len() + 1);
-    offsets.push(0);
-    offsets.extend(ends);
+        *offset = end as i32;
+    }
     let values = values[..end].to_vec();
     let present =
         BooleanBuffer::collect_bool(fields.rows.len(), |row| offsets[row] != offsets[row + 1]);

@@ -110,6 +110,11 @@ impl Fields {
         instructions.scan(text, start, dialect, self);
     }
 
+    /// Where each field starts. One ends a byte before the next starts.
+    pub fn starts(&self) -> &[u32] {
+        &self.starts[..=self.count]
+    }
+
     /// The bytes of a field, quotes included.
     #[inline]
     pub fn range(&self, field: u32) -> std::ops::Range<usize> {

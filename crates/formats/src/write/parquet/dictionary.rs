@@ -9,7 +9,8 @@ const MOST_VALUES: usize = 8192;
 const SAMPLE: usize = 1024;
 const BUCKETS: usize = 4 * MOST_VALUES;
 /// A value's first bytes are read whole and masked, whatever its length.
-const HEAD: usize = 32;
+const HEAD: usize = WORDS * 8;
+const WORDS: usize = 4;
 
 pub(super) struct Dictionary {
     /// The values in Parquet's plain encoding: each after its length.
@@ -22,7 +23,7 @@ pub(super) struct Dictionary {
 }
 
 struct Entry {
-    head: [u64; HEAD / 8],
+    head: [u64; WORDS],
     length: usize,
     start: usize,
 }
@@ -36,28 +37,51 @@ impl Dictionary {
             entries: Vec::new(),
             buckets: vec![0; BUCKETS],
         };
-        let mut indices = Vec::with_capacity(count);
+        let (mut indices, mut seen) = (vec![0; count], 0);
         for array in arrays {
-            match array.nulls() {
-                Some(nulls) => dictionary.add_rows(array, nulls.valid_indices(), &mut indices)?,
-                None => dictionary.add_rows(array, 0..array.len(), &mut indices)?,
-            }
+            let offsets = array.value_offsets();
+            let is_short = offsets
+                .iter()
+                .zip(&offsets[1..])
+                .fold(true, |all, (start, end)| all & (end - start <= 16));
+            seen = match (array.nulls(), is_short) {
+                (Some(nulls), true) => {
+                    dictionary.add_rows::<2>(array, nulls.valid_indices(), &mut indices, seen)?
+                }
+                (Some(nulls), false) => dictionary.add_rows::<WORDS>(
+                    array,
+                    nulls.valid_indices(),
+                    &mut indices,
+                    seen,
+                )?,
+                (None, true) => {
+                    dictionary.add_rows::<2>(array, 0..array.len(), &mut indices, seen)?
+                }
+                (None, false) => {
+                    dictionary.add_rows::<WORDS>(array, 0..array.len(), &mut indices, seen)?
+                }
+            };
         }
         (count > 0 && dictionary.len() * 2 <= count + 1).then_some(Self { indices, ..dictionary })
     }
 
-    fn add_rows(
+    /// Numbers the values of `rows`, which come after `seen` others. Unless `N` is [`WORDS`], each
+    /// must fit in `N` words.
+    #[inline(never)]
+    fn add_rows<const N: usize>(
         &mut self,
         array: &StringArray,
         rows: impl Iterator<Item = usize>,
-        indices: &mut Vec<u32>,
-    ) -> Option<()> {
+        indices: &mut [u32],
+        mut seen: usize,
+    ) -> Option<usize> {
         let (bytes, offsets) = (array.value_data(), array.value_offsets());
         for row in rows {
             let (start, end) = (offsets[row] as usize, offsets[row + 1] as usize);
-            indices.push(self.number(&bytes[start..], end - start, indices.len())?);
+            indices[seen] = self.number::<N>(&bytes[start..], end - start, seen)?;
+            seen += 1;
         }
-        Some(())
+        Some(seen)
     }
 
     pub fn len(&self) -> usize {
@@ -70,14 +94,14 @@ impl Dictionary {
 
     /// The number of the value `bytes[..length]`, which comes after `seen` others.
     #[inline(always)]
-    fn number(&mut self, bytes: &[u8], length: usize, seen: usize) -> Option<u32> {
-        let head = head_of(bytes, length);
+    fn number<const N: usize>(&mut self, bytes: &[u8], length: usize, seen: usize) -> Option<u32> {
+        let (head, is_long) = (head_of::<N>(bytes, length), N == WORDS && length > HEAD);
         let fold = |a: u64, b: u64| {
             let product =
                 u128::from(a ^ 0x243f_6a88_85a3_08d3) * u128::from(b ^ 0x1319_8a2e_0370_7345);
             (product >> 64) as u64 ^ product as u64
         };
-        let hash = if length > HEAD {
+        let hash = if is_long {
             hash64(0, &bytes[..length])
         } else {
             fold(head[0], head[1]).wrapping_add(fold(head[2], !head[3]))
@@ -85,11 +109,9 @@ impl Dictionary {
         let mut bucket = hash as usize % BUCKETS;
         while let Some(number) = self.buckets[bucket].checked_sub(1) {
             let entry = &self.entries[usize::from(number)];
-            let differs = (0..HEAD / 8)
+            let differs = (0..N)
                 .fold((entry.length ^ length) as u64, |any, at| any | (entry.head[at] ^ head[at]));
-            if differs == 0
-                && (length <= HEAD || self.page[entry.start..][..length] == bytes[..length])
-            {
+            if differs == 0 && (!is_long || self.page[entry.start..][..length] == bytes[..length]) {
                 return Some(number.into());
             }
             bucket = (bucket + 1) % BUCKETS;
@@ -98,13 +120,7 @@ impl Dictionary {
     }
 
     #[inline(never)]
-    fn add(
-        &mut self,
-        bucket: usize,
-        head: [u64; HEAD / 8],
-        value: &[u8],
-        seen: usize,
-    ) -> Option<u32> {
+    fn add(&mut self, bucket: usize, head: [u64; WORDS], value: &[u8], seen: usize) -> Option<u32> {
         let number = self.entries.len();
         if number == MOST_VALUES || (number == SAMPLE && seen < SAMPLE + SAMPLE / 32) {
             return None;
@@ -119,14 +135,14 @@ impl Dictionary {
 
 /// The first bytes of `bytes[..length]`, then zeros.
 #[inline(always)]
-fn head_of(bytes: &[u8], length: usize) -> [u64; HEAD / 8] {
+fn head_of<const N: usize>(bytes: &[u8], length: usize) -> [u64; WORDS] {
     const MASKS: [[u8; HEAD]; 2] = [[0xff; HEAD], [0; HEAD]];
-    let mask: [u64; HEAD / 8] =
+    let mask: [u64; WORDS] =
         bytemuck::pod_read_unaligned(&MASKS.as_flattened()[HEAD - length.min(HEAD)..][..HEAD]);
     let mut padded = [0; HEAD];
     let head = bytes.first_chunk().unwrap_or_else(|| pad(bytes, &mut padded));
-    let words: [u64; HEAD / 8] = bytemuck::cast(*head);
-    std::array::from_fn(|at| words[at] & mask[at])
+    let words: [u64; WORDS] = bytemuck::cast(*head);
+    std::array::from_fn(|at| if at < N { words[at] & mask[at] } else { 0 })
 }
 
 #[cold]

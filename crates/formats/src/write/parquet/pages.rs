@@ -255,6 +255,10 @@ fn assemble(
 ) -> Result<Chunk> {
     let (mut sink, mut zstd) =
         (TrackedWrite::new(Vec::new()), zstd::bulk::Compressor::new(ZSTD_LEVEL)?);
+    if encoding == Encoding::DELTA_BYTE_ARRAY && data.len() < rows * 20 {
+        // What is left of codes and times has few long matches, and looking for them doubles the time.
+        zstd.set_parameter(zstd::zstd_safe::CParameter::HashLog(6))?;
+    }
     let mut writer = SerializedPageWriter::new(&mut sink);
     let (mut encodings, mut size) = (vec![Encoding::RLE], 0);
     if let Some((values, count)) = dictionary {
