@@ -8,8 +8,8 @@ use arrow::array::{Array, StringArray, StringBuilder};
 /// One byte string a row.
 #[derive(Debug, Default, Clone)]
 pub struct Cells {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) ends: Vec<usize>,
 }
 
 impl Cells {

@@ -19,6 +19,7 @@ mod runtime;
 pub mod scan;
 pub mod settings;
 pub mod source;
+mod spool;
 
 pub use error::{Cause, Context, Error, Refusal, Result};
 pub use rows::Rows;

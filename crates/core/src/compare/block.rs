@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::Op;
 use super::held::Payload;
-use crate::index::{Positions, Slots};
+use crate::index::{Parked, Positions};
 use crate::{Error, Result};
 
 /// What a row says about its key.
@@ -52,7 +52,9 @@ impl Fate {
 
 /// The rows of one parsed batch.
 pub(super) struct Block {
-    pub slots: Slots,
+    pub slots: Parked,
+    /// 64 bits of hash of each key, the low half being its tag. They spare recalling slots from disk.
+    pub hashes: Vec<u64>,
     pub positions: Positions,
     /// Empty if the index is, as no row can be unchanged then.
     pub sizes: Vec<u32>,
@@ -67,6 +69,10 @@ pub(super) struct Block {
 }
 
 impl Block {
+    pub fn len(&self) -> usize {
+        self.hashes.len()
+    }
+
     pub fn fate(&self, row: usize) -> Fate {
         Fate::ALL[usize::from(self.fates[row].load(Relaxed))]
     }
@@ -98,7 +104,7 @@ impl Blocks {
         let (mut starts, mut candidates) = (Vec::new(), 0);
         for block in &blocks {
             starts.push(candidates as Candidate);
-            candidates += block.slots.len();
+            candidates += block.len();
         }
         if candidates >= Candidate::MAX as usize {
             return Err(Error::Usage(
@@ -120,9 +126,14 @@ impl Blocks {
         (&self.blocks[block], row)
     }
 
-    pub fn key(&self, candidate: Candidate) -> &[u8] {
+    pub fn hash(&self, candidate: Candidate) -> u64 {
         let (block, row) = self.get(candidate);
-        block.slots.keys.get(row)
+        block.hashes[row]
+    }
+
+    pub fn key(&self, candidate: Candidate) -> Result<&[u8]> {
+        let (block, row) = self.get(candidate);
+        Ok(block.slots.get()?.keys.get(row))
     }
 
     pub fn count(&self, fate: Fate) -> u64 {

@@ -84,18 +84,19 @@ impl Comparison {
         if matches!(block.payload, Payload::Dropped | Payload::Early(_)) {
             return Ok(None);
         }
-        let op = |row| block.fate(row).op().filter(|&op| wanted(block.slots.keys.get(row), op));
-        let ops: Vec<Option<Op>> = (0..block.slots.len()).map(op).collect();
+        let slots = block.slots.once()?;
+        let op = |row| block.fate(row).op().filter(|&op| wanted(slots.keys.get(row), op));
+        let ops: Vec<Option<Op>> = (0..block.len()).map(op).collect();
         let picked: BooleanArray = ops.iter().map(Option::is_some).collect::<Vec<_>>().into();
         if picked.true_count() == 0 {
             return Ok(None);
         }
-        let Some(mut rows) = self.held.load(&block.payload)? else { return Ok(None) };
+        let Some(mut rows) = block.payload.load()? else { return Ok(None) };
         if ops.contains(&Some(Op::Overwrite)) {
             rows = self.with_ignored_values_kept(block, rows)?;
         }
         let mut keys = Cells::default();
-        picked.values().set_indices().for_each(|row| keys.push(block.slots.keys.get(row)));
+        picked.values().set_indices().for_each(|row| keys.push(slots.keys.get(row)));
         Ok(Some(Changes {
             rows: filter_record_batch(&rows, &picked)?,
             ops: ops.into_iter().flatten().collect(),
@@ -137,7 +138,9 @@ impl Comparison {
         let fields = rows.schema_ref().fields().iter().map(|field| (**field).clone());
         let mut columns: Vec<(Field, ArrayRef)> =
             fields.zip(rows.columns().iter().cloned()).collect();
-        for (&id, kept) in carried.iter().zip(self.catalogue.split(&block.slots.carried, carried)) {
+        for (&id, kept) in
+            carried.iter().zip(self.catalogue.split(&block.slots.get()?.carried, carried))
+        {
             let column = &self.catalogue.columns()[id];
             let Some(field) = column.field().filter(|_| column.role == Role::Ignored) else {
                 continue;
@@ -156,8 +159,7 @@ impl Comparison {
         let mut numbers = Vec::new();
         for block in &self.blocks.blocks {
             if let Payload::Early(first) = block.payload {
-                let dropped =
-                    (0..block.slots.len()).filter(|&row| block.fate(row) == Fate::Dropped);
+                let dropped = (0..block.len()).filter(|&row| block.fate(row) == Fate::Dropped);
                 numbers.extend(dropped.map(|row| first + row as u64));
             }
         }
@@ -184,8 +186,8 @@ impl Comparison {
 
     fn edit(&self) -> Edit<'_> {
         let fresh = self.blocks.blocks.par_iter().map(|block| {
-            let mut dropped = Bits::new(block.slots.len());
-            (0..block.slots.len())
+            let mut dropped = Bits::new(block.len());
+            (0..block.len())
                 .filter(|&row| block.fate(row) == Fate::Dropped)
                 .for_each(|row| dropped.set(row));
             Fresh { slots: &block.slots, positions: &block.positions, homes: &block.homes, dropped }

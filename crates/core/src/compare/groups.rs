@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::block::{Blocks, Candidate, Intent};
+use crate::Result;
 use crate::index::Bits;
 
 /// Candidates in a partition, whose table should fit in a core's cache.
@@ -23,18 +24,17 @@ pub(super) struct Groups<'a> {
 
 impl<'a> Groups<'a> {
     /// Groups all candidates that have a key. [`Self::leaders`] works only if `is_searched`.
-    pub fn new(blocks: &'a Blocks, is_searched: bool) -> Self {
+    pub fn new(blocks: &'a Blocks, is_searched: bool) -> Result<Self> {
         let partitions = blocks.candidates.div_ceil(PARTITION).clamp(1, 4096);
         let numbered: Vec<_> = blocks.blocks.iter().zip(&blocks.starts).collect();
         let share = numbered.len().div_ceil(rayon::current_num_threads()).max(1);
         let scatter = |share: &[(&super::block::Block, &Candidate)]| {
-            let expected =
-                share.iter().map(|(block, _)| block.slots.len()).sum::<usize>() / partitions;
+            let expected = share.iter().map(|(block, _)| block.len()).sum::<usize>() / partitions;
             let mut entries: Vec<_> =
                 (0..partitions).map(|_| Vec::with_capacity(expected * 9 / 8)).collect();
             for (block, start) in share {
-                for ((&tag, intent), candidate) in
-                    block.slots.tags.iter().zip(&block.intents).zip(**start..)
+                for ((tag, intent), candidate) in
+                    block.hashes.iter().map(|&hash| hash as u32).zip(&block.intents).zip(**start..)
                 {
                     if !matches!(intent, Intent::Blank | Intent::Unreadable) {
                         entries[partition(tag, partitions)]
@@ -51,8 +51,9 @@ impl<'a> Groups<'a> {
             let (mut table, mut followers) = (vec![0; (count * 2).next_power_of_two()], Vec::new());
             for &entry in scattered.iter().flat_map(|entries| &entries[at]) {
                 let (tag, candidate) = split(entry);
-                let leader =
-                    same_tag(&table, tag).find(|&other| blocks.key(other) == blocks.key(candidate));
+                let alike = same_tag(&table, tag)
+                    .filter(|&other| blocks.hash(other) == blocks.hash(candidate));
+                let leader = first_with_key(blocks, alike, || blocks.key(candidate))?;
                 match leader {
                     Some(leader) => followers.push((leader, candidate)),
                     None => {
@@ -64,22 +65,22 @@ impl<'a> Groups<'a> {
                     }
                 }
             }
-            (if is_searched { table } else { Vec::new() }, followers)
+            Ok((if is_searched { table } else { Vec::new() }, followers))
         };
         let (tables, followers): (Vec<_>, Vec<Vec<_>>) =
-            (0..partitions).into_par_iter().map(build).unzip();
+            (0..partitions).into_par_iter().map(build).collect::<Result<_>>()?;
         let mut followers = followers.concat();
         followers.par_sort_unstable();
 
         let searched = if is_searched { &blocks.blocks[..] } else { &[] };
         let filter_bits =
-            (searched.iter().map(|block| block.slots.len()).sum::<usize>() * 32).clamp(64, 1 << 28);
+            (searched.iter().map(|block| block.len()).sum::<usize>() * 32).clamp(64, 1 << 28);
         let filter_mask = filter_bits.next_power_of_two() - 1;
         let mut filter = Bits::new(filter_mask + 1);
-        for &tag in searched.iter().flat_map(|block| &block.slots.tags) {
-            filter.set(tag as usize & filter_mask);
+        for &hash in searched.iter().flat_map(|block| &block.hashes) {
+            filter.set(hash as usize & filter_mask);
         }
-        Self { blocks, tables, filter, filter_mask, followers }
+        Ok(Self { blocks, tables, filter, filter_mask, followers })
     }
 
     /// Appends the number of each of `tags`, counted from `first`, that some leader has.
@@ -102,8 +103,8 @@ impl<'a> Groups<'a> {
     }
 
     /// The leader of exactly this key.
-    pub fn leader(&self, tag: u32, key: &[u8]) -> Option<Candidate> {
-        self.leaders(tag).find(|&leader| self.blocks.key(leader) == key)
+    pub fn leader(&self, tag: u32, key: &[u8]) -> Result<Option<Candidate>> {
+        first_with_key(self.blocks, self.leaders(tag), || Ok(key))
     }
 
     /// A leader, then its followers.
@@ -112,6 +113,19 @@ impl<'a> Groups<'a> {
         std::iter::once(leader)
             .chain(after.iter().take_while(move |pair| pair.0 == leader).map(|pair| pair.1))
     }
+}
+
+fn first_with_key<'k>(
+    blocks: &Blocks,
+    candidates: impl Iterator<Item = Candidate>,
+    key: impl Fn() -> Result<&'k [u8]>,
+) -> Result<Option<Candidate>> {
+    for candidate in candidates {
+        if blocks.key(candidate)? == key()? {
+            return Ok(Some(candidate));
+        }
+    }
+    Ok(None)
 }
 
 fn partition(tag: u32, partitions: usize) -> usize {

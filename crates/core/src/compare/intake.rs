@@ -10,14 +10,15 @@ use rowprint_values::{Reading, canonical, conform};
 
 use super::block::{Block, Fate, Intent};
 use super::faults::{Faults, origin};
-use super::held::{Held, Payload};
+use super::held::Payload;
 use super::{Keep, Read, Request};
 use crate::catalogue::{Catalogue, Column, ColumnId, Role, Test};
 use crate::cells::Cells;
 use crate::hash::{Print, add_column, hash64};
-use crate::index::{Finder, Lookup, Positions, Slots};
+use crate::index::{Finder, Lookup, Parked, Positions, Slots};
 use crate::parallel::lock;
 use crate::source::{Flaw, Parsed, Part, Record, Sieve};
+use crate::spool::Spool;
 use crate::{Cause, Error, Result};
 
 /// What the threads of a run share while they read.
@@ -28,7 +29,8 @@ pub(super) struct Shared<'a> {
     rank: Option<ColumnId>,
     print_seed: u64,
     faults: Mutex<Faults>,
-    held: Held,
+    held: Spool,
+    parked: Spool,
     has_failed: AtomicBool,
 }
 
@@ -50,7 +52,13 @@ impl<'a> Shared<'a> {
             rank,
             print_seed,
             faults: Mutex::new(Faults::new(request.leniency)),
-            held: Held::new(request.runtime.held_bytes),
+            held: Spool::new(request.runtime.held_bytes),
+            // An index would call nearly all of them back, to compare their keys.
+            parked: Spool::new(if request.index.segments() == 0 {
+                request.runtime.held_bytes / 16
+            } else {
+                usize::MAX
+            }),
             has_failed: AtomicBool::new(false),
         })
     }
@@ -76,10 +84,8 @@ impl<'a> Shared<'a> {
         Ok(columns)
     }
 
-    pub fn finish(self) -> (Catalogue, Faults, Held) {
-        let (catalogue, faults) =
-            (self.catalogue().clone(), std::mem::take(&mut *lock(&self.faults)));
-        (catalogue, faults, self.held)
+    pub fn finish(self) -> (Catalogue, Faults) {
+        (self.catalogue().clone(), std::mem::take(&mut *lock(&self.faults)))
     }
 
     /// Whether a column's values matter even if they are neither compared nor stored.
@@ -240,7 +246,7 @@ impl Sieve for Intake<'_> {
             return Ok(());
         }
         let binding = self.bind(parsed.batch.schema())?;
-        let Shared { request, deleted_when, rank, faults, held, .. } = self.shared;
+        let Shared { request, deleted_when, rank, faults, held, parked, .. } = self.shared;
         let mut flaws = parsed.flaws;
         let typed = Typed::new(&binding, &parsed.batch, &request.catalogue, &mut flaws);
         let keys = typed.cells(&binding.key);
@@ -279,10 +285,12 @@ impl Sieve for Intake<'_> {
             Keep::Early(store) if (0..rows).all(is_present) => {
                 Payload::Early(store(typed.stored()?)?)
             }
-            _ => held.hold(typed.stored()?)?,
+            _ => Payload::hold(typed.stored()?, held)?,
         };
+        let hashes: Vec<u64> = keys.iter().map(|key| hash64(request.catalogue.seed, key)).collect();
         self.blocks.push(Block {
-            slots: typed.slots(keys, prints),
+            slots: Parked::new(typed.slots(keys, &hashes, prints), parked)?,
+            hashes,
             fates: (0..rows).map(|row| AtomicU8::new(fate(row) as u8)).collect(),
             ranks: rank.map(|id| typed.values(id)),
             positions,
@@ -358,12 +366,11 @@ impl<'a> Typed<'a> {
         hashes
     }
 
-    fn slots(&self, keys: Cells, prints: Vec<Print>) -> Slots {
-        let Catalogue { seed, .. } = *self.catalogue;
+    fn slots(&self, keys: Cells, hashes: &[u64], prints: Vec<Print>) -> Slots {
         let carried = self.catalogue.carried();
         Slots {
             prints,
-            tags: keys.iter().map(|key| hash64(seed, key) as u32).collect(),
+            tags: hashes.iter().map(|&hash| hash as u32).collect(),
             type2: self.hashes(Role::Type2),
             type1: if self.catalogue.has_type1() { self.hashes(Role::Type1) } else { Vec::new() },
             keys,

@@ -26,7 +26,6 @@ use block::Blocks;
 pub use changes::{Changes, Op, batch_of};
 use faults::Places;
 pub use faults::Quarantined;
-use held::Held;
 use intake::{Intake, Shared};
 
 use crate::catalogue::{Catalogue, ColumnId, Role, suggestion};
@@ -182,7 +181,6 @@ pub struct Comparison {
     /// See [`Survey::spellings`](crate::source::Survey::spellings).
     pub spellings: Vec<String>,
     blocks: Blocks,
-    held: Held,
     edits: Vec<SegmentEdit>,
     deleted: Vec<Cells>,
     segment_rows: usize,
@@ -210,7 +208,7 @@ pub fn compare(mut request: Request<'_>) -> Result<Comparison> {
     let shared = Shared::new(&request, rank)?;
     let mut read = read_parts(&request, &shared, &lookup, &mut places)?;
     drop(lookup);
-    let (catalogue, faults, held) = shared.finish();
+    let (catalogue, faults) = shared.finish();
 
     let records = read.blocks.iter().map(|block| block.records()).sum::<u64>()
         + read.edits.iter().flat_map(|edit| &edit.seen).map(|s| u64::from(s.length)).sum::<u64>();
@@ -251,7 +249,6 @@ pub fn compare(mut request: Request<'_>) -> Result<Comparison> {
         columns,
         catalogue,
         blocks,
-        held,
         edits: read.edits,
         deleted: settled.deleted,
         segment_rows: request.runtime.segment_rows,

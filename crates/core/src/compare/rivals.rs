@@ -70,7 +70,7 @@ impl<'a> Judge<'a> {
         for candidate in members {
             let (block, row) = self.blocks.get(candidate);
             let digest = match block.intents[row] {
-                Intent::Present => Some(block.slots.digest(row)),
+                Intent::Present => Some(block.slots.get()?.digest(row)),
                 Intent::Delete => None,
                 _ => continue,
             };

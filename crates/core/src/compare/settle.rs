@@ -14,7 +14,7 @@ use super::{Counts, Deletes, Request, Time};
 use crate::catalogue::{Catalogue, Role, Test};
 use crate::cells::{Cells, cells_of};
 use crate::hash::Print;
-use crate::index::{Bits, Contents, Index, SegmentEdit, Sightings, Slot, Stretch};
+use crate::index::{Bits, Contents, Index, Parked, SegmentEdit, Sightings, Slot, Stretch};
 use crate::settings::OnDuplicate;
 use crate::{Cause, Error, Result};
 
@@ -62,7 +62,7 @@ pub(super) fn settle(
         index: request.index,
         catalogue,
         blocks,
-        groups: Groups::new(blocks, !edits.is_empty()),
+        groups: Groups::new(blocks, !edits.is_empty())?,
         rule,
         deletes_absent: !matches!(deletes, Deletes::None),
         scope: match deletes {
@@ -90,7 +90,7 @@ pub(super) fn settle(
     for group in settler.groups.followers.chunk_by(|a, b| a.0 == b.0) {
         let leader = group[0].0;
         if !judged.contains(&leader) {
-            judge.choose(blocks.key(leader), settler.groups.members(leader), None)?;
+            judge.choose(blocks.key(leader)?, settler.groups.members(leader), None)?;
         }
     }
     if let Some(conflict) = &judge.first_conflict {
@@ -101,7 +101,7 @@ pub(super) fn settle(
         deleted: deleted.iter().map(|keys| keys.len() as u64).sum(),
         ..judge.counts
     };
-    inherit(blocks, inherited);
+    inherit(blocks, inherited)?;
     Ok(Settled { counts, deleted })
 }
 
@@ -145,7 +145,7 @@ impl<'a> Settler<'a> {
         let mut sightings = None;
         for &number in &hits {
             let slot = contents.slot(number)?;
-            let Some(leader) = self.groups.leader(slot.tag, slot.key) else { continue };
+            let Some(leader) = self.groups.leader(slot.tag, slot.key)? else { continue };
             present.set(number);
             let unparsed = seen.has(number).then(|| {
                 let seen =
@@ -216,8 +216,8 @@ impl<'a> Settler<'a> {
         *count += 1;
         let Some(candidate) = winner.candidate else { return Ok(()) };
         let (block, row) = self.blocks.get(candidate);
-        if fate == Fate::Refreshed && (unparsed.is_some() || block.slots.prints[row] == Print::NONE)
-        {
+        let slots = block.slots.get()?;
+        if fate == Fate::Refreshed && (unparsed.is_some() || slots.prints[row] == Print::NONE) {
             // The new slot would be no better than the old.
             block.set_fate(row, Fate::Dropped);
             edit.seen.push(Stretch { position: winner.seen.first, slot: number, length: 1 });
@@ -226,7 +226,7 @@ impl<'a> Settler<'a> {
         block.set_fate(row, fate);
         edit.kills.push(number);
         if fate != Fate::Updated && !self.inherits.is_empty() {
-            let both = cells_of(slot.carried).zip(cells_of(block.slots.get(row).carried));
+            let both = cells_of(slot.carried).zip(cells_of(slots.get(row).carried));
             let mut cells = Cells::default();
             cells.push_joined(
                 self.inherits
@@ -265,18 +265,21 @@ impl<'a> Settler<'a> {
     }
 }
 
-fn inherit(blocks: &mut Blocks, inherited: Vec<(Candidate, Vec<u8>)>) {
+fn inherit(blocks: &mut Blocks, inherited: Vec<(Candidate, Vec<u8>)>) -> Result<()> {
     let mut by_block: BTreeMap<usize, BTreeMap<usize, Vec<u8>>> = BTreeMap::new();
     for (candidate, cells) in inherited {
         let (block, row) = blocks.locate(candidate);
         by_block.entry(block).or_default().insert(row, cells);
     }
     for (block, rows) in by_block {
-        let carried = &mut blocks.blocks[block].slots.carried;
-        for (row, own) in std::mem::take(carried).iter().enumerate() {
-            carried.push(rows.get(&row).map_or(own, Vec::as_slice));
+        let parked = &mut blocks.blocks[block].slots;
+        let mut slots = parked.once()?.into_owned();
+        for (row, own) in std::mem::take(&mut slots.carried).iter().enumerate() {
+            slots.carried.push(rows.get(&row).map_or(own, Vec::as_slice));
         }
+        *parked = Parked::Memory(slots);
     }
+    Ok(())
 }
 
 /// A filter over the values that slots carry.

@@ -11,7 +11,7 @@ use rowprint_values::Bounds;
 
 use super::layer::LayerRef;
 use super::{
-    Bits, Contents, Index, Pack, Positions, Root, Segment, Sightings, Slot, Slots, Stretch,
+    Bits, Contents, Index, Pack, Parked, Positions, Root, Segment, Sightings, Slot, Slots, Stretch,
 };
 use crate::hash::checksum;
 use crate::parallel::lock;
@@ -43,7 +43,7 @@ pub(crate) struct SegmentEdit {
 
 /// A block of parsed rows, some of which need a slot.
 pub(crate) struct Fresh<'a> {
-    pub slots: &'a Slots,
+    pub slots: &'a Parked,
     pub positions: &'a Positions,
     /// For each row, the segment of its neighbours, or `u32::MAX`. It ends with the last that has any.
     pub homes: &'a [u32],
@@ -57,7 +57,7 @@ impl Fresh<'_> {
         let home = |row: usize| {
             self.homes.get(row).filter(|&&home| home != u32::MAX).map(|&home| home as usize)
         };
-        self.dropped.absent(self.slots.len()).map(move |row| (row, home(row)))
+        self.dropped.absent(self.positions.len()).map(move |row| (row, home(row)))
     }
 
     /// Whether all its rows go to new segments.
@@ -158,7 +158,10 @@ impl Index {
                 let mut pile = Pile::default();
                 for &(block, row) in &homed[at] {
                     let block = &edit.fresh[block as usize];
-                    pile.push(block.slots.get(row as usize), block.positions.get(row as usize));
+                    pile.push(
+                        block.slots.get()?.get(row as usize),
+                        block.positions.get(row as usize),
+                    );
                 }
                 self.treat(at, treatments[at], &edit.segments[at], pile, contents, &output)
             });
@@ -174,13 +177,14 @@ impl Index {
                 pile.append(&loose);
             }
             for block in &edit.fresh[blocks.clone()] {
+                let slots = block.slots.once()?;
                 if block.is_all_new() {
-                    pile.slots.append(block.slots);
+                    pile.slots.append(&slots);
                     block.positions.append_to(&mut pile.positions);
                     continue;
                 }
                 let rows = block.added().filter(|(_, home)| home.is_none());
-                rows.for_each(|(row, _)| pile.push(block.slots.get(row), block.positions.get(row)));
+                rows.for_each(|(row, _)| pile.push(slots.get(row), block.positions.get(row)));
             }
             output.segments(&pile)
         });
@@ -334,7 +338,7 @@ impl Arrivals {
                 (start, grouped) = (number, arrivals.homeless);
             }
             if block.is_all_new() {
-                arrivals.homeless += block.slots.len();
+                arrivals.homeless += block.positions.len();
                 continue;
             }
             for (row, home) in block.added() {

@@ -33,7 +33,7 @@ pub(crate) struct Slot<'a> {
 }
 
 /// Slots in memory, by column.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub(crate) struct Slots {
     pub prints: Vec<Print>,
     /// 32 bits of hash of each key.
