@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import os
+import shutil
 import sqlite3
 from datetime import date
 from decimal import Decimal
@@ -71,6 +72,12 @@ def test_hash_refuses_or_quarantines_bad_rows(rowprint):
     assert "bad" in (rowprint.folder / "q.csv").read_text()
     assert "line 3" in complaint(rowprint, *lenient, "--type=x=float(2)", status=3)
     assert "--scd1" in complaint(rowprint, *command, "--scd1", "x")
+
+
+@pytest.mark.parametrize("command", [("hash", "--add=k=id"), ("dedup", "--key=id")])
+def test_a_part_with_no_bytes_is_refused(rowprint, command):
+    parts = rowprint.write("a.csv", "id\n1\n"), rowprint.write("b.csv", "")
+    assert "refused:empty: b.csv" in complaint(rowprint, *command, *parts, status=3)
 
 
 def test_the_pepper(rowprint):
@@ -260,12 +267,17 @@ def test_views_over_a_copy_in_sqlite(rowprint, story):
 
 def test_views_parse_in_the_other_dialects(rowprint):
     tracked(rowprint, HISTORIES["retyped"])
-    for dialect in "bigquery", "databricks", "fabric", "mssql", "mysql", "postgres", "snowflake":
+    for dialect in "bigquery", "databricks", "fabric", "mssql", "postgres", "snowflake":
         sql = printed(rowprint, "sql", "view", "t", "--dialect", dialect, "--over=lake.t")
         reader = "tsql" if dialect == "mssql" else dialect
         statements = sqlglot.parse(sql.replace("\nGO", ""), read=reader)
         assert [type(statement) for statement in statements] == [sqlglot.exp.Create] * 2, dialect
     assert "--over" in complaint(rowprint, "sql", "view", "t", "--dialect=postgres")
+    mysql = "sql", "view", "t", "--dialect=mysql", "--over=t"
+    assert '"id"' in complaint(rowprint, *mysql)
+    shutil.rmtree(rowprint.folder / "t")
+    tracked(rowprint, HISTORIES["no key"])
+    assert len(sqlglot.parse(printed(rowprint, *mysql), read="mysql")) == 2
 
 
 @pytest.mark.parametrize("setting", ["--type=when=date(%d/%m/%Y)", "--null=01/02/2026"])

@@ -26,7 +26,7 @@ use crate::compare::faults::Places;
 use crate::parallel::lock;
 use crate::settings::{Leniency, Meaning};
 use crate::source::{Hints, Part, Source};
-use crate::{Cause, Result, Runtime};
+use crate::{Cause, Error, Result, Runtime};
 
 /// A source, and how it is read.
 #[derive(Clone, Copy)]
@@ -208,13 +208,21 @@ impl Reader<'_> {
         let mut headers = Vec::new();
         for number in 0..parts {
             let header = match number {
-                0 => first.header(),
-                _ => source.open(number, &self.hints)?.header(),
+                0 => self.header(first, 0)?,
+                _ => self.header(&*source.open(number, &self.hints)?, number)?,
             };
             let Some(header) = header else { return Ok(None) };
             headers.push(self.admit(&header, number)?);
         }
         Ok(Some(headers))
+    }
+
+    /// A part with no content at all is more likely a failed export than a part with no rows.
+    fn header(&self, part: &dyn Part, number: usize) -> Result<Option<Vec<String>>> {
+        match part.header() {
+            Some(names) if names.is_empty() => Err(empty(&self.name(number))),
+            header => Ok(header),
+        }
     }
 
     fn name(&self, part: usize) -> String {
@@ -230,7 +238,7 @@ impl Reader<'_> {
     fn check(&self, parts: &[Vec<ColumnId>]) -> Result<Vec<ColumnId>> {
         let catalogue = lock(&self.catalogue).clone();
         if parts.iter().all(Vec::is_empty) {
-            return Err(Cause::Empty.refuse(format!("{} has no columns and no rows", self.name(0))));
+            return Err(empty(&self.name(0)));
         }
         for (part, columns) in parts.iter().enumerate().filter(|(_, ids)| !ids.is_empty()) {
             catalogue.check_key(columns, &self.name(part))?;
@@ -240,4 +248,10 @@ impl Reader<'_> {
         }
         Ok(catalogue.stored_among(parts.iter().flatten().copied()))
     }
+}
+
+/// The refusal of a part that has nothing in it.
+pub fn empty(part: &str) -> Error {
+    Cause::Empty
+        .refuse(format!("{part} has no columns and no rows; export it again, or leave it out"))
 }

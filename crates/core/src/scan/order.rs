@@ -15,6 +15,8 @@ use crate::{Error, Result};
 
 /// The bytes of records by which each thread may be ahead: about a large Parquet row group.
 const LEAD_BYTES: usize = 64 << 20;
+/// Further threads share the lead of this many.
+const MOST_LEADS: usize = 4;
 
 pub(super) type Take<'a, T> = &'a mut (dyn FnMut(T) -> Result<()> + Send);
 
@@ -55,7 +57,8 @@ impl<T> Queue<'_, T> {
 
     /// Until something has gone out, nothing is known to be next, so there is no use in a lead.
     fn has_room(&self) -> bool {
-        self.next.is_some() && self.bytes < LEAD_BYTES * self.threads.saturating_sub(1)
+        self.next.is_some()
+            && self.bytes < LEAD_BYTES * self.threads.saturating_sub(1).min(MOST_LEADS)
     }
 }
 

@@ -19,6 +19,9 @@ use crate::parallel::lock;
 use crate::source::{Flaw, Parsed, Part, Record, Sieve};
 use crate::{Cause, Error, Result};
 
+/// What the result for a row may take, however short its record is.
+const ROW_BYTES: usize = 64;
+
 /// Rows that follow each other.
 pub(super) struct Typed {
     /// By column number; `None` for a column that they lack.
@@ -65,6 +68,7 @@ impl<'a, 's, T: Send> Pass<'a, 's, T> {
 
     /// Reads one part on all threads.
     pub fn read(&self, part: &dyn Part, number: usize) -> Result<()> {
+        self.reader.header(part, number)?;
         lock(&self.reader.places).set_unit(number, part.unit());
         self.order.start(rayon::current_num_threads());
         let read = || part.read(&mut Share::new(self, number));
@@ -186,7 +190,7 @@ impl<T> Sieve for Share<'_, '_, '_, T> {
         self.pass.order.check()?;
         let bytes: usize = records.iter().map(|record| record.size as usize).sum();
         progress.advance(records.len() as u64, bytes as u64);
-        self.bytes += bytes;
+        self.bytes += bytes + records.len() * ROW_BYTES;
 
         let origin = origin(self.part);
         if let (Some(last), Some(next)) = (self.positions.last(), records.first())

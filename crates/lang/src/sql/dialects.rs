@@ -67,6 +67,7 @@ const BASE: Dialect = Dialect {
     ignores_trailing_spaces: false,
     create_view: "CREATE OR REPLACE VIEW {name} AS\n{x};",
     delta_table: None,
+    casts_text: true,
     null_safe_equals: None,
 };
 
@@ -303,6 +304,7 @@ impl Dialect {
         },
         strict_concat: CONCAT,
         always_has_md5: false,
+        casts_text: false,
         pepper_parameter: "@pepper",
         // A failed cast only warns, but an overflow stops the query and quotes the expression.
         guard: "IF(EXP(LENGTH({message}) * IF({bad}, 1000, 0)), {x}, NULL)",
@@ -399,6 +401,7 @@ impl Dialect {
         // The message fails as a JSON path.
         guard: "CASE WHEN {bad} THEN json_extract('0', {message}) ELSE {x} END",
         hex_to_number: None,
+        casts_text: false,
         create_view: "DROP VIEW IF EXISTS {name};\nCREATE VIEW {name} AS\n{x};",
         ..BASE
     };

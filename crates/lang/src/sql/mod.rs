@@ -67,6 +67,8 @@ pub struct Dialect {
     create_view: Template,
     /// The Delta table at the location that is the `{literal}` or the `{identifier}`.
     delta_table: Option<Template>,
+    /// Whether `CAST` takes the names of `types`, and reads plainly written text as we do.
+    casts_text: bool,
     /// An equality that holds for two NULLs, if it is exact for Delta's types and joins quickly.
     null_safe_equals: Option<&'static str>,
 }

@@ -2,7 +2,7 @@
 
 use rowprint_values::Type;
 
-use super::{Dialect, PepperSql, fill};
+use super::{CAST, Dialect, PepperSql, fill};
 use crate::{Addition, Column, Expr, Fields, KeyPepper, Program, Result};
 
 impl Dialect {
@@ -17,6 +17,15 @@ impl Dialect {
         let template = self.delta_table.ok_or_else(|| self.cannot(cannot))?;
         let (literal, identifier) = (self.literal(location)?, self.identifier(location)?);
         Ok(fill(template, "", &[("literal", &literal), ("identifier", &identifier)]))
+    }
+
+    /// The plainly written values `x` of the column `name`, which has had other types, as `ty`.
+    pub fn cast(&self, name: &str, x: &str, ty: Type) -> Result<String> {
+        if !self.casts_text {
+            let what = format!("convert the older values of {name:?}; leave it out with --without");
+            return Err(self.cannot(what));
+        }
+        Ok(fill(CAST, x, &[("type", &self.type_name(ty))]))
     }
 
     /// Operands that agree in two rows exactly if `key` does, with NULL equal to NULL and whatever

@@ -10,8 +10,8 @@ use rowprint_core::catalogue::Catalogue;
 use rowprint_core::compare::{Comparison, Deletes, Keep, Request, compare};
 use rowprint_core::hash::hash128;
 use rowprint_core::index::Index;
-use rowprint_core::scan::{Piece, Scan};
-use rowprint_core::{Cause, Error, Result, Rows, Runtime};
+use rowprint_core::scan::{Piece, Scan, empty};
+use rowprint_core::{Error, Result, Rows, Runtime};
 
 use super::ReadOptions;
 use super::cells::hashes;
@@ -83,8 +83,8 @@ fn by_key(
             runtime,
         })
     })?;
-    if comparison.columns.is_empty() {
-        return Err(Cause::Empty.refuse("the source has no columns and no rows"));
+    if comparison.empty_part.is_some() || comparison.columns.is_empty() {
+        return Err(empty(comparison.empty_part.as_deref().unwrap_or("the source")));
     }
     send_inserts(&comparison, outlet)?;
     write_quarantine(settings, &comparison.quarantined, runtime)

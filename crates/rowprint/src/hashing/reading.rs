@@ -22,7 +22,7 @@ use crate::snapshot::Snapshot;
 #[allow(missing_docs, reason = "the settings are documented where they are defined")]
 pub struct ReadOptions {
     /// Take settings from this TOML file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = None::<&str>)]
     pub config: Option<PathBuf>,
     #[command(flatten)]
     pub meaning: Meaning,

@@ -17,14 +17,14 @@ pub(super) fn operand(
     dialect: &Dialect,
     alias: &str,
 ) -> rowprint_lang::Result<String> {
-    let cast = |sql: String, kind: &Type| format!("CAST({sql} AS {})", dialect.type_name(*kind));
     let read = |physical: &Physical| {
+        let stored = format!("{alias}.{}", dialect.identifier(&physical.name)?);
         let steps = casts(physical.reading.declared.kind, column.kind()).unwrap_or_default();
-        Ok(steps.iter().fold(format!("{alias}.{}", dialect.identifier(&physical.name)?), cast))
+        steps.into_iter().try_fold(stored, |sql, kind| dialect.cast(&column.name, &sql, kind))
     };
     let parts = column.stored.iter().rev().map(read).collect::<rowprint_lang::Result<Vec<_>>>()?;
     Ok(match &parts[..] {
-        [] => cast("NULL".into(), &column.kind()),
+        [] => "NULL".into(),
         [only] => only.clone(),
         _ => format!("COALESCE({})", parts.join(", ")),
     })
