@@ -1,6 +1,6 @@
 //! Writes a run's changed rows to new data files, from any number of threads.
 
-use std::io::{self, BufWriter, Write};
+use std::io::BufWriter;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -16,11 +16,12 @@ use rowprint_core::parallel::lock;
 use rowprint_core::{Context, Result};
 use rowprint_delta::{DataFile, NewFile};
 use rowprint_formats::write::parquet::{GROUP_BYTES, GROUP_ROWS, ParquetFile, RowGroup};
-use twox_hash::XxHash3_64;
 
-use super::draft::{DATA, Draft, bookkeeping};
+use super::draft::{Draft, bookkeeping};
 use super::state::{State, Written};
 use super::stored::Group;
+use super::summed::Summed;
+use super::sweep::DATA;
 
 /// A file is closed past this size, so that it syncs while the next is written.
 const FILE_BYTES: usize = 32 << 20;
@@ -56,27 +57,8 @@ struct Files {
 struct Open {
     path: String,
     schema: SchemaRef,
-    file: ParquetFile<BufWriter<Summed>>,
+    file: ParquetFile<BufWriter<Summed<NewFile>>>,
     groups: Vec<Range<u64>>,
-}
-
-struct Summed {
-    file: NewFile,
-    sum: XxHash3_64,
-    size: u64,
-}
-
-impl Write for Summed {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = self.file.write(bytes)?;
-        std::hash::Hasher::write(&mut self.sum, &bytes[..count]);
-        self.size += count as u64;
-        Ok(count)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
 }
 
 impl<'a> Appender<'a> {
@@ -149,11 +131,8 @@ impl<'a> Appender<'a> {
             Some(open) => open,
             none => {
                 let (path, file) = self.draft.create(DATA, "parquet")?;
-                let out = BufWriter::with_capacity(
-                    256 << 10,
-                    Summed { file, sum: XxHash3_64::new(), size: 0 },
-                );
-                let file = ParquetFile::new(out, &schema).doing(|| self.writing())?;
+                let file =
+                    ParquetFile::new(Summed::buffered(file), &schema).doing(|| self.writing())?;
                 none.insert(Open { path, schema, file, groups: Vec::new() })
             }
         };
@@ -164,14 +143,10 @@ impl<'a> Appender<'a> {
     fn close(&self, files: &mut Files) -> Result<()> {
         let Some(Open { path, file, groups, .. }) = files.open.take() else { return Ok(()) };
         let out = file.finish().doing(|| self.writing())?;
-        let Summed { file, sum, size } =
-            out.into_inner().map_err(|error| error.into_error()).doing(|| self.writing())?;
+        let (file, size, checksum) = Summed::finish(out).doing(|| self.writing())?;
         self.draft.finish(file);
         let rows = groups.iter().map(|numbers| numbers.end - numbers.start).sum();
-        files.closed.push((
-            Written { path, size, rows, checksum: std::hash::Hasher::finish(&sum) },
-            groups,
-        ));
+        files.closed.push((Written { path, size, rows, checksum }, groups));
         Ok(())
     }
 

@@ -1,11 +1,8 @@
 //! The next version of a table: files that nobody reads until one commit names them all.
-//!
-//! Each file's name holds the Delta version that it is meant for. Once that version is taken,
-//! any file meant for it that the commit does not name is rubbish, whoever wrote it. So a run
-//! that wins clears up after those that lost or died, and never harms one that may yet win.
 
+use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use arrow::datatypes::Field;
@@ -19,11 +16,20 @@ use rowprint_delta::{Commit, Committed, DataFile, NewFile, Store};
 use rowprint_values::Type;
 
 use super::state::{FORMAT, Note, State};
+use super::summed::Summed;
+use super::sweep::{INDEX, STATE, name_for};
 use super::{Table, storage};
 
-pub(super) const DATA: &str = "data";
-const INDEX: &str = "_rowprint/index";
-const STATE: &str = "_rowprint/state";
+/// What a commit does to the data files.
+pub(crate) struct Change {
+    pub operation: &'static str,
+    pub add: Vec<DataFile>,
+    pub remove: Vec<String>,
+    /// False if the table's rows stay as they are.
+    pub changes_data: bool,
+    /// Whether a run in progress can still commit after it.
+    pub only_tidies: bool,
+}
 
 /// A commit in the making. Dropped without one, it deletes its files.
 pub(crate) struct Draft<'a> {
@@ -34,7 +40,7 @@ pub(crate) struct Draft<'a> {
 }
 
 /// An index that has been written.
-pub(crate) struct WrittenIndex(Root, Vec<String>);
+pub(crate) struct WrittenIndex(Root, BTreeMap<String, u64>);
 
 impl WrittenIndex {
     pub fn store_in(self, state: &mut State) {
@@ -44,7 +50,7 @@ impl WrittenIndex {
 
 impl<'a> Draft<'a> {
     pub fn new(table: &'a Table) -> Self {
-        let version = table.log.as_ref().map_or(0, |log| log.version() + 1);
+        let version = table.next_version();
         Self { table, version, created: Mutex::default(), syncing: Mutex::default() }
     }
 
@@ -54,8 +60,7 @@ impl<'a> Draft<'a> {
 
     /// Starts a file in `folder`, and returns its path.
     pub(super) fn create(&self, folder: &str, extension: &str) -> Result<(String, NewFile)> {
-        let path =
-            format!("{folder}/v{:08}-{:016x}.{extension}", self.version, rand::random::<u64>());
+        let path = name_for(self.version, folder, extension);
         lock(&self.created).push(path.clone());
         self.store().create(&path).map(|file| (path, file)).map_err(storage)
     }
@@ -66,7 +71,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Waits until all finished files are durable.
-    pub(super) fn wait(&self) -> Result<()> {
+    pub fn wait(&self) -> Result<()> {
         let threads = std::mem::take(&mut *lock(&self.syncing));
         let join = |thread: JoinHandle<_>| {
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -77,25 +82,61 @@ impl<'a> Draft<'a> {
 
     /// Writes the index that follows `index`, with which `comparison` was made.
     pub fn write_index(&self, comparison: &Comparison, index: &Index) -> Result<WrittenIndex> {
-        let (path, mut file) = self.create(INDEX, "pack")?;
-        let mut buffered = std::io::BufWriter::with_capacity(256 << 10, &mut file);
-        let (root, packs) = comparison.write_index(index, &path, &mut buffered)?;
-        buffered
-            .into_inner()
-            .map_err(|error| error.into_error())
-            .doing(|| format!("writing {path}"))?;
+        let (path, file) = self.create(INDEX, "pack")?;
+        let mut out = Summed::buffered(file);
+        let (root, packs) = comparison.write_index(index, &path, &mut out)?;
+        let (file, _, checksum) = Summed::finish(out).doing(|| format!("writing {path}"))?;
         self.finish(file);
-        Ok(WrittenIndex(root, packs))
+        let summed = |pack: String| {
+            let checksum = self.table.state.packs.get(&pack).copied().unwrap_or(checksum);
+            (pack, checksum)
+        };
+        Ok(WrittenIndex(root, packs.into_iter().map(summed).collect()))
     }
 
-    /// Makes `state` the table's, with the data files `add`.
+    /// Makes `state` the table's, with the data files `add`. If the table has only been tidied
+    /// meanwhile, by `compact` or by another engine, the commit goes on top of that.
     pub fn commit(
         self,
         operation: &'static str,
         mut state: State,
         add: Vec<DataFile>,
     ) -> Result<()> {
-        state.version = self.version;
+        let changes_data = !add.is_empty();
+        let change =
+            Change { operation, add, remove: Vec::new(), changes_data, only_tidies: false };
+        let added = state.files[self.table.state.files.len()..].to_vec();
+        let mut base = self.table.clone();
+        while self.attempt(&base, state.clone(), &change)?.is_none() {
+            let is_only_tidied = |newer: &Table| {
+                base.log.is_some()
+                    && newer.next_version() > base.next_version()
+                    && newer.state.changed_in == base.state.changed_in
+            };
+            base = Table::load(self.store())?.filter(is_only_tidied).ok_or_else(|| self.lost())?;
+            state.files = [&base.state.files[..], &added].concat();
+            state.retired.clone_from(&base.state.retired);
+            state.rewrites.clone_from(&base.state.rewrites);
+        }
+        Ok(())
+    }
+
+    /// Makes `state` the table's, unless anything else was committed meanwhile. Returns the table
+    /// with that state, which is good for sweeping only.
+    pub fn commit_change(self, state: State, change: &Change) -> Result<Table> {
+        self.attempt(self.table, state, change)?.ok_or_else(|| self.lost())
+    }
+
+    fn lost(&self) -> Error {
+        Error::LostRace(self.store().to_string())
+    }
+
+    /// `None` if the version after `base` is taken.
+    fn attempt(&self, base: &Table, mut state: State, change: &Change) -> Result<Option<Table>> {
+        state.version = base.next_version();
+        if !change.only_tidies {
+            state.changed_in = state.version;
+        }
         let bytes = serde_json::to_vec(&state).doing(|| "writing the table's state".into())?;
         let (path, mut file) = self.create(STATE, "json")?;
         file.write_all(&bytes).doing(|| format!("writing {path}"))?;
@@ -103,51 +144,32 @@ impl<'a> Draft<'a> {
         self.wait()?;
 
         let note = Note { format: FORMAT, state: path.clone(), checksum: checksum(&bytes) };
-        let note = serde_json::to_string(&note).doing(|| "writing the table's state".into())?;
-        let changes_data = !add.is_empty();
         let commit = Commit {
-            operation,
-            columns: fields(&state),
-            add,
-            remove: Vec::new(),
-            note,
-            changes_data,
+            operation: change.operation,
+            columns: user_fields(&state).into_iter().chain(bookkeeping()).collect(),
+            add: change.add.clone(),
+            remove: change.remove.clone(),
+            note: serde_json::to_string(&note).doing(|| "writing the table's state".into())?,
+            changes_data: change.changes_data,
         };
-        let committed = rowprint_delta::commit(self.store(), self.table.log.as_deref(), commit);
+        let committed = rowprint_delta::commit(self.store(), base.log.as_deref(), commit);
         if committed
             .as_ref()
             .map_or_else(|error| error.may_have_committed(), |outcome| *outcome == Committed::Won)
         {
             lock(&self.created).clear();
         }
-        match committed.map_err(storage)? {
-            Committed::Lost => return Err(Error::LostRace(self.store().to_string())),
-            Committed::Won => self.sweep(&state, &path),
+        if committed.map_err(storage)? == Committed::Lost {
+            return Ok(None);
         }
-        Ok(())
-    }
-
-    /// Deletes what no version from ours on can need. What it fails to, the next run will.
-    fn sweep(&self, state: &State, state_path: &str) {
-        let is_needed =
-            |path: &str| path == state_path || state.packs.iter().any(|pack| pack == path);
-        for entry in
-            [INDEX, STATE, DATA].iter().flat_map(|folder| self.store().list(folder)).flatten()
-        {
-            let is_rubbish =
-                version_of(&entry.path).is_some_and(|version| match entry.path.starts_with(DATA) {
-                    // Older data files are Delta's to account for.
-                    true => {
-                        version == self.version
-                            && state.files.iter().rev().all(|file| file.path != entry.path)
-                    }
-                    false => version <= self.version && !is_needed(&entry.path),
-                });
-            if is_rubbish {
-                self.store().delete(&entry.path).ok();
-            }
+        state.path = path;
+        let table = Table { state: Arc::new(state), ..base.clone() };
+        // What cannot be deleted now, the next run will.
+        table.sweep().ok();
+        if change.only_tidies {
+            self.store().delete(&base.state.path).ok();
         }
-        self.store().evict(&is_needed).ok();
+        Ok(Some(table))
     }
 }
 
@@ -166,22 +188,11 @@ pub(super) fn bookkeeping() -> [Field; 3] {
         .map(|(name, kind)| Field::new(name, kind.arrow(), true))
 }
 
-/// The Delta schema: the user's columns in the user's order, then ours.
-fn fields(state: &State) -> Vec<Field> {
+/// The user's physical columns, in the user's order.
+pub(super) fn user_fields(state: &State) -> Vec<Field> {
     let columns =
         state.columns_in(&state.runs).into_iter().map(|id| &state.catalogue.columns()[id]);
-    columns
-        .flat_map(|column| &column.stored)
-        .map(|physical| physical.field())
-        .chain(bookkeeping())
-        .collect()
-}
-
-/// The version that one of our files, finished or not, was meant for.
-pub(super) fn version_of(path: &str) -> Option<u64> {
-    let (folder, name) = path.rsplit_once('/')?;
-    let (version, _) = name.trim_start_matches('.').strip_prefix('v')?.split_once('-')?;
-    version.parse().ok().filter(|_| version.len() >= 8 && [DATA, INDEX, STATE].contains(&folder))
+    columns.flat_map(|column| &column.stored).map(|physical| physical.field()).collect()
 }
 
 pub(super) fn may_have_committed(error: &Error) -> bool {

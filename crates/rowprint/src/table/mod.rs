@@ -4,9 +4,12 @@ mod append;
 mod draft;
 mod log;
 mod rehash;
+mod rewrites;
 mod select;
 mod state;
 mod stored;
+mod summed;
+mod sweep;
 mod timeline;
 mod views;
 
@@ -15,13 +18,16 @@ use std::sync::Arc;
 
 use rowprint_core::index::Index;
 use rowprint_core::{Error, Result};
-use rowprint_delta::{Log, Store};
+use rowprint_delta::{DataFile, Log, Store};
 
 pub(crate) use append::Appender;
 pub(crate) use draft::Draft;
+pub use rewrites::Rewritten;
 pub(crate) use select::Select;
 pub use state::Run;
 pub(crate) use state::{Setup, State};
+pub(crate) use stored::Group;
+pub(crate) use timeline::{Timeline, key_hashes};
 pub use views::Query;
 pub(crate) use views::{RESERVED, with_op};
 
@@ -58,7 +64,7 @@ impl Table {
         }
         let entries = store.list("").map_err(storage)?;
         let is_foreign =
-            |path: &str| !path.starts_with("_delta_log/") && draft::version_of(path) != Some(0);
+            |path: &str| !path.starts_with("_delta_log/") && sweep::version_of(path) != Some(0);
         if let Some(entry) = entries.iter().find(|entry| is_foreign(&entry.path)) {
             // Another run may have made the table since we looked.
             return Self::load(&store)?.ok_or_else(|| {
@@ -122,13 +128,20 @@ impl Table {
     pub(crate) fn explain(&self, error: Error) -> Error {
         let is_symptom = matches!(error, Error::Io { .. } | Error::DamagedIndex(_))
             && !draft::may_have_committed(&error);
-        let version = || Log::open(&self.store).map(|log| log.map(|log| log.version()));
-        if is_symptom
-            && version().is_ok_and(|version| version != self.log.as_ref().map(|log| log.version()))
-        {
+        if is_symptom && self.has_moved_on() {
             return Error::LostRace(self.store.to_string());
         }
         error
+    }
+
+    /// Whether anything has been committed since it was opened.
+    pub(crate) fn has_moved_on(&self) -> bool {
+        let latest = Log::open(&self.store);
+        latest.is_ok_and(|log| log.map_or(0, |log| log.version() + 1) != self.next_version())
+    }
+
+    fn next_version(&self) -> u64 {
+        self.log.as_ref().map_or(0, |log| log.version() + 1)
     }
 
     /// The runs, oldest first.
@@ -143,6 +156,15 @@ impl Table {
 
     pub(crate) fn state(&self) -> &State {
         &self.state
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// The data files that the table has now, whoever wrote them.
+    pub(crate) fn files(&self) -> Result<Vec<DataFile>> {
+        self.log.as_ref().map_or(Ok(Vec::new()), |log| log.files()).map_err(storage)
     }
 
     /// The number of the last run, or 0.

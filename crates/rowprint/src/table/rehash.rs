@@ -90,7 +90,11 @@ impl Table {
     }
 
     /// The stored keys that `catalogue` reads as `wanted`.
-    fn spellings_of(&self, catalogue: &Catalogue, wanted: KeyHash) -> Result<Vec<String>> {
+    pub(crate) fn spellings_of(
+        &self,
+        catalogue: &Catalogue,
+        wanted: KeyHash,
+    ) -> Result<Vec<String>> {
         let key = catalogue.key();
         let spellings = self.groups(0..=self.last_run())?.par_bridge().map(|group| {
             let Some(rows) = group?.outline(catalogue, &key)?.rows else { return Ok(Vec::new()) };
@@ -123,23 +127,41 @@ impl Table {
         until: u64,
         runtime: &Runtime,
     ) -> Result<Comparison> {
+        let columns = self.indexed_columns(catalogue, until);
+        self.compare_live(catalogue, until, columns, &Index::empty(), Keep::Nothing, runtime)
+    }
+
+    /// The columns that an index of the rows after run `until` is made from.
+    pub(crate) fn indexed_columns(&self, catalogue: &Catalogue, until: u64) -> Vec<ColumnId> {
         let mut columns = self.state.columns_in(self.state.runs_until(until));
-        let is_needed = |id: &ColumnId| {
+        columns.retain(|id| {
             catalogue.columns()[*id].role.is_compared() || catalogue.carried().contains(id)
-        };
-        columns.retain(is_needed);
+        });
+        columns
+    }
+
+    /// Compares the rows that were live after run `until`, as a whole snapshot, with `index`.
+    pub(crate) fn compare_live(
+        &self,
+        catalogue: &Catalogue,
+        until: u64,
+        columns: Vec<ColumnId>,
+        index: &Index,
+        keep: Keep,
+        runtime: &Runtime,
+    ) -> Result<Comparison> {
         let source = Batches::new(
             &format!("the history in {self}"),
             Select::live(catalogue, until, columns).run(self, runtime)?,
         );
         let replayed = compare(Request {
             source: &source,
-            index: &Index::empty(),
+            index,
             catalogue: catalogue.clone(),
             leniency: &Leniency::default(),
-            deletes: Deletes::None,
+            deletes: Deletes::All,
             as_of: crate::time::now(),
-            keep: Keep::Nothing,
+            keep,
             checks_names: false,
             is_replay: true,
             spellings: &[],

@@ -2,6 +2,8 @@
 //!
 //! It is one immutable JSON file, named by the Delta commit that it belongs to.
 
+use std::collections::BTreeMap;
+
 use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
 use rowprint_core::compare::{Counts, Time};
 use rowprint_core::hash::checksum;
@@ -11,6 +13,7 @@ use rowprint_core::{Error, Result};
 use rowprint_delta::{Log, Store};
 use serde::{Deserialize, Serialize};
 
+use super::rewrites::Rewrite;
 use super::storage;
 use crate::settings::{Given, Settings};
 
@@ -31,17 +34,27 @@ pub(super) struct Note {
 pub(crate) struct State {
     /// The Delta version that names this state.
     pub version: u64,
+    /// The last version that did more than tidy. What was begun before it cannot be committed.
+    pub changed_in: u64,
+    /// The file that it is in.
+    #[serde(skip)]
+    pub path: String,
     pub catalogue: Catalogue,
     /// Stored settings other than the catalogue's.
     settings: Given,
     pub runs: Vec<Run>,
+    /// The number that the next run gets. None is used twice.
+    pub next_run: u64,
+    pub rewrites: Vec<Rewrite>,
     /// Runs refer to these by their place, as most have the same.
     pub setups: Vec<Setup>,
     /// The data files that we wrote and have not removed.
     pub files: Vec<Written>,
+    /// Data files that have left the table but may still have readers, and when they left.
+    pub retired: BTreeMap<String, Time>,
     pub index: Option<Root>,
-    /// The files that the index needs.
-    pub packs: Vec<String>,
+    /// The files that the index needs, and their checksums.
+    pub packs: BTreeMap<String, u64>,
     /// See [`Survey::spellings`](rowprint_core::source::Survey::spellings).
     pub spellings: Vec<String>,
 }
@@ -93,13 +106,18 @@ impl State {
     pub fn new() -> Self {
         Self {
             version: 0,
+            changed_in: 0,
+            path: String::new(),
+            next_run: 1,
+            rewrites: Vec::new(),
+            retired: BTreeMap::new(),
             catalogue: Catalogue::new(rand::random()),
             settings: Given::new(),
             runs: Vec::new(),
             setups: Vec::new(),
             files: Vec::new(),
             index: None,
-            packs: Vec::new(),
+            packs: BTreeMap::new(),
             spellings: Vec::new(),
         }
     }
@@ -130,6 +148,7 @@ impl State {
         let mut state: Self =
             serde_json::from_slice(&bytes).map_err(|e| damaged(format!("{}: {e}", note.state)))?;
         state.catalogue.index_names();
+        state.path = note.state;
         Ok(state)
     }
 
@@ -141,6 +160,17 @@ impl State {
     /// Stores all of `settings` but their meaning, which is the catalogue's to keep.
     pub fn remember(&mut self, settings: &Settings) {
         self.settings = Settings { meaning: Meaning::default(), ..settings.clone() }.given();
+    }
+
+    /// Adds a run, whose number is [`Self::next_run`] or later.
+    pub fn record(&mut self, run: Run) {
+        self.next_run = run.number + 1;
+        self.runs.push(run);
+    }
+
+    /// The files with the rows that rewrites have replaced.
+    pub fn kept_files(&self) -> impl Iterator<Item = &Written> {
+        self.rewrites.iter().flat_map(|rewrite| &rewrite.kept_files)
     }
 
     /// The place of `setup`, which is added if it is new.

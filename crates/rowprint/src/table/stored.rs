@@ -36,8 +36,7 @@ impl Table {
         &self,
         runs: RangeInclusive<u64>,
     ) -> Result<impl Iterator<Item = Result<Group>> + Send + use<>> {
-        let mut files =
-            self.log.as_ref().map_or(Ok(Vec::new()), |log| log.files()).map_err(storage)?;
+        let mut files = self.files()?;
         files.retain(|file| {
             file.runs.is_none_or(|(first, last)| {
                 first as u64 <= *runs.end() && last as u64 >= *runs.start()

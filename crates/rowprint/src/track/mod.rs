@@ -132,7 +132,7 @@ impl Job<'_> {
         let Self { table, options, runtime, moment, .. } = self;
         let draft = Draft::new(table);
         let appender =
-            Appender::new(&draft, table.last_run() + 1, moment.time, catalogue.key_fields());
+            Appender::new(&draft, table.state().next_run, moment.time, catalogue.key_fields());
         let insert = |rows: arrow::array::RecordBatch| {
             let count = rows.num_rows();
             appender.push(rows, std::iter::repeat_n(Op::Insert, count))
@@ -239,7 +239,7 @@ impl Job<'_> {
             if parts.len() > 1 { format!(" and {} more", parts.len() - 1) } else { String::new() };
         let setup = Setup { columns: self.columns(comparison), settings: self.settings.given() };
         let run = Run {
-            number: self.table.last_run() + 1,
+            number: state.next_run,
             as_of: self.moment.time,
             recorded_at: now(),
             source: format!("{}{more}", parts.first().map_or("", String::as_str)),
@@ -248,7 +248,7 @@ impl Job<'_> {
             counts: comparison.counts,
             setup: state.place_of(setup),
         };
-        state.runs.push(run);
+        state.record(run);
         state.catalogue = comparison.catalogue.clone();
         state.remember(&self.lasting);
         // Records that stayed live without being seen may still have the earlier spellings.

@@ -65,7 +65,7 @@ impl Job<'_> {
         );
         let (outcome, run) = match self.moment.repeats {
             Some(run) => (Outcome::AlreadyApplied, run.number),
-            None => (Outcome::Applied, self.table.last_run() + 1),
+            None => (Outcome::Applied, self.table.state().next_run),
         };
 
         let as_of = show(self.moment.time);

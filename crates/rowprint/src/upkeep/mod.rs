@@ -1,1 +1,7 @@
-//! Checking, tidying, repairing and erasing a history.
+//! Checking, tidying and repairing a table.
+
+mod verify;
+
+pub use verify::{Verified, verify};
+
+pub use crate::table::Rewritten;

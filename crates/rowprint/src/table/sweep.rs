@@ -1,0 +1,64 @@
+//! Our files that no version of the table needs.
+//!
+//! Each file's name holds the Delta version that it was meant for. A run can no longer commit
+//! once the table has changed in that version or a later one, so what it wrote is rubbish. A run
+//! that wins thus clears up after those that lost or died, and never harms one that may yet win.
+
+use std::collections::HashSet;
+
+use rowprint_core::Result;
+use rowprint_delta::Entry;
+
+use super::{Table, storage};
+
+pub(super) const DATA: &str = "data";
+pub(super) const INDEX: &str = "_rowprint/index";
+pub(super) const STATE: &str = "_rowprint/state";
+pub(super) const KEPT: &str = "_rowprint/kept";
+
+/// Files that the state does not name.
+pub(crate) struct Strays {
+    /// Those that nobody can commit any more.
+    pub rubbish: Vec<Entry>,
+    /// Those of a run that may still be in progress.
+    pub pending: Vec<Entry>,
+}
+
+impl Table {
+    pub(crate) fn strays(&self) -> Result<Strays> {
+        let state = &self.state;
+        let written = state.files.iter().chain(state.kept_files()).map(|file| &file.path);
+        let named: HashSet<&String> = written
+            .chain(state.packs.keys())
+            .chain(state.retired.keys())
+            .chain([&state.path])
+            .collect();
+        let mut entries = self.store.list(DATA).map_err(storage)?;
+        entries.extend(self.store.list("_rowprint").map_err(storage)?);
+        entries.retain(|entry| version_of(&entry.path).is_some() && !named.contains(&entry.path));
+        let (rubbish, pending) =
+            entries.into_iter().partition(|e| version_of(&e.path) <= Some(state.changed_in));
+        Ok(Strays { rubbish, pending })
+    }
+
+    /// Deletes as much of the rubbish as it can, and all cached copies but those of the index.
+    pub(crate) fn sweep(&self) -> Result<()> {
+        let rubbish = self.strays()?.rubbish;
+        let deleted: Vec<_> = rubbish.iter().map(|entry| self.store.delete(&entry.path)).collect();
+        let evicted = self.store.evict(&|path| self.state.packs.contains_key(path));
+        deleted.into_iter().chain([evicted]).collect::<Result<(), _>>().map_err(storage)
+    }
+}
+
+/// A new name in `folder`, for a file that is meant for `version`.
+pub(super) fn name_for(version: u64, folder: &str, extension: &str) -> String {
+    format!("{folder}/v{version:08}-{:016x}.{extension}", rand::random::<u64>())
+}
+
+/// The version that one of our files, finished or not, was meant for.
+pub(crate) fn version_of(path: &str) -> Option<u64> {
+    let (folder, name) = path.rsplit_once('/')?;
+    let (version, _) = name.trim_start_matches('.').strip_prefix('v')?.split_once('-')?;
+    let is_ours = version.len() >= 8 && [DATA, INDEX, STATE, KEPT].contains(&folder);
+    version.parse().ok().filter(|_| is_ours)
+}

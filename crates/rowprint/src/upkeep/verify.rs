@@ -1,0 +1,227 @@
+//! Checks a table from the bottom up: its files, then its rows, then its index.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Mutex;
+
+use arrow::array::AsArray;
+use arrow::datatypes::TimestampMicrosecondType;
+use rayon::prelude::*;
+use rowprint_core::catalogue::AS_OF;
+use rowprint_core::compare::{Keep, Op};
+use rowprint_core::parallel::lock;
+use rowprint_core::{Error, Result, Runtime};
+use rowprint_values::{Type, conform};
+use serde::Serialize;
+
+use crate::table::{Group, Table, Timeline, key_hashes};
+
+/// The result of [`verify`].
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
+pub struct Verified {
+    /// What is wrong, each with its way out. The table is sound if there is nothing.
+    pub findings: Vec<String>,
+    /// Files that were held against the checksum that they were written with.
+    pub files_by_checksum: usize,
+    /// Files that another engine has written, which were read in full.
+    pub files_by_content: usize,
+    /// The runs.
+    pub runs: usize,
+    /// The stored rows.
+    pub rows: u64,
+    /// All this in words.
+    pub message: String,
+}
+
+/// Reads the whole table at `location`, and says what is not as rowprint left it.
+pub fn verify(location: &str, runtime: &Runtime) -> Result<Verified> {
+    let mut verified = Verified::default();
+    let checked = Table::open(location).and_then(|table| {
+        let checked = runtime.run(|| verified.check(&table, runtime));
+        // A run that commits meanwhile deletes files, which is no damage.
+        let is_clean = checked.is_ok() && verified.findings.is_empty();
+        if !is_clean && table.has_moved_on() {
+            return Err(Error::LostRace(table.to_string()));
+        }
+        checked
+    });
+    if let Err(error) = checked {
+        verified.findings.push(as_finding(error)?);
+    }
+    let Verified { runs, rows, files_by_checksum, files_by_content, .. } = verified;
+    verified.message = match verified.findings.len() {
+        0 => format!(
+            "{location} is sound. Runs: {runs}; stored rows: {rows}; files: {}.",
+            files_by_checksum + files_by_content
+        ),
+        count => format!("{location} is not sound. Findings: {count}."),
+    };
+    Ok(verified)
+}
+
+impl Verified {
+    fn check(&mut self, table: &Table, runtime: &Runtime) -> Result<()> {
+        let state = table.state();
+        self.runs = state.runs.len();
+        let is_in_order = state.runs.is_sorted_by(|a, b| a.number < b.number && a.as_of <= b.as_of);
+        if !is_in_order || table.last_run() >= state.next_run {
+            self.findings.push(restore("the runs are not in the order of their times"));
+        }
+        // Each step takes for granted what the one before has checked.
+        self.check_files(table, runtime)?;
+        if self.findings.is_empty() {
+            self.check_rows(table, runtime)?;
+        }
+        let is_history_sound = self.findings.is_empty();
+        self.files_by_checksum += state.packs.len();
+        let mut damage = index_damage(table)?;
+        if damage.is_none() && is_history_sound {
+            damage = index_mismatch(table, runtime)?;
+        }
+        self.findings.extend(damage.map(|damage| {
+            format!(
+                "the index is damaged: {damage}; `rowprint compact` rebuilds it from the history"
+            )
+        }));
+        Ok(())
+    }
+
+    fn check_files(&mut self, table: &Table, runtime: &Runtime) -> Result<()> {
+        let (state, live) = (table.state(), table.files()?);
+        let mut foreign: HashSet<&String> = live.iter().map(|file| &file.path).collect();
+        let ours = state.files.iter().filter(|file| foreign.remove(&file.path));
+        let ours: Vec<_> = ours.chain(state.kept_files()).collect();
+        (self.files_by_checksum, self.files_by_content) = (ours.len(), foreign.len());
+        let by_checksum = ours
+            .par_iter()
+            .map(|file| runtime.progress.check().and(table.damage_of(&file.path, file.checksum)));
+        let by_content = foreign.par_iter().map(|path| {
+            let read = |group: Group| group.read(|_| true, None)?.try_for_each(|b| b.map(drop));
+            let read = Group::all_of(table.store(), path)
+                .and_then(|groups| groups.into_iter().try_for_each(read));
+            Ok(read.err().map(|error| error.to_string()))
+        });
+        let damage: Vec<Option<String>> = by_checksum.chain(by_content).collect::<Result<_>>()?;
+        self.findings.extend(damage.into_iter().flatten().map(restore));
+        Ok(())
+    }
+
+    fn check_rows(&mut self, table: &Table, runtime: &Runtime) -> Result<()> {
+        let (catalogue, tallies) = (&table.state().catalogue, Mutex::new(BTreeMap::new()));
+        let times: HashMap<u64, i64> =
+            table.runs().iter().map(|run| (run.number, run.as_of.timestamp_micros())).collect();
+        let timeline = Timeline::new(table.groups(0..=u64::MAX)?, |group| {
+            runtime.progress.check()?;
+            let outline = group.outline(catalogue, &catalogue.key())?;
+            let Some(rows) = &outline.rows else { return Ok(Vec::new()) };
+            let (mut stamps, mut tallies) = (times_of(group)?.into_iter(), lock(&tallies));
+            for events in outline.events.chunk_by(|a, b| a == b) {
+                let run = u64::from(events[0].run);
+                let (tally, time): (&mut Tally, _) =
+                    (tallies.entry(run).or_default(), times.get(&run));
+                tally.ops[events[0].op as usize] += events.len() as u64;
+                tally.mistimed += stamps
+                    .by_ref()
+                    .take(events.len())
+                    .filter(|at| at.as_ref() == time)
+                    .count()
+                    .abs_diff(events.len());
+            }
+            drop(tallies);
+            Ok(key_hashes(catalogue, rows)?.into_iter().zip(outline.events).collect())
+        })?;
+
+        let mut tallies = lock(&tallies);
+        self.rows = tallies.values().flat_map(|tally| tally.ops).sum();
+        for run in table.runs() {
+            let (Tally { ops, mistimed }, number) =
+                (tallies.remove(&run.number).unwrap_or_default(), run.number);
+            for (op, found) in Op::ALL.into_iter().zip(ops) {
+                let (recorded, op) = (*count_of(&mut run.counts.clone(), op), op.name());
+                self.findings.extend((found != recorded).then(|| {
+                    restore(format!("run {number} stored {recorded} {op} rows, and has {found}"))
+                }));
+            }
+            self.findings.extend((mistimed > 0).then(|| {
+                restore(format!("{mistimed} rows of run {number} do not have its {AS_OF}"))
+            }));
+        }
+        let unknown = |run| restore(format!("there are rows of run {run}, which is not recorded"));
+        self.findings.extend(tallies.keys().map(unknown));
+        if let Some(key) = timeline.first_fault() {
+            self.findings.push(restore(format!(
+                "key {} has versions that overlap, or one that never opens",
+                table.spellings_of(catalogue, key)?.join(" and ")
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// The stored rows of one run.
+#[derive(Default)]
+struct Tally {
+    ops: [u64; Op::ALL.len()],
+    mistimed: usize,
+}
+
+/// Where `counts` has the rows that do `op`.
+pub(super) fn count_of(counts: &mut rowprint_core::compare::Counts, op: Op) -> &mut u64 {
+    match op {
+        Op::Insert => &mut counts.inserted,
+        Op::Update => &mut counts.updated,
+        Op::Overwrite => &mut counts.overwritten,
+        Op::Delete => &mut counts.deleted,
+    }
+}
+
+fn times_of(group: &Group) -> Result<Vec<Option<i64>>> {
+    let mut times = Vec::new();
+    for batch in group.read(|name| name == AS_OF, None)? {
+        for column in batch?.columns() {
+            let (column, _) = conform(column, &Type::TimestampTz.into());
+            times.extend(column.as_primitive::<TimestampMicrosecondType>());
+        }
+    }
+    Ok(times)
+}
+
+/// The first of the index's files that is not as it was written.
+pub(super) fn index_damage(table: &Table) -> Result<Option<String>> {
+    let packs = table.state().packs.par_iter();
+    let damage = packs.map(|(path, &checksum)| table.damage_of(path, checksum));
+    damage.find_map_first(Result::transpose).transpose()
+}
+
+/// How the index differs from the live rows, if it does.
+pub(super) fn index_mismatch(table: &Table, runtime: &Runtime) -> Result<Option<String>> {
+    let (catalogue, last) = (&table.state().catalogue, table.last_run());
+    let compared = table.index().and_then(|index| {
+        index.check()?;
+        let columns = table.indexed_columns(catalogue, last);
+        table.compare_live(catalogue, last, columns, &index, Keep::Nothing, runtime)
+    });
+    match compared.map(|comparison| comparison.counts.changes()) {
+        Ok(0) => Ok(None),
+        Ok(keys) => Ok(Some(format!("it differs from the history in {keys} keys"))),
+        Err(Error::DamagedIndex(damage)) => Ok(Some(damage)),
+        Err(other) => Err(other),
+    }
+}
+
+fn restore(problem: impl std::fmt::Display) -> String {
+    format!("{problem}; restore the table from a backup")
+}
+
+/// Damage is a finding. A table that cannot be reached, or is not ours, is an error.
+fn as_finding(error: Error) -> Result<String> {
+    use rowprint_delta::Error::{Log, Unsupported};
+    match &error {
+        Error::DamagedTable(_) | Error::Refused(_) => Ok(error.to_string()),
+        Error::Io { source, .. }
+            if matches!(source.downcast_ref(), Some(Log { .. } | Unsupported { .. })) =>
+        {
+            Ok(source.to_string())
+        }
+        _ => Err(error),
+    }
+}
