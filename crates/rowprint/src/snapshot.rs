@@ -1,14 +1,19 @@
 //! From what the user names to a source.
 
+use std::io::BufReader;
 use std::path::Path;
 
 use rowprint_core::settings::Layout;
-use rowprint_core::source::Source;
+use rowprint_core::source::{Hints, Part, Source};
 use rowprint_core::{Context, Error, Result, Rows, Runtime};
-use rowprint_delta::Store;
+use rowprint_delta::{Reader, Store};
 use rowprint_formats::read::{Batches, Files, Input, Remote};
+use rowprint_values::Type;
 
 use crate::table::{Query, Table, storage};
+
+/// An object is read this far ahead, which takes several requests at once.
+const READ_AHEAD: usize = 8 << 20;
 
 /// The whole state of a table at one time.
 pub enum Snapshot {
@@ -16,6 +21,8 @@ pub enum Snapshot {
     At(Vec<String>),
     /// Rows that are at hand, and a name for them in messages.
     Rows(String, Rows),
+    /// A location, and what the table's log is to call it.
+    Labelled(String, String),
 }
 
 impl From<&str> for Snapshot {
@@ -28,6 +35,10 @@ impl Snapshot {
     pub(crate) fn open(self, layout: &Layout, runtime: &Runtime) -> Result<Box<dyn Source>> {
         let locations = match self {
             Self::Rows(name, rows) => return Ok(Box::new(Batches::new(&name, rows))),
+            Self::Labelled(location, label) => {
+                let source = Self::from(&*location).open(layout, runtime)?;
+                return Ok(Box::new(Labelled { source, location, label }));
+            }
             Self::At(locations) => locations,
         };
         for location in &locations {
@@ -54,24 +65,73 @@ fn is_table(location: &str) -> Result<bool> {
     Ok(!log.map_err(storage)?.is_empty())
 }
 
+struct Labelled {
+    source: Box<dyn Source>,
+    location: String,
+    label: String,
+}
+
+impl Source for Labelled {
+    fn parts(&self) -> Vec<String> {
+        let parts = self.source.parts();
+        parts.iter().map(|part| part.replacen(&self.location, &self.label, 1)).collect()
+    }
+
+    fn open(&self, part: usize, hints: &Hints) -> Result<Box<dyn Part + '_>> {
+        self.source.open(part, hints)
+    }
+
+    fn types(&self) -> Result<Vec<(String, Type)>> {
+        self.source.types()
+    }
+
+    fn size(&self) -> Option<u64> {
+        self.source.size()
+    }
+
+    fn can_reopen(&self) -> bool {
+        self.source.can_reopen()
+    }
+}
+
 struct S3;
+
+impl S3 {
+    fn object(location: &str) -> Result<Reader> {
+        let nothing =
+            || Error::Usage(format!("there is neither an object nor a folder at {location}"));
+        let parts = location.rsplit_once('/');
+        let (folder, name) = parts
+            .filter(|(folder, name)| *folder != "s3:/" && !name.is_empty())
+            .ok_or_else(nothing)?;
+        let object = Store::open(folder).and_then(|store| store.reader(name));
+        object.map_err(|error| if error.is_not_found() { nothing() } else { storage(error) })
+    }
+}
 
 impl Remote for S3 {
     fn list(&self, location: &str) -> Result<Vec<String>> {
         let entries = Store::open(location).and_then(|store| store.list("")).map_err(storage)?;
+        // Consoles mark a folder with an empty object of its name.
+        let is_marker = |at: usize| {
+            let (entry, folder) = (&entries[at], format!("{}/", entries[at].path));
+            let next = entries.get(entries.partition_point(|other| other.path < folder));
+            let has_content = next.is_some_and(|next| next.path.starts_with(&folder));
+            entry.size == 0 && (entry.path.is_empty() || has_content)
+        };
         let folder = location.trim_end_matches('/');
-        let files: Vec<String> =
-            entries.iter().map(|entry| format!("{folder}/{}", entry.path)).collect();
-        Ok(if files.is_empty() { vec![location.into()] } else { files })
+        let files = (0..entries.len()).filter(|&at| !is_marker(at));
+        let files: Vec<String> = files.map(|at| format!("{folder}/{}", entries[at].path)).collect();
+        if files.is_empty() {
+            Self::object(location).map(|_| vec![location.into()])
+        } else {
+            Ok(files)
+        }
     }
 
     fn open(&self, location: &str) -> Result<Input> {
         use parquet::file::reader::ChunkReader;
-        let (folder, name) = location.rsplit_once('/').unwrap_or((location, ""));
-        let object = Store::open(folder).and_then(|store| store.reader(name)).map_err(storage)?;
-        Ok(Input::stream(
-            location.into(),
-            object.get_read(0).doing(|| format!("reading {location}"))?,
-        ))
+        let bytes = Self::object(location)?.get_read(0).doing(|| format!("reading {location}"))?;
+        Ok(Input::stream(location.into(), BufReader::with_capacity(READ_AHEAD, bytes)))
     }
 }

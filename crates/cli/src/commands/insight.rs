@@ -1,15 +1,206 @@
 //! The commands that load many snapshots and tell what changed.
 
-use clap::Subcommand;
-use rowprint::{Result, Runtime};
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 
-use crate::Status;
+use clap::Subcommand;
+use rowprint::backfill::{Backfill, Fate, Step, backfill};
+use rowprint::insight::{Changes, changes, report};
+use rowprint::{Counts, Error, Result, Runtime, Table};
+use serde_json::{Value, json};
+
+use crate::flags::Output;
+use crate::progress::watch;
+use crate::{Status, output, terminal};
+
+/// More changes than a terminal shows.
+const KEPT_CHANGES: usize = 1000;
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Record one snapshot a dated file, or one a git commit
+    #[command(
+        after_help = "Examples:\n  rowprint backfill exports/*.csv --into history --key id\n  \
+        rowprint backfill --git data.csv --into history --key id --keep-going"
+    )]
+    Backfill {
+        /// Files or folders with dates in their names, or a folder of such
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<String>,
+        /// The table: a folder or s3://..., made if there is none
+        #[arg(long, value_name = "TABLE")]
+        into: String,
+        #[command(flatten)]
+        options: Box<Backfill>,
+    },
+    /// Print the net changes, with old and new values
+    #[command(after_help = "Examples:\n  rowprint changes history --since 2026-01-31\n  \
+        rowprint changes history --after-run 41 -o changes.parquet --json")]
+    Changes {
+        /// A tracked table
+        table: String,
+        #[command(flatten)]
+        options: Changes,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Make an HTML page of what changed
+    #[command(after_help = "Example:\n  rowprint report history -o history.html")]
+    Report {
+        /// A tracked table
+        table: String,
+        /// The page to write
+        #[arg(short = 'o', long = "output", value_name = "FILE.html")]
+        file: PathBuf,
+    },
+}
 
 impl Command {
-    pub fn run(&self, _json: bool, _runtime: &Runtime) -> Result<Status> {
-        match *self {}
+    pub fn run(&self, json: bool, runtime: &Runtime) -> Result<Status> {
+        match self {
+            Self::Backfill { files, into, options } => {
+                return load(files, into, options, json, runtime);
+            }
+            Self::Changes { table, options, output } => {
+                tell(table, options, output, json, runtime)?
+            }
+            Self::Report { table, file } => write_page(table, file, json, runtime)?,
+        }
+        Ok(Status::Done)
     }
+}
+
+fn load(
+    files: &[String],
+    into: &str,
+    options: &Backfill,
+    json: bool,
+    runtime: &Runtime,
+) -> Result<Status> {
+    let mut steps = backfill(files, into, options, runtime)?;
+    output::notes(&steps.notes);
+    let (mut versions, mut counts, mut first_cause) = (Vec::new(), Counts::default(), None);
+    let [mut applied, mut already_applied, mut refused] = [0; 3];
+    let mut columns = [Vec::new(), Vec::new()];
+    while let Some(Step { source, as_of, fate }) = watch(runtime, || steps.next()).transpose()? {
+        let mut version = match fate {
+            Fate::Applied(summary) => {
+                output::remark(&format!("{source}: {}", summary.message));
+                output::notes(&summary.notes);
+                applied += 1;
+                counts = sum(counts, summary.counts);
+                columns[0].extend(summary.columns_added.clone());
+                columns[1].extend(summary.columns_dropped.clone());
+                json!(summary)
+            }
+            Fate::AlreadyApplied(run) => {
+                already_applied += 1;
+                json!({ "outcome": "already-applied", "run": run, "as_of": as_of.start() })
+            }
+            Fate::Refused(refusal) => {
+                let outcome = format!("refused:{}", refusal.cause);
+                output::remark(&format!("{source}: {outcome}: {refusal}"));
+                refused += 1;
+                first_cause.get_or_insert(outcome.clone());
+                json!({ "outcome": outcome, "message": refusal.message, "as_of": as_of.start() })
+            }
+        };
+        version["source"] = json!(source);
+        versions.push(version);
+    }
+    let mut message = format!(
+        "Versions: {applied} applied, {already_applied} already applied, {refused} refused."
+    );
+    if steps.untried() > 0 {
+        message += &format!(
+            " Stopped with {} to go; run this again with the way out of the refusal, or with --keep-going.",
+            steps.untried()
+        );
+    }
+    let outcome =
+        first_cause.as_deref().unwrap_or(if applied > 0 { "applied" } else { "already-applied" });
+    let [added, dropped] = columns;
+    let more = json!({
+        "columns_added": added,
+        "columns_dropped": dropped,
+        "applied": applied,
+        "already_applied": already_applied,
+        "refused": refused,
+        "untried": steps.untried(),
+        "notes": steps.notes,
+        "versions": versions,
+    });
+    output::line(if json {
+        merged(output::report(outcome, counts, &message), more)
+    } else {
+        message
+    })?;
+    Ok(if refused > 0 { Status::Refused } else { Status::Done })
+}
+
+fn sum(a: Counts, b: Counts) -> Counts {
+    Counts {
+        inserted: a.inserted + b.inserted,
+        updated: a.updated + b.updated,
+        overwritten: a.overwritten + b.overwritten,
+        deleted: a.deleted + b.deleted,
+        unchanged: a.unchanged + b.unchanged,
+        repeated: a.repeated + b.repeated,
+        superseded: a.superseded + b.superseded,
+        quarantined: a.quarantined + b.quarantined,
+    }
+}
+
+fn tell(table: &str, options: &Changes, to: &Output, json: bool, runtime: &Runtime) -> Result<()> {
+    to.check()?;
+    let net = watch(runtime, || changes(&Table::open(table)?, options, runtime))?;
+    let (after, until) = (net.after_run, net.until_run);
+    let runs = format!("After run {after}, until run {until}.");
+    let differences = match to.file {
+        None if json => net.gather(0)?,
+        None if std::io::stdout().is_terminal() => {
+            return output::line(format!("{}\n{runs}", terminal::diff(&net.gather(KEPT_CHANGES)?)));
+        }
+        _ => {
+            let (rows, counted) = net.into_rows()?;
+            to.rows(rows, false, runtime)?;
+            counted()
+        }
+    };
+    let message = format!("{} {runs}", terminal::diff_summary(&differences));
+    if !json {
+        output::remark(&message);
+        return Ok(());
+    }
+    let by_column = differences.changes_by_column().into_iter();
+    let more = json!({
+        "after_run": after,
+        "until_run": until,
+        "columns_added": differences.columns_added,
+        "columns_dropped": differences.columns_dropped,
+        "changes_by_column": Value::from_iter(by_column),
+    });
+    output::line(merged(output::report("applied", differences.counts, &message), more))
+}
+
+fn write_page(table: &str, file: &Path, json: bool, runtime: &Runtime) -> Result<()> {
+    let name = file.display();
+    let extension = file.extension().map(|extension| extension.to_ascii_lowercase());
+    if extension.is_some_and(|extension| extension != "html" && extension != "htm") {
+        return Err(Error::Usage(format!("a report is a web page, so {name} should end in .html")));
+    }
+    let page = watch(runtime, || report(&Table::open(table)?, runtime))?;
+    std::fs::write(file, page)
+        .map_err(|error| Error::Io { doing: format!("writing {name}"), source: error.into() })?;
+    let message = format!("Wrote {name}.");
+    match json {
+        true => output::line(json!({ "outcome": "applied", "message": message })),
+        false => Ok(output::remark(&message)),
+    }
+}
+
+/// The fields of two objects, as one line of JSON.
+fn merged(first: Value, second: Value) -> String {
+    let fields = [&first, &second].into_iter().filter_map(Value::as_object).flatten();
+    Value::Object(fields.map(|(name, value)| (name.clone(), value.clone())).collect()).to_string()
 }

@@ -1,1 +1,196 @@
-//! Many dated snapshots in one process.
+//! Records many past versions of a source, oldest first, each as a run of its own.
+//!
+//! A run's source is logged as `NAME@MARK`, where the mark stands for the content. That is how a
+//! second backfill knows, without comparing rows, which versions are recorded already.
+
+mod dates;
+mod files;
+mod git;
+mod version;
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use rowprint_core::settings::Scope;
+use rowprint_core::{Cause, Context, Error, Refusal, Result, Runtime};
+
+use crate::settings::Settings;
+use crate::snapshot::Snapshot;
+use crate::table::{Run, Table};
+use crate::time::When;
+use crate::track::{Outcome, Summary, Track, track};
+use version::Version;
+
+/// How [`backfill`] finds and records versions.
+#[derive(Debug, Default, Clone, Args)]
+#[group(skip)]
+pub struct Backfill {
+    /// One snapshot for each commit that touched FILE, at the commit's time
+    #[arg(long)]
+    pub git: bool,
+    /// How the names spell their dates, if not year first: %d.%m.%Y, %Y-%m, ...
+    #[arg(long, value_name = "FORMAT", conflicts_with = "git")]
+    pub date_format: Option<String>,
+    /// Carry on past a version that is refused
+    #[arg(long)]
+    pub keep_going: bool,
+    /// Take settings from this TOML file, and store them in the table
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// These hold for every version.
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+/// What became of one version.
+#[derive(Debug, Clone)]
+pub struct Step {
+    /// The file's name, with the commit's if it is from git.
+    pub source: String,
+    /// Its time.
+    pub as_of: When,
+    /// How it ended.
+    pub fate: Fate,
+}
+
+/// How a [`Step`] ended.
+#[derive(Debug, Clone)]
+pub enum Fate {
+    /// It is a new run.
+    Applied(Box<Summary>),
+    /// It was recorded before, as the run with this number.
+    AlreadyApplied(u64),
+    /// It changed nothing.
+    Refused(Refusal),
+}
+
+/// Versions that are recorded one by one as they are asked for.
+///
+/// It ends early after an error, and after a refusal unless it is to keep going.
+pub struct Steps<'a> {
+    /// What the user should know about the versions that were found.
+    pub notes: Vec<String>,
+    versions: std::vec::IntoIter<Version>,
+    has_stopped: bool,
+    into: &'a str,
+    options: &'a Backfill,
+    /// The table's runs and settings at the start.
+    recorded: Vec<Run>,
+    settings: Settings,
+    runtime: &'a Runtime,
+}
+
+/// Finds and dates the versions at `locations`, to be recorded in the table at `into`.
+///
+/// Nothing is stored until the steps are taken, so a name with no sure date changes nothing.
+pub fn backfill<'a>(
+    locations: &[String],
+    into: &'a str,
+    options: &'a Backfill,
+    runtime: &'a Runtime,
+) -> Result<Steps<'a>> {
+    let mut notes = Vec::new();
+    let versions = match (options.git, locations) {
+        (false, _) => files::versions(locations, options.date_format.as_deref())?,
+        (true, [file]) => git::versions(Path::new(file), &mut notes)?,
+        (true, _) => return Err(Error::Usage("--git takes one file".into())),
+    };
+    let table = Table::open_or_new(into)?;
+    let settings = table.settings()?.with_file(options.config.as_deref())?;
+    Ok(Steps {
+        notes,
+        versions: versions.into_iter(),
+        has_stopped: false,
+        into,
+        options,
+        recorded: table.runs().into(),
+        settings: settings.with_flags(&options.settings)?,
+        runtime,
+    })
+}
+
+impl Steps<'_> {
+    /// The number of versions that have not been tried.
+    pub fn untried(&self) -> usize {
+        self.versions.len()
+    }
+
+    fn record(&self, version: &Version) -> Result<Fate> {
+        self.runtime.progress.check()?;
+        let mark = version.mark()?;
+        let scope = self.settings.absence.scope.as_ref().filter(|scope| **scope != Scope::All);
+        let scope = scope.map(Scope::to_string);
+        let times = version.as_of.start()..=version.as_of.end();
+        let then = self.recorded.iter().filter(|run| times.contains(&run.as_of));
+        if let Some(run) = then
+            .filter(|run| run.scope == scope)
+            .find(|run| version.is_that_of(run, mark.as_deref()))
+        {
+            return Ok(Fate::AlreadyApplied(run.number));
+        }
+
+        let mut options = Track {
+            as_of: Some(version.as_of),
+            config: self.options.config.clone(),
+            settings: self.options.settings.clone(),
+            ..Track::default()
+        };
+        let quarantine = self.settings.leniency.quarantine.as_deref();
+        options.settings.leniency.quarantine = quarantine.map(|path| dated(path, version.as_of));
+        let (location, _copy) = version.locate()?;
+        let label = mark.map_or(version.name.clone(), |mark| format!("{}@{mark}", version.name));
+        let snapshot = Snapshot::Labelled(location.clone(), label.clone());
+        let rename =
+            |text: &str| text.replace(&label, &location).replace(&location, &version.to_string());
+        let summary = match track(snapshot, self.into, &options, self.runtime) {
+            Ok(summary) => summary,
+            Err(Error::Refused(Refusal { cause, message })) => {
+                return Ok(Fate::Refused(Refusal { cause, message: rename(&message) }));
+            }
+            // It was read, and is not data: a scraper's history has such error pages in it.
+            Err(Error::Io { doing, source })
+                if doing == format!("reading {location}")
+                    && !source.is::<std::io::Error>()
+                    && !location.contains("://") =>
+            {
+                return Ok(Fate::Refused(Refusal {
+                    cause: Cause::Malformed,
+                    message: format!("{version}: {source}"),
+                }));
+            }
+            Err(Error::Usage(problem)) => {
+                return Err(Error::Usage(format!("at {version}: {}", rename(&problem))));
+            }
+            Err(error) => return Err(error),
+        };
+        if let Some(path) =
+            options.settings.leniency.quarantine.filter(|_| summary.counts.quarantined == 0)
+        {
+            std::fs::remove_file(&path).doing(|| format!("removing {}", path.display()))?;
+        }
+        Ok(match summary.outcome {
+            Outcome::AlreadyApplied => Fate::AlreadyApplied(summary.run),
+            _ => Fate::Applied(summary.into()),
+        })
+    }
+}
+
+impl Iterator for Steps<'_> {
+    type Item = Result<Step>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let version = (!self.has_stopped).then(|| self.versions.next())??;
+        let fate = self.record(&version);
+        self.has_stopped = match &fate {
+            Ok(fate) => matches!(fate, Fate::Refused(_)) && !self.options.keep_going,
+            Err(_) => true,
+        };
+        Some(fate.map(|fate| Step { source: version.to_string(), as_of: version.as_of, fate }))
+    }
+}
+
+/// `bad.csv` as `bad.2026-01-31T000000Z.csv`, so that no version's rows replace another's.
+fn dated(path: &Path, time: When) -> PathBuf {
+    let extension = path.extension().unwrap_or_default().display();
+    path.with_extension(format!("{}.{extension}", time.start().format("%Y-%m-%dT%H%M%S%.fZ")))
+}

@@ -6,8 +6,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray};
-use arrow::compute::{kernels::zip::zip, or};
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Field, Schema};
 use clap::Args;
 use rayon::prelude::*;
@@ -20,7 +19,7 @@ use rowprint_core::settings::{Layout, Leniency, Meaning};
 use rowprint_core::source::Source;
 use rowprint_core::{Error, Result, Rows, Runtime};
 use rowprint_formats::write::Staged;
-use rowprint_values::{Filter, Type, fold};
+use rowprint_values::{Filter, Predicate, Type, fold};
 
 pub use pairs::Pairs;
 pub(crate) use pairs::Side;
@@ -74,16 +73,15 @@ pub struct Differences {
     pub pairs: Vec<Pairs>,
     /// What the user should know beside.
     pub notes: Vec<String>,
+    /// For each column, the number of rows that differ in it.
+    pub changed_cells: Vec<u64>,
 }
 
 impl Differences {
     /// The columns in which rows differ, each with how many do, most first.
     pub fn changes_by_column(&self) -> Vec<(&str, u64)> {
-        let count = |at: usize| {
-            self.pairs.iter().map(|pairs| pairs.changed[at].count_set_bits() as u64).sum()
-        };
-        let mut counts: Vec<_> =
-            self.columns.iter().zip(0..).map(|((name, _), at)| (&**name, count(at))).collect();
+        let names = self.columns.iter().map(|(name, _)| &**name);
+        let mut counts: Vec<_> = names.zip(self.changed_cells.iter().copied()).collect();
         counts.retain(|&(_, count)| count > 0);
         counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         counts
@@ -102,18 +100,10 @@ impl Differences {
             fields.map(|(name, kind)| Field::new(name, kind.arrow(), true)).collect::<Vec<_>>(),
         ));
         let batch_schema = schema.clone();
-        let batch = move |Pairs { ops, old, new, .. }| {
-            let deletes =
-                BooleanArray::from(ops.iter().map(|&op| op == Op::Delete).collect::<Vec<_>>());
-            let values = old
-                .iter()
-                .zip(&new)
-                .map(|(old, new)| zip(&deletes, old, new))
-                .chain([Ok(Op::column(ops))]);
-            Ok(arrow::array::RecordBatch::try_new(
-                batch_schema.clone(),
-                values.collect::<Result<_, _>>()?,
-            )?)
+        let batch = move |pairs: Pairs| {
+            let mut columns = pairs.latest()?;
+            columns.push(Op::column(pairs.ops));
+            Ok(RecordBatch::try_new(batch_schema.clone(), columns)?)
         };
         Ok(Rows::new(schema, self.pairs.into_iter().map(batch)))
     }
@@ -171,16 +161,8 @@ impl Job<'_> {
         let mut pairs = self.pair_up(&old, &new, &columns)?;
         let mut counts =
             Counts { quarantined: old.counts.quarantined + new.counts.quarantined, ..new.counts };
-        if let Some(filter) = &self.options.filter {
-            counts.unchanged = index.count_within(
-                catalogue,
-                self.checked(filter, catalogue, &columns)?,
-                self.as_of,
-                |_| false,
-            )?;
-        }
         if self.options.filter.is_some() || self.options.tolerance.is_some() {
-            self.narrow(&mut pairs, &mut counts, catalogue, &columns)?;
+            self.narrow(&mut pairs, &mut counts, &index, catalogue, &columns)?;
         }
         let quarantined = [&old.quarantined[..], &new.quarantined].concat();
         stage_quarantine(&self.settings.leniency, &quarantined, self.runtime)?
@@ -191,8 +173,11 @@ impl Job<'_> {
                 "no row is shown as deleted, because the key of a quarantined row ({place}) cannot be read"
             )
         };
+        let mut changed_cells = vec![0; columns.len()];
+        pairs.iter().for_each(|pairs| pairs.count_cells(&mut changed_cells));
         Ok(Differences {
             counts,
+            changed_cells,
             key: (0..columns.len())
                 .filter(|&at| catalogue.columns()[columns[at]].role == Role::Key)
                 .collect(),
@@ -231,18 +216,20 @@ impl Job<'_> {
         })
     }
 
-    fn checked<'f>(
+    /// The filter, with the places among `columns` of those that it reads.
+    fn bind(
         &self,
-        filter: &'f Filter,
+        filter: &Filter,
         catalogue: &Catalogue,
         columns: &[ColumnId],
-    ) -> Result<&'f Filter> {
-        for name in filter.columns() {
-            if !columns.contains(&catalogue.known("--where", name)?) {
-                return Err(Error::Usage(format!("--where: column {name:?} is excluded")));
-            }
-        }
-        catalogue.bind(filter, "--where", self.as_of).map(|_| filter)
+    ) -> Result<(Predicate, Vec<usize>)> {
+        let place = |name: &str| {
+            let id = catalogue.known("--where", name)?;
+            let place = columns.iter().position(|&other| other == id);
+            place.ok_or_else(|| Error::Usage(format!("--where: column {name:?} is excluded")))
+        };
+        let places = filter.columns().into_iter().map(place).collect::<Result<_>>()?;
+        Ok((catalogue.bind(filter, "--where", self.as_of)?.predicate, places))
     }
 
     fn pair_up(
@@ -294,54 +281,28 @@ impl Job<'_> {
             .collect()
     }
 
-    /// Applies `--where` and `--tolerance`, and counts again. With a filter, `counts.unchanged`
-    /// comes in as the number of old rows that match.
+    /// Applies `--where` and `--tolerance`, and counts again.
     fn narrow(
         &self,
         all: &mut [Pairs],
         counts: &mut Counts,
+        old: &Index,
         catalogue: &Catalogue,
         columns: &[ColumnId],
     ) -> Result<()> {
-        let test = self
-            .options
-            .filter
-            .as_ref()
-            .map(|filter| catalogue.bind(filter, "--where", self.as_of))
-            .transpose()?;
-        *counts = Counts { inserted: 0, updated: 0, overwritten: 0, deleted: 0, ..*counts };
+        let (mut test, mut unchanged) = (None, old.rows());
+        if let Some(filter) = &self.options.filter {
+            test = Some(self.bind(filter, catalogue, columns)?);
+            unchanged = old.count_within(catalogue, filter, self.as_of, |_| false)?;
+        }
+        let matches = |side: &[ArrayRef]| {
+            let (predicate, places) = test.as_ref()?;
+            Some(predicate.matches(&|at| side[places[at]].clone(), side[0].len()))
+        };
+        *counts =
+            Counts { inserted: 0, updated: 0, overwritten: 0, deleted: 0, unchanged, ..*counts };
         for pairs in all {
-            let rows = pairs.ops.len();
-            let matches = |side: &[ArrayRef], lacking: Op| -> Result<BooleanArray> {
-                let values = |id| {
-                    Ok(side[columns.iter().position(|&other| other == id).unwrap_or(0)].clone())
-                };
-                let matches = test.as_ref().map(|test| test.matches(rows, values)).transpose()?;
-                let is_match = |row| {
-                    pairs.ops[row] != lacking
-                        && matches.as_ref().is_none_or(|matches| matches.value(row))
-                };
-                Ok((0..rows).map(is_match).collect::<Vec<_>>().into())
-            };
-            let was_match = matches(&pairs.old, Op::Insert)?;
-            let is_wanted = or(&was_match, &matches(&pairs.new, Op::Delete)?)?;
-            if test.is_some() {
-                counts.unchanged -= was_match.true_count() as u64;
-            }
-            let mut kept = vec![false; rows];
-            for row in is_wanted.values().set_indices() {
-                let op = pairs.ops[row];
-                kept[row] = matches!(op, Op::Insert | Op::Delete)
-                    || pairs.changed.iter().any(|cells| cells.value(row));
-                *match op {
-                    _ if !kept[row] => &mut counts.unchanged,
-                    Op::Insert => &mut counts.inserted,
-                    Op::Update => &mut counts.updated,
-                    Op::Overwrite => &mut counts.overwritten,
-                    Op::Delete => &mut counts.deleted,
-                } += 1;
-            }
-            *pairs = pairs.filter(&kept.into())?;
+            *pairs = pairs.narrow(matches, counts)?;
         }
         Ok(())
     }

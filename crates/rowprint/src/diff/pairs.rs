@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, new_null_array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{filter, interleave, kernels::cast_utils::parse_decimal};
+use arrow::compute::{filter, interleave, kernels::cast_utils::parse_decimal, kernels::zip::zip};
 use arrow::datatypes::Decimal128Type;
 use rowprint_core::Result;
 use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
 use rowprint_core::cells::Cells;
-use rowprint_core::compare::Op;
+use rowprint_core::compare::{Counts, Op};
 use rowprint_values::{Type, canonical};
 
 /// Some rows of the old or the new snapshot, in batches of the same columns.
@@ -86,14 +86,29 @@ impl Pairs {
     ) -> Result<Self> {
         let types: Vec<Type> = columns.iter().map(|&id| catalogue.columns()[id].kind()).collect();
         let (old, new) = (old.gather(rows, &types)?, new.gather(rows, &types)?);
+        let ops = rows.iter().map(|&(_, op)| op).collect();
+        Ok(Self::compared(catalogue, columns, ops, [old, new], tolerance))
+    }
+
+    /// Finds the cells that differ between rows that are side by side already.
+    pub(crate) fn compared(
+        catalogue: &Catalogue,
+        columns: &[ColumnId],
+        ops: Vec<Op>,
+        [old, new]: [Vec<ArrayRef>; 2],
+        tolerance: Option<f64>,
+    ) -> Self {
         let changed = |(at, &id): (usize, &ColumnId)| {
-            if !matches!(catalogue.columns()[id].role, Role::Type1 | Role::Type2) {
-                return BooleanBuffer::new_unset(rows.len());
+            let column = &catalogue.columns()[id];
+            if !matches!(column.role, Role::Type1 | Role::Type2)
+                || !ops.iter().any(|op| matches!(op, Op::Update | Op::Overwrite))
+            {
+                return BooleanBuffer::new_unset(ops.len());
             }
             let tolerance =
-                tolerance.filter(|_| types[at] == Type::String || types[at].is_number());
+                tolerance.filter(|_| column.kind() == Type::String || column.kind().is_number());
             let (old, new) = (canonical(&old[at]), canonical(&new[at]));
-            let differs = |((old, new), (_, op)): ((Option<&str>, Option<&str>), &(_, Op))| {
+            let differs = |((old, new), op): ((Option<&str>, Option<&str>), &Op)| {
                 matches!(op, Op::Update | Op::Overwrite)
                     && old != new
                     && !old
@@ -101,13 +116,55 @@ impl Pairs {
                         .zip(tolerance)
                         .is_some_and(|((old, new), tolerance)| is_near(old, new, tolerance))
             };
-            old.iter().zip(&new).zip(rows).map(differs).collect()
+            old.iter().zip(&new).zip(&ops).map(differs).collect()
         };
         let changed = columns.iter().enumerate().map(changed).collect();
-        Ok(Self { ops: rows.iter().map(|&(_, op)| op).collect(), old, new, changed })
+        Self { ops, old, new, changed }
     }
 
-    pub(crate) fn filter(&self, kept: &BooleanArray) -> Result<Self> {
+    /// Keeps the rows that differ and whose old or new values match, and adds them to `counts`,
+    /// whose `unchanged` must have started as the number of old rows that match.
+    pub(crate) fn narrow(
+        &self,
+        matches: impl Fn(&[ArrayRef]) -> Option<BooleanArray>,
+        counts: &mut Counts,
+    ) -> Result<Self> {
+        let (old, new) = (matches(&self.old), matches(&self.new));
+        let keep = |(row, &op): (usize, &Op)| {
+            let holds = |side: &Option<BooleanArray>| side.as_ref().is_none_or(|s| s.value(row));
+            let was_match = op != Op::Insert && holds(&old);
+            let differs = matches!(op, Op::Insert | Op::Delete)
+                || self.changed.iter().any(|cells| cells.value(row));
+            let is_kept = differs && (was_match || (op != Op::Delete && holds(&new)));
+            counts.unchanged = counts.unchanged.saturating_sub(u64::from(differs && was_match));
+            *match op {
+                Op::Insert => &mut counts.inserted,
+                Op::Update => &mut counts.updated,
+                Op::Overwrite => &mut counts.overwritten,
+                Op::Delete => &mut counts.deleted,
+            } += u64::from(is_kept);
+            is_kept
+        };
+        self.filter(&self.ops.iter().enumerate().map(keep).collect::<Vec<_>>().into())
+    }
+
+    /// Adds to each column's count the rows that differ in it.
+    pub(crate) fn count_cells(&self, counts: &mut [u64]) {
+        for (count, cells) in counts.iter_mut().zip(&self.changed) {
+            *count += cells.count_set_bits() as u64;
+        }
+    }
+
+    /// The new values, or the old ones of a deleted row.
+    pub(crate) fn latest(&self) -> Result<Vec<ArrayRef>> {
+        if !self.ops.contains(&Op::Delete) {
+            return Ok(self.new.clone());
+        }
+        let deletes = BooleanArray::from_iter(self.ops.iter().map(|&op| op == Op::Delete));
+        self.old.iter().zip(&self.new).map(|(old, new)| Ok(zip(&deletes, old, new)?)).collect()
+    }
+
+    fn filter(&self, kept: &BooleanArray) -> Result<Self> {
         let columns = |columns: &[ArrayRef]| {
             columns.iter().map(|values| filter(values, kept)).collect::<Result<_, _>>()
         };

@@ -1,0 +1,126 @@
+//! Dates in the names of files. Only year-first dates are sure without being told.
+
+use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
+use chrono::{Datelike, FixedOffset, NaiveDate, NaiveTime, TimeDelta};
+use rowprint_core::{Error, Result};
+
+use crate::time::{When, show};
+
+const DATES: [&str; 6] =
+    ["%Y-%m-%d", "%Y_%m_%d", "%Y.%m.%d", "%Y/%m/%d", "%Y%m%d", "%Y/month=%m/day=%d"];
+const TIMES: [&str; 10] = [
+    "%H:%M:%S", "%H-%M-%S", "%H_%M_%S", "%H.%M.%S", "%H%M%S", "%H:%M", "%H-%M", "%H_%M", "%H.%M",
+    "%H%M",
+];
+/// Eight digits outside these years are some other number.
+const YEARS: std::ops::Range<i32> = 1900..2200;
+
+/// The date of a path.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Dated {
+    pub when: When,
+    /// Whether it is in the last name, rather than in that of a folder above.
+    pub is_own: bool,
+}
+
+/// The date in the last name of `path` that has any. Two different ones there are an error.
+pub(super) fn date_of(path: &str, format: Option<&str>) -> Result<Option<Dated>> {
+    let (mut dates, mut end) = (Vec::new(), 0);
+    for (start, _) in path.char_indices() {
+        if start < end
+            || path[..start].ends_with(|c: char| c.is_ascii_digit())
+                && starts_with_digit(&path[start..])
+        {
+            continue;
+        }
+        let text = &path[start..];
+        let found = format.map_or_else(|| usual(text), |format| spelled(text, format));
+        if let Some((when, rest)) = found
+            .filter(|(when, rest)| YEARS.contains(&when.start().year()) && !starts_with_digit(rest))
+        {
+            dates.push((rest.matches(['/', std::path::MAIN_SEPARATOR]).count(), when));
+            end = path.len() - rest.len();
+        }
+    }
+    let Some(&(depth, when)) = dates.last() else { return Ok(None) };
+    match dates.iter().find(|&&other| other.0 == depth && other.1 != when) {
+        None => Ok(Some(Dated { when, is_own: depth == 0 })),
+        Some((_, other)) => Err(Error::Usage(format!(
+            "{path} has two dates in its name, {} and {}; say which counts with --date-format, \
+             by giving the text around it too (such as to_%Y-%m-%d)",
+            show(other.start()),
+            show(when.start())
+        ))),
+    }
+}
+
+/// A year-first date at the start of `text`, perhaps with a time and a zone, and what follows.
+fn usual(text: &str) -> Option<(When, &str)> {
+    // The parser also takes short numbers and spaces, which would make a date of anything.
+    let (day, rest) = DATES.iter().find_map(|format| {
+        let (day, rest) = NaiveDate::parse_and_remainder(text, format).ok()?;
+        (starts_with_digit(text) && text.starts_with(&day.format(format).to_string()))
+            .then_some((day, rest))
+    })?;
+    let clock = rest.strip_prefix(['T', 't', '_', '-', ' ', '.']).unwrap_or(rest);
+    let time = TIMES.iter().find_map(|format| {
+        let (time, rest) = NaiveTime::parse_and_remainder(clock, format).ok()?;
+        (clock.starts_with(&time.format(format).to_string()) && !starts_with_digit(rest))
+            .then_some((time, rest))
+    });
+    // `2026-01-01_2026-01-31` does not start at 20:26.
+    let Some((time, after)) = time.filter(|_| usual(clock).is_none()) else {
+        return Some((When::Day(day), rest));
+    };
+    let (fraction, after) = fraction(after);
+    let (offset, after) = zone(after, rest.starts_with('T')).unwrap_or((0, after));
+    let instant = day.and_time(time).and_utc() + fraction - TimeDelta::seconds(offset.into());
+    Some((When::Instant(instant), after))
+}
+
+fn fraction(text: &str) -> (TimeDelta, &str) {
+    let mut parsed = Parsed::new();
+    let rest = parse_and_remainder(&mut parsed, text, StrftimeItems::new("%.f")).unwrap_or(text);
+    (TimeDelta::nanoseconds(parsed.nanosecond().unwrap_or(0).into()), rest)
+}
+
+/// Seconds east of UTC. Only after a `T` is a hyphen a minus.
+fn zone(text: &str, is_iso: bool) -> Option<(i32, &str)> {
+    let mut parsed = Parsed::new();
+    let rest = parse_and_remainder(&mut parsed, text, StrftimeItems::new("%z")).ok()?;
+    let is_zone =
+        (text.starts_with('+') || is_iso && text.starts_with('-')) && !starts_with_digit(rest);
+    parsed
+        .offset()
+        .filter(|offset| is_zone && offset.abs() <= 14 * 3600)
+        .map(|offset| (offset, rest))
+}
+
+/// A date in the user's format at the start of `text`. A month alone is its first day.
+fn spelled<'a>(text: &'a str, format: &str) -> Option<(When, &'a str)> {
+    let mut parsed = Parsed::new();
+    let rest = parse_and_remainder(&mut parsed, text, StrftimeItems::new(format)).ok()?;
+    // The parser would take the hyphen of `data-2026` for the year's sign.
+    if text.starts_with(['-', '+']) && format.starts_with('%') {
+        return None;
+    }
+    if parsed.timestamp().is_some() {
+        return Some((When::Instant(parsed.to_datetime().ok()?.to_utc()), rest));
+    }
+    // Each of these is refused, harmlessly, where the name has given another.
+    let day = parsed.to_naive_date().or_else(|_| {
+        let _ = (parsed.set_month(1), parsed.set_day(1));
+        parsed.to_naive_date()
+    });
+    let _ = parsed.set_minute(0);
+    let Ok(time) = parsed.to_naive_time() else { return Some((When::Day(day.ok()?), rest)) };
+    let zone = FixedOffset::east_opt(parsed.offset().unwrap_or(0))?;
+    Some((
+        When::Instant(day.ok()?.and_time(time).and_local_timezone(zone).single()?.to_utc()),
+        rest,
+    ))
+}
+
+fn starts_with_digit(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
+}

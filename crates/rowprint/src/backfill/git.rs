@@ -1,0 +1,145 @@
+//! Versions that lie in the commits of a git repository.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use chrono::TimeDelta;
+use rowprint_core::compare::Time;
+use rowprint_core::{Context, Error, Result};
+use tempfile::TempDir;
+
+use super::version::{Content, Version};
+use crate::time::When;
+
+/// Enough digits to tell apart the commits of any repository.
+const COMMIT_DIGITS: usize = 12;
+
+/// A file as one commit has it.
+pub(super) struct Blob {
+    /// A folder of the repository.
+    folder: PathBuf,
+    commit: String,
+    /// From the top of the repository.
+    path: String,
+    id: String,
+}
+
+/// The versions of `file` on the present branch, oldest first, under whatever names it had.
+pub(super) fn versions(file: &Path, notes: &mut Vec<String>) -> Result<Vec<Version>> {
+    let name = file.display();
+    if file.is_dir() {
+        return Err(Error::Usage(format!("{name} is a folder, and --git takes one file")));
+    }
+    // The file and its folder may have been deleted since.
+    let path = std::path::absolute(file).doing(|| format!("finding {name}"))?;
+    let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(&path);
+    // The versions of a side branch were never the published ones, and would take turns with those.
+    let options = ["--first-parent", "-m", "--follow", "--root", "--raw", "--no-abbrev", "-z"];
+    let mut log = git(folder);
+    log.arg("log").args(options).args([
+        "--no-show-signature",
+        "--no-color",
+        "--format=%H %ct",
+        "--",
+    ]);
+    let log = run(log.arg(path.strip_prefix(folder).unwrap_or(&path)), file)?;
+    let mut blobs = parse(&log, folder);
+    if blobs.is_empty() {
+        return Err(Error::Usage(format!("no commit of the present branch has {name}")));
+    }
+    if run(git(folder).args(["rev-parse", "--is-shallow-repository"]), file)?.trim() == "true" {
+        notes.push("this clone is shallow, so older commits may be missing; `git fetch --unshallow` gets them".into());
+    }
+
+    blobs.reverse();
+    let mut moved = 0;
+    for at in 1..blobs.len() {
+        let earliest = blobs[at - 1].0 + TimeDelta::microseconds(1);
+        moved += usize::from(blobs[at].0 < earliest);
+        blobs[at].0 = blobs[at].0.max(earliest);
+    }
+    if moved > 0 {
+        notes.push(format!(
+            "{moved} of the commits are dated no later than the one before; each is taken to be a microsecond after it"
+        ));
+    }
+    let version = |(time, blob): (Time, Blob)| Version {
+        name: blob.path.clone(),
+        as_of: When::Instant(time),
+        content: Content::Git(blob),
+    };
+    Ok(blobs.into_iter().map(version).collect())
+}
+
+/// Reads fields such as `COMMIT TIME`, `:MODE MODE BLOB BLOB STATUS` and `PATH`, each ended by NUL.
+fn parse(log: &str, folder: &Path) -> Vec<(Time, Blob)> {
+    let (mut fields, mut commit, mut blobs) = (log.split('\0'), None, Vec::new());
+    while let Some(field) = fields.next() {
+        match field.split_whitespace().collect::<Vec<_>>()[..] {
+            [id, time] => {
+                commit = time
+                    .parse()
+                    .ok()
+                    .and_then(Time::from_timestamp_secs)
+                    .zip(id.get(..COMMIT_DIGITS))
+            }
+            [_, mode, _, id, status] => {
+                let path = fields.nth(usize::from(status.starts_with(['R', 'C'])));
+                // Other modes are those of a deleted file, a link and a submodule.
+                if let Some(((time, commit), path)) =
+                    commit.zip(path).filter(|_| mode.starts_with("100"))
+                {
+                    let (folder, commit, path, id) =
+                        (folder.into(), commit.into(), path.into(), id.into());
+                    blobs.push((time, Blob { folder, commit, path, id }));
+                }
+                // The file that ours began as a copy of has a history of its own.
+                if status.starts_with('C') {
+                    break;
+                }
+            }
+            _ => {}
+        }
+    }
+    blobs
+}
+
+impl Blob {
+    pub fn commit(&self) -> &str {
+        &self.commit
+    }
+
+    /// Writes it to a temporary folder as a checkout would, and returns its path there.
+    pub fn check_out(&self) -> Result<(String, TempDir)> {
+        let doing = || format!("making a temporary copy of {}", self.path);
+        let folder = tempfile::tempdir().doing(doing)?;
+        let path = folder.path().join(Path::new(&self.path).file_name().unwrap_or_default());
+        let mut copy = git(&self.folder);
+        copy.args(["cat-file", "--filters", &format!("--path={}", self.path), &self.id]);
+        run(copy.stdout(File::create(&path).doing(doing)?), Path::new(&self.path))?;
+        Ok((path.display().to_string(), folder))
+    }
+}
+
+fn git(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.current_dir(folder).stdin(Stdio::null());
+    git.args([
+        "--literal-pathspecs",
+        "-c",
+        "diff.relative=false",
+        "-c",
+        "log.diffMerges=first-parent",
+    ]);
+    git
+}
+
+fn run(git: &mut Command, file: &Path) -> Result<String> {
+    let output = git.output().doing(|| "starting git, which --git needs".into())?;
+    if !output.status.success() {
+        let problem = String::from_utf8_lossy(&output.stderr);
+        return Err(problem.trim()).doing(|| format!("asking git for {}", file.display()));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}

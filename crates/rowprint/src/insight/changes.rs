@@ -1,0 +1,242 @@
+//! The net changes between two states of a table.
+
+use std::str::FromStr;
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{ArrayRef, RecordBatch, new_null_array};
+use clap::Args;
+use rowprint_core::catalogue::{ColumnId, Role};
+use rowprint_core::compare::{Counts, Op, Time};
+use rowprint_core::parallel::lock;
+use rowprint_core::{Error, Result, Rows, Runtime};
+use rowprint_values::Filter;
+
+use super::feed;
+use super::lens::Lens;
+use super::trail::{Linking, Trail};
+use crate::diff::{Differences, Pairs};
+use crate::table::{Select, State, Table};
+use crate::time::{When, now};
+
+pub(super) const BATCH_ROWS: usize = 8192;
+
+type Stream = Box<dyn Iterator<Item = Result<Pairs>> + Send>;
+
+/// Which changes [`changes`] gives. With no start, they are those of one run.
+#[derive(Debug, Default, Clone, Args)]
+#[group(skip)]
+pub struct Changes {
+    /// Start from the rows as of this time; a date is the end of that day
+    #[arg(long, value_name = "TIME", conflicts_with = "after_run")]
+    pub since: Option<When>,
+    /// Start from the rows after this run; 0 gives every row [default: the run before the end]
+    #[arg(long, value_name = "N")]
+    pub after_run: Option<u64>,
+    /// End with this time, or with this run [default: the last run]
+    #[arg(long, value_name = "TIME|N")]
+    pub until: Option<Point>,
+    /// Only the rows whose old or new values match
+    #[arg(long = "where", value_name = "FILTER")]
+    pub filter: Option<Filter>,
+}
+
+/// A point in a history.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Point {
+    /// Just after the run with this number.
+    Run(u64),
+    /// A time. A day is its end.
+    Time(When),
+}
+
+impl FromStr for Point {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.parse().map(Self::Run).or_else(|_| text.parse().map(Self::Time))
+    }
+}
+
+/// What turns the rows after one run into those after another: at most one change a key.
+pub struct NetChanges {
+    /// The run that the old values are of, or 0.
+    pub after_run: u64,
+    /// The run that the new values are of: the next call's [`Changes::after_run`].
+    pub until_run: u64,
+    pairs: Stream,
+    /// Counts the rows as they are read.
+    so_far: Arc<Mutex<Differences>>,
+}
+
+impl NetChanges {
+    /// Counts all changes, and keeps at least the first `kept`.
+    pub fn gather(self, kept: usize) -> Result<Differences> {
+        let (mut first, mut count) = (Vec::new(), 0);
+        for pairs in self.pairs {
+            let pairs = pairs?;
+            if count < kept && !pairs.ops.is_empty() {
+                count += pairs.ops.len();
+                first.push(pairs);
+            }
+        }
+        Ok(Differences { pairs: first, ..lock(&self.so_far).clone() })
+    }
+
+    /// The changes as rows, and a function that gives their counts once all have been read.
+    ///
+    /// The user's columns have the new values, or the old ones of a deleted row. Then come `_op`,
+    /// `_changed`, `_until_run`, and `_old_NAME` for each column that is not of the key.
+    pub fn into_rows(self) -> Result<(Rows, impl FnOnce() -> Differences)> {
+        let rows = feed::rows(&lock(&self.so_far), self.until_run, self.pairs)?;
+        Ok((rows, move || lock(&self.so_far).clone()))
+    }
+}
+
+/// The net changes of `table`. Rows are compared by its present settings.
+pub fn changes(table: &Table, options: &Changes, runtime: &Runtime) -> Result<NetChanges> {
+    let (after, until) = options.runs(table)?;
+    let state = table.state();
+    // With no rows before, there is nothing to pair up or to hold.
+    let is_whole = live_rows(table, after) == 0;
+    let lens = Lens::new(table, if is_whole { until } else { after });
+    let [old_columns, new_columns] = [after, until].map(|run| state.live_columns(run));
+    let columns = match until {
+        0 => state.columns_in(table.runs().get(..1).unwrap_or_default()),
+        _ => {
+            let dropped = old_columns.iter().filter(|id| !new_columns.contains(id));
+            new_columns.iter().chain(dropped).copied().collect()
+        }
+    };
+    let typed: Vec<_> = columns.iter().map(|&id| lens.describe(id)).collect();
+
+    let as_of = match options.until {
+        Some(Point::Time(time)) => time.end(),
+        _ => now(),
+    };
+    let filter = options.filter.as_ref().map(|filter| (filter, as_of));
+    let predicate = filter.map(|(filter, as_of)| filter.bind(&typed, as_of)).transpose();
+    let predicate = predicate.map_err(|error| Error::Usage(format!("--where: {error}")))?;
+    let unchanged = match filter {
+        Some(filter) if !is_whole => matching_rows(table, after, filter, runtime)?,
+        _ => live_rows(table, after),
+    };
+    let is_key = |at: &usize| state.catalogue.columns()[columns[*at]].role == Role::Key;
+    let so_far = Arc::new(Mutex::new(Differences {
+        counts: Counts { unchanged, ..Counts::default() },
+        columns: typed,
+        key: (0..columns.len()).filter(is_key).collect(),
+        columns_added: State::names_beyond(&state.catalogue, &new_columns, &old_columns),
+        columns_dropped: State::names_beyond(&state.catalogue, &old_columns, &new_columns),
+        pairs: Vec::new(),
+        notes: Vec::new(),
+        changed_cells: vec![0; columns.len()],
+    }));
+
+    let all = match is_whole {
+        true => inserts(lens, until, columns, filter, runtime)?,
+        false => runtime.run(|| paired(&lens, after, until, &columns))?,
+    };
+    let (tally, progress) = (Arc::clone(&so_far), runtime.progress.clone());
+    let narrow = move |pairs: Result<Pairs>| {
+        let (pairs, mut tally) = (progress.check().and(pairs)?, lock(&tally));
+        let matches = |side: &[ArrayRef]| {
+            Some(predicate.as_ref()?.matches(&|at| side[at].clone(), pairs.ops.len()))
+        };
+        let kept = pairs.narrow(matches, &mut tally.counts)?;
+        kept.count_cells(&mut tally.changed_cells);
+        Ok(kept)
+    };
+    Ok(NetChanges { after_run: after, until_run: until, pairs: Box::new(all.map(narrow)), so_far })
+}
+
+impl Changes {
+    /// The runs after which the old and the new rows stood.
+    fn runs(&self, table: &Table) -> Result<(u64, u64)> {
+        let last_where = |is_early: &dyn Fn(u64, Time) -> bool| {
+            let run = table.runs().iter().rfind(|run| is_early(run.number, run.as_of));
+            run.map_or(0, |run| run.number)
+        };
+        let at = |time: When| last_where(&|_, as_of| as_of <= time.end());
+        let known = |flag: &str, number: u64| match last_where(&|other, _| other == number) {
+            found if found == number => Ok(number),
+            _ => Err(Error::Usage(format!(
+                "{flag}: {table} has no run {number}; its last is {}, and `rowprint log` lists them",
+                table.last_run()
+            ))),
+        };
+        let until = match self.until {
+            None => table.last_run(),
+            Some(Point::Time(time)) => at(time),
+            Some(Point::Run(number)) => known("--until", number)?,
+        };
+        let after = match (self.after_run, self.since) {
+            (Some(_), Some(_)) => {
+                return Err(Error::Usage("give --since or --after-run, not both".into()));
+            }
+            (Some(number), None) => {
+                check_not_rewritten(table, number)?;
+                known("--after-run", number)?
+            }
+            (None, Some(time)) => at(time),
+            (None, None) => last_where(&|number, _| number < until),
+        };
+        if after > until {
+            return Err(Error::Usage(format!(
+                "the changes would start after run {after} and end earlier, with run {until}; give a later --until"
+            )));
+        }
+        Ok((after, until))
+    }
+}
+
+fn check_not_rewritten(_table: &Table, _run: u64) -> Result<()> {
+    Ok(())
+}
+
+/// The number of rows that were live after a run.
+pub(super) fn live_rows(table: &Table, run: u64) -> u64 {
+    let runs = table.state().runs_until(run).iter();
+    runs.fold(0, |live, run| (live + run.counts.inserted).saturating_sub(run.counts.deleted))
+}
+
+fn matching_rows(
+    table: &Table,
+    run: u64,
+    filter: (&Filter, Time),
+    runtime: &Runtime,
+) -> Result<u64> {
+    let catalogue = &table.state().catalogue;
+    let columns = filter.0.columns().into_iter().filter_map(|name| catalogue.find(name)).collect();
+    let select = Select { filter: Some(filter), ..Select::live(catalogue, run, columns) };
+    select.run(table, runtime)?.map(|batch| Ok(batch?.num_rows() as u64)).sum()
+}
+
+/// Every row that was live after run `until`, as an insert.
+fn inserts(
+    lens: Lens,
+    until: u64,
+    columns: Vec<ColumnId>,
+    filter: Option<(&Filter, Time)>,
+    runtime: &Runtime,
+) -> Result<Stream> {
+    let select = Select { filter, ..Select::live(lens.catalogue(), until, columns.clone()) };
+    let rows = select.run(&lens.table, runtime)?;
+    let pair = move |batch: RecordBatch| {
+        let (count, new) = (batch.num_rows(), batch.columns().to_vec());
+        let old = new.iter().map(|values| new_null_array(values.data_type(), count)).collect();
+        Pairs::compared(lens.catalogue(), &columns, vec![Op::Insert; count], [old, new], None)
+    };
+    Ok(Box::new(rows.map(move |batch| batch.map(&pair))))
+}
+
+fn paired(lens: &Lens, after: u64, until: u64, columns: &[ColumnId]) -> Result<Stream> {
+    let trail = Trail::find(lens, after, until, Linking::Net)?;
+    let (rows, links) = (lens.fetch(&trail, &trail.links, columns)?, trail.links);
+    let batch = move |start: usize| {
+        links
+            .get(start..links.len().min(start + BATCH_ROWS))
+            .filter(|links| !links.is_empty())
+            .map(|links| rows.pairs(links))
+    };
+    Ok(Box::new((0..).step_by(BATCH_ROWS).map_while(batch)))
+}

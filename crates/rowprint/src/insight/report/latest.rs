@@ -1,0 +1,139 @@
+//! The rows that changed in the latest runs.
+
+use arrow::array::{Array, ArrayRef};
+use rowprint_core::Result;
+use rowprint_core::catalogue::{ColumnId, Role};
+use rowprint_core::compare::Op;
+use rowprint_values::display;
+use serde::Serialize;
+
+use super::summary;
+use crate::diff::Pairs;
+use crate::insight::lens::Lens;
+use crate::insight::trail::{Link, Trail};
+
+const MOST_RUNS: usize = 10;
+const ROWS_PER_RUN: usize = 12;
+/// Columns are shown up to this number, and beyond it only if they changed.
+const USUAL_COLUMNS: usize = 8;
+const MOST_COLUMNS: usize = 60;
+const LONGEST_TEXT: usize = 120;
+
+/// Some of one run's changes.
+#[derive(Serialize)]
+pub(super) struct Sample {
+    run: u64,
+    time: String,
+    summary: String,
+    /// Each with whether it is of the key.
+    columns: Vec<(String, bool)>,
+    rows: Vec<(&'static str, Vec<Cell>)>,
+    more_rows: usize,
+    more_columns: usize,
+}
+
+#[derive(Serialize)]
+struct Cell {
+    is_changed: bool,
+    old: Option<String>,
+    /// The new value, or the old one of a deleted row.
+    latest: Option<String>,
+}
+
+/// Samples of the last runs that changed anything, the latest first.
+pub(super) fn samples(lens: &Lens, trail: &Trail) -> Result<Vec<Sample>> {
+    let state = lens.table.state();
+    let runs = trail.links.chunk_by(|a, b| a.run == b.run).rev().take(MOST_RUNS);
+    let runs: Vec<(Vec<Link>, usize)> = runs.map(|links| (some_of(links), links.len())).collect();
+    let links: Vec<Link> = runs.iter().flat_map(|(links, _)| links).copied().collect();
+    let columns = state.columns_in(&state.runs);
+    let rows = lens.fetch(trail, &links, &columns)?;
+
+    let sample = |(links, count): &(Vec<Link>, usize)| {
+        let so_far = state.runs_until(links[0].run);
+        let run = &so_far[so_far.len() - 1..];
+        let pairs = rows.pairs(links)?;
+        let is_key = |at: usize| lens.catalogue().columns()[columns[at]].role == Role::Key;
+        let (shown, more_columns) = choose(&pairs, &columns, state.columns_of(&run[0]), is_key);
+        let latest = pairs.latest()?;
+        let row = |row: usize| {
+            let cell = |&at: &usize| {
+                Cell::of(&pairs.old[at], &latest[at], row, pairs.changed[at].value(row))
+            };
+            (pairs.ops[row].name(), shown.iter().map(cell).collect())
+        };
+        Ok(Sample {
+            run: run[0].number,
+            time: run[0].as_of.format("%-d %b %Y, %H:%M UTC").to_string(),
+            summary: summary(run),
+            columns: shown.iter().map(|&at| (lens.describe(columns[at]).0, is_key(at))).collect(),
+            rows: (0..links.len()).map(row).collect(),
+            more_rows: count - links.len(),
+            more_columns,
+        })
+    };
+    runs.iter().map(sample).collect()
+}
+
+/// The first few, with replacements, inserts and deletes taking turns so that each kind is seen.
+fn some_of(links: &[Link]) -> Vec<Link> {
+    let kind = |link: &Link| (link.new.is_none(), link.old.is_none());
+    let first = |wanted| links.iter().filter(move |link| kind(link) == wanted).zip(0..ROWS_PER_RUN);
+    let mut some: Vec<_> =
+        [(false, false), (false, true), (true, false)].into_iter().flat_map(first).collect();
+    some.sort_by_key(|&(_, turn)| turn);
+    some.truncate(ROWS_PER_RUN);
+    some.sort_by_key(|(link, _)| kind(link));
+    some.into_iter().map(|(link, _)| *link).collect()
+}
+
+/// The places of the columns to show, and how many are left out. The key comes first and the
+/// changed columns next, where they are seen without scrolling.
+fn choose(
+    pairs: &Pairs,
+    columns: &[ColumnId],
+    published: &[ColumnId],
+    is_key: impl Fn(usize) -> bool,
+) -> (Vec<usize>, usize) {
+    let is_changed = |at: usize| pairs.changed[at].count_set_bits() > 0;
+    let was_deleted = |at: usize| {
+        pairs
+            .ops
+            .iter()
+            .enumerate()
+            .any(|(row, &op)| op == Op::Delete && pairs.old[at].is_valid(row))
+    };
+    let is_relevant =
+        |&at: &usize| published.contains(&columns[at]) || is_changed(at) || was_deleted(at);
+    let mut places: Vec<usize> = (0..columns.len()).filter(is_relevant).collect();
+    let all = places.len();
+    if all > USUAL_COLUMNS {
+        places.sort_by_key(|&at| !is_changed(at));
+    }
+    places.sort_by_key(|&at| !is_key(at));
+    let needed = places.iter().filter(|&&at| is_key(at) || is_changed(at)).count();
+    places.truncate(needed.clamp(USUAL_COLUMNS, MOST_COLUMNS));
+    let left_out = all - places.len();
+    (places, left_out)
+}
+
+impl Cell {
+    fn of(old: &ArrayRef, latest: &ArrayRef, row: usize, is_changed: bool) -> Self {
+        let texts = [old, latest].map(|values| display(&values.slice(row, 1)));
+        let [old, latest] = texts.each_ref().map(|text| text.iter().next().flatten());
+        let old = old.filter(|_| is_changed);
+        // Long values are shown from just before their first difference.
+        let same = old.zip(latest).map_or(0, |(old, new)| {
+            old.chars().zip(new.chars()).take_while(|(old, new)| old == new).count()
+        });
+        let skipped = if same > LONGEST_TEXT * 2 / 3 { same - LONGEST_TEXT / 4 } else { 0 };
+        let excerpt = |text: &str| {
+            let mut rest = text.chars().skip(skipped);
+            let shown: String = rest.by_ref().take(LONGEST_TEXT).collect();
+            let [start, end] =
+                [skipped > 0, rest.next().is_some()].map(|is_cut| if is_cut { "…" } else { "" });
+            format!("{start}{shown}{end}")
+        };
+        Self { is_changed, old: old.map(excerpt), latest: latest.map(excerpt) }
+    }
+}
