@@ -12,6 +12,8 @@ use rowprint_values::Type;
 
 use crate::table::{Query, Table, storage};
 
+/// Parts a location from its label. No path or URL can hold it.
+const LABEL: char = '\0';
 /// An object is read this far ahead, which takes several requests at once.
 const READ_AHEAD: usize = 8 << 20;
 
@@ -21,8 +23,6 @@ pub enum Snapshot {
     At(Vec<String>),
     /// Rows that are at hand, and a name for them in messages.
     Rows(String, Rows),
-    /// A location, and what the table's log is to call it.
-    Labelled(String, String),
 }
 
 impl From<&str> for Snapshot {
@@ -32,15 +32,26 @@ impl From<&str> for Snapshot {
 }
 
 impl Snapshot {
+    /// The snapshot at `location`, which the table's log is to call `label`.
+    pub(crate) fn labelled(location: &str, label: &str) -> Self {
+        Self::At(vec![format!("{location}{LABEL}{label}")])
+    }
+
     pub(crate) fn open(self, layout: &Layout, runtime: &Runtime) -> Result<Box<dyn Source>> {
         let locations = match self {
             Self::Rows(name, rows) => return Ok(Box::new(Batches::new(&name, rows))),
-            Self::Labelled(location, label) => {
-                let source = Self::from(&*location).open(layout, runtime)?;
-                return Ok(Box::new(Labelled { source, location, label }));
-            }
             Self::At(locations) => locations,
         };
+        if let [one] = &locations[..]
+            && let Some((location, label)) = one.split_once(LABEL)
+        {
+            let source = Self::from(location).open(layout, runtime)?;
+            return Ok(Box::new(Labelled {
+                source,
+                location: location.into(),
+                label: label.into(),
+            }));
+        }
         for location in &locations {
             if !is_table(location)? {
                 continue;

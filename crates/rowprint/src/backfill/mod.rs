@@ -139,7 +139,7 @@ impl Steps<'_> {
         options.settings.leniency.quarantine = quarantine.map(|path| dated(path, version.as_of));
         let (location, _copy) = version.locate()?;
         let label = mark.map_or(version.name.clone(), |mark| format!("{}@{mark}", version.name));
-        let snapshot = Snapshot::Labelled(location.clone(), label.clone());
+        let snapshot = Snapshot::labelled(&location, &label);
         let rename =
             |text: &str| text.replace(&label, &location).replace(&location, &version.to_string());
         let summary = match track(snapshot, self.into, &options, self.runtime) {

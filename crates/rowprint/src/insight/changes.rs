@@ -15,7 +15,7 @@ use super::feed;
 use super::lens::Lens;
 use super::trail::{Linking, Trail};
 use crate::diff::{Differences, Pairs};
-use crate::table::{Select, State, Table};
+use crate::table::{Rewritten, Select, State, Table};
 use crate::time::{When, now};
 
 pub(super) const BATCH_ROWS: usize = 8192;
@@ -189,8 +189,18 @@ impl Changes {
     }
 }
 
-fn check_not_rewritten(_table: &Table, _run: u64) -> Result<()> {
-    Ok(())
+fn check_not_rewritten(table: &Table, run: u64) -> Result<()> {
+    let Some(Rewritten { why, sound_until }) = table.rewritten_since(run) else { return Ok(()) };
+    let partly = match sound_until {
+        0 => String::new(),
+        _ => format!(
+            ", or put it back as it was after run {sound_until} and ask for --after-run {sound_until}"
+        ),
+    };
+    Err(Error::Usage(format!(
+        "the past of {table} was rewritten after run {run} was read: {why}; \
+         empty your copy and fill it with --after-run 0{partly}"
+    )))
 }
 
 /// The number of rows that were live after a run.

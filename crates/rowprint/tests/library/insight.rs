@@ -1,1 +1,0 @@
-//! Net changes, backfills and the report.

@@ -1,0 +1,210 @@
+//! Net changes, held against the model's rows at both ends.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rand::prelude::*;
+use rowprint::insight::{Changes, changes};
+use rowprint::{Counts, Result};
+
+use crate::model::{Model, Roles, Row, Rules};
+use crate::properties::{assert_same, flags_of, random_runtime, rows_of, seeds, sorted};
+use crate::publisher::Publisher;
+use crate::support::{Site, collect, day, flags};
+
+fn net(site: &Site, with: &[&str]) -> Result<(Vec<Row>, Counts)> {
+    let (rows, counted) =
+        changes(&site.table(), &flags::<Changes>(with), &site.runtime)?.into_rows()?;
+    let in_order = |mut row: Row| {
+        row.remove("_until_run");
+        if let Some(names) = row.get_mut("_changed") {
+            *names = sorted(serde_json::from_str::<Vec<String>>(names).unwrap()).join("+");
+        }
+        row
+    };
+    Ok((sorted(rows_of(rows).into_iter().map(in_order).collect()), counted().counts))
+}
+
+/// The changes from `old` to `new`, and the number of unchanged rows.
+fn expected(
+    old: &[Row],
+    new: &[Row],
+    roles: &Roles,
+    wanted: impl Fn(&Row) -> bool,
+) -> (Vec<Row>, u64) {
+    let is_key = |name: &String| roles.key.is_empty() || roles.key.contains(name);
+    let mut sides: BTreeMap<Row, [Option<&Row>; 2]> = BTreeMap::new();
+    for (side, row) in old.iter().map(|row| (0, row)).chain(new.iter().map(|row| (1, row))) {
+        let key = row.clone().into_iter().filter(|(name, _)| is_key(name)).collect();
+        sides.entry(key).or_default()[side] = Some(row);
+    }
+    let (mut rows, mut unchanged) = (Vec::new(), 0);
+    for [old, new] in
+        sides.into_values().filter(|sides| sides.iter().flatten().any(|row| wanted(row)))
+    {
+        let mut row = new.or(old).unwrap().clone();
+        let mut op = if old.is_none() { "insert" } else { "delete" };
+        if let Some((old, new)) = old.zip(new) {
+            let mut names: BTreeSet<String> = old.keys().chain(new.keys()).cloned().collect();
+            names.retain(|name| old.get(name) != new.get(name) && !roles.ignored.contains(name));
+            if names.is_empty() {
+                unchanged += 1;
+                continue;
+            }
+            op = if names.iter().all(|name| roles.type1.contains(name)) {
+                "overwrite"
+            } else {
+                "update"
+            };
+            row.insert("_changed".into(), Vec::from_iter(names).join("+"));
+        }
+        row.insert("_op".into(), op.into());
+        let old = old.into_iter().flatten().filter(|(name, _)| !is_key(name));
+        row.extend(old.map(|(name, value)| (format!("_old_{name}"), value.clone())));
+        rows.push(row);
+    }
+    (sorted(rows), unchanged)
+}
+
+#[test]
+fn net_changes_are_the_difference_of_two_states() {
+    let names = |names: &str| names.split_whitespace().map(String::from).collect();
+    for seed in seeds(0..12) {
+        let [key, type1, ignored] =
+            [["id", "", ""], ["part id", "note", ""], ["id", "note", "stamp"], ["", "", ""]]
+                [seed as usize % 4]
+                .map(names);
+        let roles = Roles { key, type1, ignored };
+        let (mut publisher, mut model, mut site) =
+            (Publisher::new(seed), Model::new(roles.clone()), Site::new());
+        let rules = Rules {
+            on_duplicate: Some("last"),
+            allows_drop: true,
+            is_forced: true,
+            ..Rules::default()
+        };
+        let mut states = vec![Vec::new()];
+        while states.len() <= 8 {
+            let (name, text, rows) = publisher.publish(None);
+            let time = day(states.len() as u64);
+            if model.track(&publisher.columns, &rows, &time, &rules).is_ok() {
+                let with = [flags_of(&roles, &rules), vec![format!("--as-of={time}")]].concat();
+                site.track_file(
+                    &site.write(name, text),
+                    &with.iter().map(String::as_str).collect::<Vec<_>>(),
+                )
+                .unwrap();
+                states.push(model.live());
+            }
+            publisher.change();
+        }
+        for _ in 0..6 {
+            let random = &mut publisher.random;
+            let until = random.random_range(1..states.len());
+            let (after, is_filtered) = (random.random_range(0..=until), random.random_bool(0.4));
+            site.runtime = random_runtime(random, true);
+            let mut with = match random.random() {
+                true => vec![format!("--after-run={after}"), format!("--until={until}")],
+                false => vec![
+                    format!("--since={}", day(after as u64)),
+                    format!("--until={}", day(until as u64)),
+                ],
+            };
+            with.extend(is_filtered.then(|| "--where=region = 'N'".into()));
+            let is_wanted =
+                |row: &Row| !is_filtered || row.get("region").is_some_and(|region| region == "N");
+            let (rows, unchanged) = expected(&states[after], &states[until], &roles, is_wanted);
+            let (got, counts) =
+                net(&site, &with.iter().map(String::as_str).collect::<Vec<_>>()).unwrap();
+            assert_same(got, &rows, &format!("seed {seed}, {with:?}"));
+            assert_eq!(
+                (counts.changes(), counts.unchanged),
+                (rows.len() as u64, unchanged),
+                "seed {seed}, {with:?}"
+            );
+        }
+    }
+}
+
+/// A table with one run for each `(text, flags)`.
+fn table_of(days: &[(&str, &[&str])]) -> Site {
+    let site = Site::new();
+    for (number, (text, with)) in (1..).zip(days) {
+        let time = format!("--as-of={}", day(number));
+        site.track_file(&site.write("today.csv", text), &[&["--key=id", &time], *with].concat())
+            .unwrap();
+    }
+    site
+}
+
+/// The header and the rows, with NULL as nothing.
+fn lines(site: &Site, with: &[&str]) -> Vec<String> {
+    let net = changes(&site.table(), &flags::<Changes>(with), &site.runtime).unwrap();
+    let (names, rows) = collect(net.into_rows().unwrap().0);
+    let line = |row: Vec<Option<String>>| {
+        row.into_iter().map(Option::unwrap_or_default).collect::<Vec<_>>().join("|")
+    };
+    [names.join("|")].into_iter().chain(sorted(rows.into_iter().map(line).collect())).collect()
+}
+
+#[test]
+fn with_no_start_the_last_run_is_told() {
+    let site = table_of(&[
+        ("id,v\n1,a\n2,b\n", &[]),
+        ("id,v\n1,x\n2,b\n", &[]),
+        ("id,v\n1,a\n3,c\n", &[]),
+    ]);
+    assert_eq!(
+        lines(&site, &[]),
+        [
+            "id|v|_op|_changed|_until_run|_old_v",
+            "1|a|update|[\"v\"]|3|x",
+            "2|b|delete||3|b",
+            "3|c|insert||3|"
+        ]
+    );
+    assert_eq!(lines(&site, &["--until=2026-01-02"])[1..], ["1|x|update|[\"v\"]|2|a"]);
+    assert_eq!(lines(&site, &["--until=2025-01-01"]), ["id|v|_op|_changed|_until_run|_old_v"]);
+}
+
+#[test]
+fn old_values_that_fit_no_later_type_are_kept_as_text() {
+    let site = table_of(&[
+        ("id,v,w\n1,n/a,a\n2,34.0,a\n", &[]),
+        ("id,v,w\n1,5,a\n2,34.0,a\n", &[]),
+        ("id,v,w\n1,5,a\n2,34,b\n", &["--type=v=int"]),
+    ]);
+    assert_eq!(
+        lines(&site, &["--after-run=1"])[1..],
+        ["1|5|a|update|[\"v\"]|3|n/a|a", "2|34|b|update|[\"w\"]|3|34|a"]
+    );
+}
+
+#[test]
+fn old_rows_are_found_in_any_group_and_any_earlier_run() {
+    let text = |changed: &[u32]| -> String {
+        let row = |id| format!("{id},{}\n", changed.iter().filter(|&&other| other == id).count());
+        ["id,v\n".into()].into_iter().chain((0..300_000).map(row)).collect()
+    };
+    let (first, later) = (text(&[]), text(&[9, 299_999]));
+    let last = text(&[0, 9, 9, 100_000, 299_999, 299_999]);
+    let site =
+        table_of(&[(&first, &["--type=id=int"]), (&later, &[]), (&later, &[]), (&last, &[])]);
+    let ends: Vec<_> =
+        lines(&site, &[])[1..].iter().map(|line| line.replace("|update|[\"v\"]|4", "")).collect();
+    assert_eq!(ends, ["0|1|0", "100000|1|0", "299999|2|1", "9|2|1"]);
+}
+
+#[test]
+fn wrong_requests_name_the_way_out() {
+    let site = table_of(&[("id,v,_old_v\n1,a,b\n", &[]), ("id,v,_old_v\n1,b,b\n", &[])]);
+    for (with, words) in [
+        (&["--after-run=3"][..], "has no run 3; its last is 2"),
+        (&["--until=20260101"], "has no run 20260101"),
+        (&["--after-run=2", "--until=1"], "give a later --until"),
+        (&["--where=nope = 'a'"], "--where:"),
+        (&[], "--rename '_old_v=source_old_v'"),
+    ] {
+        let message = net(&site, with).unwrap_err().to_string();
+        assert!(message.contains(words), "{with:?}: {message}");
+    }
+}

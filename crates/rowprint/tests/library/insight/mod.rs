@@ -1,0 +1,4 @@
+//! What changed, and the loading of past versions.
+
+mod backfill;
+mod changes;

@@ -1,0 +1,54 @@
+"""Writes 90 daily files of a made-up register of charging stations, the data of docs/report.png.
+
+python3 generate.py days
+rowprint backfill days --into stations --key id --allow-drop
+rowprint report stations -o stations.html
+"""
+
+import csv
+import itertools
+import random
+import sys
+from datetime import date, timedelta
+from pathlib import Path
+
+dice = random.Random(4)
+CHOICES = {
+    "site": [f"{a} {b}" for a in ["Mill", "Park", "Harbour", "Elm"] for b in ["Road", "Square"]],
+    "district": ["North", "East", "South", "West", "Centre"],
+    "status": ["open", "closed", "in repair", "planned"],
+    "price_per_kwh": [f"0.{cents}" for cents in range(39, 70)],
+    "plugs": ["2", "4", "6", "8"],
+    "power_kw": ["11", "22", "50", "150"],
+    "hours": ["00-24", "06-22", "08-20"],
+}
+WEIGHTS = [1, 0.3, 9, 14, 4, 2.5, 2]
+numbers = itertools.count(1)
+
+
+def station() -> dict[str, str]:
+    row = {name: dice.choice(values) for name, values in CHOICES.items()}
+    return {
+        "id": f"ST-{next(numbers):04}",
+        **row,
+        "fax": "",
+        "takes_cards": dice.choice(["yes", "no"]),
+    }
+
+
+folder = Path(sys.argv[1])
+folder.mkdir(parents=True, exist_ok=True)
+rows = [station() for _ in range(2400)]
+for number in range(90):
+    day = date(2026, 1, 1) + timedelta(number)
+    pace = dice.uniform(0.6, 1.4) * (0.3 if day.weekday() > 4 else 1)
+    for row in dice.sample(rows, round(40 * pace)):
+        for name in dice.choices(list(CHOICES), WEIGHTS, k=dice.randint(1, 2)):
+            row[name] = dice.choice(CHOICES[name])
+    rows = [row for row in rows if dice.random() > 0.002 * pace]
+    rows += [station() for _ in range(round(9 * pace))]
+    columns = ["id", *CHOICES] + ["fax"] * (number < 24) + ["takes_cards"] * (number >= 61)
+    with open(folder / f"{day}.csv", "w", newline="") as file:
+        writer = csv.DictWriter(file, columns, extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(rows)
