@@ -109,6 +109,8 @@ impl Header {
         let all = || (0..names.len() as u32).collect();
         let key = key_fields(&names, key).filter(|fields| !fields.is_empty()).unwrap_or_else(all);
         let line = if layout.no_header { span.line } else { lines };
+        // Without a header, one row is too little to go by.
+        let dialect = Dialect { is_padded: dialect.is_padded && !layout.no_header, ..dialect };
         input.skip(if layout.no_header { span.start } else { span.end } as usize);
         Ok((Self { dialect, names, key, record: record.to_vec(), encoding }, u64::from(line) + 1))
     }
@@ -136,7 +138,8 @@ fn dialects(layout: &Layout) -> Result<Vec<Dialect>> {
         (None, _) => DELIMITERS.to_vec(),
     };
     let usable = delimiters.into_iter().filter(|&delimiter| Some(delimiter) != quote);
-    let dialects: Vec<_> = usable.map(|delimiter| Dialect { delimiter, quote }).collect();
+    let dialects: Vec<_> =
+        usable.map(|delimiter| Dialect { delimiter, quote, is_padded: false }).collect();
     if dialects.is_empty() {
         Err(Error::Usage("--delimiter and --quote are the same character".into()))
     } else {
@@ -255,6 +258,12 @@ impl<'a> Top<'a> {
     /// The record that starts at `line`, if it ends within the text.
     fn read(&self, line: Span, dialect: Dialect) -> Option<Reading> {
         let (mut spans, start) = (Vec::new(), line.start as usize);
+        let mut after_delimiters =
+            line.of(self.text).split(|&byte| byte == dialect.delimiter).skip(1).peekable();
+        let is_padded = dialect.delimiter != b' '
+            && after_delimiters.peek().is_some()
+            && after_delimiters.all(|rest| rest.starts_with(b" "));
+        let dialect = Dialect { is_padded, ..dialect };
         // Only a name with a line break in it makes the record longer than the line.
         for end in [line.end as usize + 1, self.text.len()] {
             if spans.is_empty() {
@@ -265,9 +274,12 @@ impl<'a> Top<'a> {
         let (record, mut fields) = (&self.text[..=span.end as usize], Fields::default());
         fields.find(record, start, dialect);
         let name = |field| {
-            String::from_utf8_lossy(&unquote(&record[fields.range(field)], dialect))
-                .trim()
-                .to_string()
+            String::from_utf8_lossy(&unquote(
+                record[fields.range(field)].trim_ascii_start(),
+                dialect,
+            ))
+            .trim()
+            .to_string()
         };
         // Far past the limit, the count no longer matters.
         let names = (0..fields.rows.first()?.1).take(MAX_COLUMNS * 10).map(name).collect();

@@ -3,13 +3,17 @@
 mod header;
 mod parse;
 mod prints;
+mod totals;
 
-use rowprint_core::Result;
+use std::sync::Mutex;
+
+use rowprint_core::parallel::lock;
 use rowprint_core::settings::Layout;
 use rowprint_core::source::{Hints, Part, Sieve, Survey};
+use rowprint_core::{Cause, Result};
 
 use super::input::Input;
-use super::text::{Relay, to_utf8};
+use super::text::{Chunk, Relay, Span, to_utf8};
 use header::Header;
 use parse::Pile;
 use prints::Prints;
@@ -19,6 +23,9 @@ pub struct Delimited {
     header: Header,
     relay: Relay,
     chunk_bytes: usize,
+    name: String,
+    /// The last record so far that is not blank, and its line. `None` if the user has said what the footer is.
+    last: Option<Mutex<(u64, Vec<u8>)>>,
 }
 
 impl Delimited {
@@ -27,8 +34,20 @@ impl Delimited {
         let mut input = to_utf8(input, layout.encoding.as_deref())?;
         let (header, line) = Header::take(&mut input, layout, &hints.key)?;
         let footer = layout.skip_footer.unwrap_or(0);
+        let (name, last) = (input.name().into(), layout.skip_footer.is_none().then(Mutex::default));
         let relay = Relay::new(input, line, header.dialect, footer, hints.chunk_bytes);
-        Ok(Self { header, relay, chunk_bytes: hints.chunk_bytes })
+        Ok(Self { header, relay, chunk_bytes: hints.chunk_bytes, name, last })
+    }
+
+    fn note_last_record(&self, chunk: &Chunk) {
+        let is_filled = |span: &&Span| !self.header.dialect.is_blank(span.of(chunk.text));
+        let Some((last, span)) = self.last.as_ref().zip(chunk.spans.iter().rfind(is_filled)) else {
+            return;
+        };
+        let (line, mut last) = (chunk.first_line + u64::from(span.line), lock(last));
+        if line > last.0 {
+            *last = (line, span.of(chunk.text).to_vec());
+        }
     }
 }
 
@@ -47,6 +66,7 @@ impl Part for Delimited {
         }
         let (mut prints, mut pile) = (Prints::new(&self.header, sieve), Pile::new(&self.header));
         self.relay.read(|chunk| {
+            self.note_last_record(&chunk);
             let misses = sieve.sift(prints.of(&chunk))?;
             pile.add(&chunk, misses);
             // Half a chunk, so that a chunk of new rows makes a batch of its own.
@@ -57,6 +77,15 @@ impl Part for Delimited {
 
     fn finish(self: Box<Self>) -> Result<Survey> {
         self.relay.finish()?;
+        if let Some((line, record)) = self.last.as_ref().map(lock).as_deref()
+            && totals::looks_like_totals(record, self.header.dialect)
+        {
+            return Err(Cause::Malformed.refuse(format!(
+                "{}, line {line}: the last row looks like totals; leave it out with --skip-footer 1, \
+                 or keep it with --skip-footer 0",
+                self.name
+            )));
+        }
         Ok(Survey { columns: self.header.columns(), ..Survey::default() })
     }
 }

@@ -70,6 +70,10 @@ impl<'a> Pile<'a> {
         }
         let dialect = self.header.dialect;
         self.fields.find(&self.text, 0, dialect);
+        if dialect.is_padded {
+            self.text = self.fields.unpadded(&self.text);
+            self.fields.find(&self.text, 0, Dialect { is_padded: false, ..dialect });
+        }
         let is_utf8 = simdutf8::basic::from_utf8(&self.text).is_ok();
         let (mut blanks, mut flaws) = (Vec::new(), Vec::new());
         let is_plain = is_utf8 && self.fields.junk.is_empty() && self.unnamed.is_empty();

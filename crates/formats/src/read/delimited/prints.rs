@@ -6,7 +6,7 @@ use rowprint_values::{Reading, Type, conform};
 
 use super::header::Header;
 use super::parse::column;
-use crate::read::text::{Chunk, Fields};
+use crate::read::text::{Chunk, Dialect, Fields};
 
 /// One thread's fingerprinting.
 pub(super) struct Prints<'a> {
@@ -21,15 +21,18 @@ pub(super) struct Prints<'a> {
 
 impl<'a> Prints<'a> {
     pub fn new(header: &'a Header, sieve: &dyn Sieve) -> Self {
-        let named = (0..).zip(&header.names).filter(|(_, name)| !name.is_empty());
+        let named = (0..)
+            .zip(&header.names)
+            .filter(|(_, name)| !name.is_empty() && !header.dialect.is_padded);
         let uncompared: Vec<_> =
             named.filter_map(|(at, name)| Some((at, sieve.uncompared(name)?))).collect();
         let left_out: Vec<u32> = uncompared.iter().map(|(at, _)| *at).collect();
-        let (delimiter, quote) = (header.dialect.delimiter, header.dialect.quote);
+        let Dialect { delimiter, quote, is_padded } = header.dialect;
         let context = serde_json::json!([
             "delimited",
             delimiter,
             quote,
+            is_padded,
             header.names,
             header.record,
             left_out

@@ -205,7 +205,10 @@ impl Relay {
         self.check_sizes(buffer, spans, unfinished, first_line, turn.is_last)?;
 
         // The last records may turn out to be the footer, so they go with the baton.
-        let kept = spans.len().saturating_sub(self.footer);
+        let mut filled =
+            (0..spans.len()).rev().filter(|&at| !self.dialect.is_blank(spans[at].of(buffer)));
+        let kept =
+            self.footer.checked_sub(1).map_or(spans.len(), |more| filled.nth(more).unwrap_or(0));
         let rest = spans.get(kept).copied().unwrap_or(unfinished);
         spans.truncate(kept);
         let rest_start = rest.start as usize;

@@ -11,11 +11,20 @@
 pub struct Dialect {
     pub delimiter: u8,
     pub quote: Option<u8>,
+    /// A space after the delimiter belongs to it, as people type: `1, "a, b"`.
+    pub is_padded: bool,
 }
 
 impl Dialect {
     /// Every line is a record of one field.
-    pub const LINES: Self = Self { delimiter: b'\n', quote: None };
+    pub const LINES: Self = Self { delimiter: b'\n', quote: None, is_padded: false };
+
+    /// Whether a record has nothing but delimiters, quotes and spaces.
+    pub fn is_blank(self, record: &[u8]) -> bool {
+        record
+            .iter()
+            .all(|&byte| byte == b' ' || byte == self.delimiter || Some(byte) == self.quote)
+    }
 }
 
 /// A record that is not empty, without its line end.
@@ -93,6 +102,20 @@ impl Fields {
     /// Splits `text[start..]`, which must end with a line end.
     pub fn find(&mut self, text: &[u8], start: usize, dialect: Dialect) {
         self.find_with(Instructions::best(), text, start, dialect);
+    }
+
+    /// The records that were found in `text`, without the space after each delimiter.
+    pub fn unpadded(&self, text: &[u8]) -> Vec<u8> {
+        let mut unpadded = Vec::with_capacity(text.len());
+        for &(first, count) in &self.rows {
+            for field in first..first + count {
+                let with_end = &text[self.range(field).start..=self.range(field).end];
+                unpadded.extend_from_slice(
+                    with_end.strip_prefix(b" ").filter(|_| field > first).unwrap_or(with_end),
+                );
+            }
+        }
+        unpadded
     }
 
     fn find_with(
@@ -183,6 +206,7 @@ struct Quotes {
     inside: u64,
     may_open: u64,
     just_closed: u64,
+    after_delimiter: u64,
 }
 
 impl Quotes {
@@ -190,11 +214,16 @@ impl Quotes {
     fn block(&mut self, dialect: Dialect, valid: u64, equal: impl Fn(u8) -> u64) -> Block {
         let (delimiters, cr, lf) = (equal(dialect.delimiter) & valid, equal(b'\r'), equal(b'\n'));
         let separators = delimiters | cr | lf;
+        let pads = if dialect.is_padded {
+            equal(b' ') & (delimiters << 1 | self.after_delimiter)
+        } else {
+            0
+        };
         let mut quotes = dialect.quote.map_or(0, &equal) & valid;
         let quoted = loop {
             let quoted =
                 [1, 2, 4, 8, 16, 32].iter().fold(quotes, |xor, by| xor ^ (xor << by)) ^ self.inside;
-            let strays = quotes & quoted & !((separators | quotes) << 1 | self.may_open);
+            let strays = quotes & quoted & !((separators | pads | quotes) << 1 | self.may_open);
             if strays == 0 {
                 break quoted;
             }
@@ -204,7 +233,8 @@ impl Quotes {
         let after_closing = closing << 1 | self.just_closed;
         *self = Self {
             inside: (quoted >> 63).wrapping_neg(),
-            may_open: (separators | quotes) >> 63,
+            may_open: (separators | pads | quotes) >> 63,
+            after_delimiter: delimiters >> 63,
             just_closed: closing >> 63,
         };
         let junk = after_closing & !(separators | quotes) & valid;
@@ -220,7 +250,7 @@ fn scan_blocks(
     visitor: &mut impl Visitor,
     equal: impl Fn(&[u8; 64], u8) -> u64,
 ) {
-    let mut quotes = Quotes { inside: 0, may_open: 1, just_closed: 0 };
+    let mut quotes = Quotes { inside: 0, may_open: 1, just_closed: 0, after_delimiter: 0 };
     let (blocks, tail) = text[start..].as_chunks::<64>();
     let mut base = start as u32;
     for block in blocks {
@@ -327,7 +357,7 @@ mod tests {
 
     use super::*;
 
-    const CSV: Dialect = Dialect { delimiter: b',', quote: Some(b'"') };
+    const CSV: Dialect = Dialect { delimiter: b',', quote: Some(b'"'), is_padded: false };
 
     /// The fields of each whole record, by a parser that takes one byte at a time.
     fn expected(mut text: &[u8]) -> Vec<Vec<Vec<u8>>> {

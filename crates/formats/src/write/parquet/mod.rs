@@ -19,9 +19,9 @@ use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
 /// A row group is full at this many rows, or at this many bytes in memory.
-pub const GROUP_ROWS: usize = 128 << 10;
+pub const GROUP_ROWS: usize = 64 << 10;
 /// See [`GROUP_ROWS`].
-pub const GROUP_BYTES: usize = 32 << 20;
+pub const GROUP_BYTES: usize = 24 << 20;
 
 /// Encoded and compressed columns.
 pub struct RowGroup(Vec<Column>);

@@ -23,6 +23,7 @@ fn the_same_table_saved_another_way_is_unchanged() {
         ("sep=;\nid;nom d'été\n1;é a\n2;x,\"y\"\n3;\"\"\n".into(), &[]),
         ("nom d'été\tid\t\t\né a\t1\t\t\nx,\"y\"\t2\n\t3\t\t\n".into(), &[]),
         ("id|nom d'été\n3|\n2|x,\"y\"\n1|é a\n".into(), &[]),
+        ("id, \"nom d'été\"\r\n1, é a\r\n2, \"x,\"\"y\"\"\"\r\n3, \r\n".into(), &[]),
         (utf16(CLEAN), &[]),
         (
             b"id,nom d'\xe9t\xe9\n1,\xe9 a\n2,\"x,\"\"y\"\"\"\n3,\n".into(),
@@ -50,6 +51,15 @@ fn the_same_table_saved_another_way_is_unchanged() {
 #[test]
 fn text_is_never_retyped_by_guess() {
     assert_eq!(after(&["007,NA; 7,NULL; 7.0,\"\""], &[]).shown(), "id,v: 007,NA; 7,NULL; 7.0,");
+}
+
+#[test]
+fn a_last_row_of_totals_is_never_taken_unasked() {
+    let (site, rows) = (Site::new(), "id,v,n: 1,a,2; Total,b,3; Total:,,\"1,005.0\"; ,,");
+    assert_says(site.next(rows, &[]), &["refused:malformed", "line 4", "--skip-footer 1"]);
+    assert_eq!(site.next(rows, &["--skip-footer=0", "--dry-run"]), "3 inserted");
+    assert_eq!(site.next(rows, &["--skip-footer=1"]), "2 inserted");
+    assert_eq!(site.next("id,v,n: 1,a,2; Total,b,3", &[]), "2 unchanged");
 }
 
 #[test]
