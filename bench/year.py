@@ -4,12 +4,13 @@
                              then `show` and `history` beside DuckDB on the same files
     year.py window ROWS      a rolling 12 months of ROWS sales, advanced for 400 days
 
-`rowprint` comes from PATH. Each day's file is made in /dev/shm, so that writing it does not
-compete with the run's own syncs. Every run's counts are checked. Prints one JSON object.
+`rowprint` comes from PATH. Each day's file is synced and in the page cache before its run is
+timed. Every run's counts are checked. Prints one JSON object.
 """
 
 import datetime
 import json
+import os
 import random
 import re
 import statistics
@@ -17,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 FIRST_DAY = datetime.date(2026, 1, 1)
@@ -40,6 +42,15 @@ def track(file: Path, table: Path, day: int, expected: list[int], *flags: str) -
     return seconds
 
 
+def publish(file: Path, header: bytes, pieces: Iterable[bytes]) -> None:
+    file.touch()
+    with file.open("r+b") as out:
+        out.write(header)
+        out.writelines(pieces)
+        out.truncate()
+    os.sync()
+
+
 def trend(seconds: list[float]) -> Report:
     """`seconds[0]` is the second day's: the first that is not a load."""
     return {
@@ -55,15 +66,16 @@ def churn(first: Path, file: Path, table: Path) -> Report:
     # A quoted line break in this workload is always followed by "BP 12".
     header, *rows = re.split(rb"(?<=\n)(?!BP 12)", first.read_bytes())[:-1]
     chance, seconds, published = random.Random(0), [], 0
-    expected = [len(rows), 0, 0]
+    loaded = len(rows)
+    expected = [loaded, 0, 0]
     for day in range(365):
-        with file.open("wb") as out:
-            out.write(header)
-            for start in range(0, len(rows), 2000):
-                out.write(b"".join(rows[start : start + 2000]))
+        pieces = (b"".join(rows[at : at + 2000]) for at in range(0, len(rows), 2000))
+        publish(file, header, pieces)
         published += file.stat().st_size
         seconds.append(track(file, table, day, expected, "--key", "id"))
-        expected = inserted, updated, deleted = [len(rows) * n // 1000 for n in (3, 5, 2)]
+        # The mix of workloads.py, under which the table grows by a quarter in the year.
+        inserted, updated, deleted = loaded * 3 // 1000, len(rows) // 200, len(rows) // 500
+        expected = [inserted, updated, deleted]
         picked = chance.sample(range(len(rows)), inserted + updated + deleted)
         for number in picked[:updated]:
             key, _, rest = rows[number].split(b",", 2)
@@ -75,7 +87,11 @@ def churn(first: Path, file: Path, table: Path) -> Report:
             rows[number] = b""
         rows = list(filter(None, rows))
     stored = sum(path.stat().st_size for path in table.rglob("*") if path.is_file())
-    sizes = {"stored_mib": stored >> 20, "stored_percent": round(100 * stored / published, 3)}
+    sizes = {
+        "last_rows": len(rows),
+        "stored_mib": stored >> 20,
+        "stored_percent": round(100 * stored / published, 3),
+    }
     return trend(seconds[1:]) | sizes | reading(table)
 
 
@@ -138,8 +154,7 @@ def window(count: int, file: Path, table: Path) -> Report:
     days, seconds = [sales(day) for day in range(-364, 1)], []
     texts, expected = [b"".join(rows) for rows in days], [365 * per_day, 0, 0]
     for day in range(401):
-        with file.open("wb") as out:
-            out.writelines([b"store_id,txn_id,sold_on,customer,sku,currency,status\n", *texts])
+        publish(file, b"store_id,txn_id,sold_on,customer,sku,currency,status\n", texts)
         seconds.append(track(file, table, day, expected, *flags))
         days, texts = [*days[1:], sales(day + 1)], [*texts[1:], b""]
         removals = [chance.randrange(364) for _ in range(100)]
@@ -154,8 +169,10 @@ def window(count: int, file: Path, table: Path) -> Report:
 if __name__ == "__main__":
     if len(sys.argv) != 3 or sys.argv[1] not in ("churn", "window"):
         sys.exit(__doc__)
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as memory, tempfile.TemporaryDirectory() as d:
-        places = Path(memory, "today.csv"), Path(d, "table")
+    with tempfile.TemporaryDirectory() as folder:
+        places = Path(folder, "today.csv"), Path(folder, "table")
         is_churn = sys.argv[1] == "churn"
-        result = churn(Path(sys.argv[2]), *places) if is_churn else window(int(sys.argv[2]), *places)
+        result = (
+            churn(Path(sys.argv[2]), *places) if is_churn else window(int(sys.argv[2]), *places)
+        )
     print(json.dumps(result))

@@ -26,7 +26,9 @@ def on_terminal(rowprint, *args, feed=None):
     termios.tcsetwinsize(theirs, (40, 100))
     streams = {"stdin": subprocess.PIPE, "stdout": theirs, "stderr": theirs}
     environment = os.environ | {"TERM": "xterm"}
-    with subprocess.Popen([rowprint.binary, *args], cwd=rowprint.folder, env=environment, **streams) as run:
+    with subprocess.Popen(
+        [rowprint.binary, *args], cwd=rowprint.folder, env=environment, **streams
+    ) as run:
         os.close(theirs)
         screen = feed(run.stdin, ours) if feed else b""
         run.stdin.close()
