@@ -7,6 +7,7 @@ mod progress;
 mod terminal;
 
 use std::process::ExitCode;
+use std::sync::Mutex;
 
 use clap::Parser;
 use rowprint::Error;
@@ -24,9 +25,23 @@ enum Status {
     Refused = 3,
 }
 
+/// What the last panic said.
+static PANIC: Mutex<String> = Mutex::new(String::new());
+
 fn main() -> ExitCode {
     let flags = flags::Flags::parse();
-    let status = commands::run(&flags).unwrap_or_else(|error| {
+    // A decoder that panics on a damaged file becomes a refusal, so only a panic that gets here is shown.
+    std::panic::set_hook(Box::new(|panic| {
+        _ = PANIC.lock().map(|mut last| *last = panic.to_string())
+    }));
+    let result = std::panic::catch_unwind(|| commands::run(&flags)).unwrap_or_else(|_| {
+        let panic = PANIC.lock().map(|last| last.clone()).unwrap_or_default();
+        Err(Error::Io {
+            doing: "a fault in rowprint, please report it".into(),
+            source: panic.into(),
+        })
+    });
+    let status = result.unwrap_or_else(|error| {
         if output::is_closed_pipe(&error) {
             return Status::Done;
         }

@@ -96,6 +96,8 @@ pub trait Sieve {
 
     /// Takes all records asked for since the last call, in order. Gathering those of many calls
     /// to [`Self::sift`] keeps batches large; none may be left when [`Part::read`] returns.
+    ///
+    /// It may wait for other threads, so a reader must hold no shared lock when it calls this.
     fn take(&mut self, parsed: Parsed<'_>) -> Result<()>;
 }
 

@@ -15,7 +15,11 @@ use crate::{Status, output, terminal};
 
 pub fn run(flags: &Flags) -> Result<Status> {
     let mut runtime = Runtime::default();
-    runtime.threads = flags.threads.map_or(runtime.threads, usize::from);
+    if let Some(threads) = flags.threads {
+        runtime.threads = threads.get();
+        // The writers encode on the process's own pool, which nothing has started yet.
+        rayon::ThreadPoolBuilder::new().num_threads(runtime.threads).build_global().ok();
+    }
     let (runtime, json) = (&runtime, flags.json);
     match &flags.command {
         Command::Track { sources, into, options } => {
@@ -94,7 +98,10 @@ fn diff(
         (_, report) => {
             to.rows(differences.into_rows()?, false, runtime).and_then(|()| match report {
                 Some(report) => output::line(report),
-                None => Ok(output::remark(&message)),
+                None => {
+                    output::remark(&message);
+                    Ok(())
+                }
             })
         }
     };
