@@ -1,30 +1,96 @@
 //! The commands that check and repair a table.
 
+use std::io;
+
 use clap::Subcommand;
-use rowprint::upkeep::verify;
-use rowprint::{Result, Runtime};
-use serde_json::json;
+use rowprint::upkeep::{Compact, Erasure, Forget, Undo, compact, forget, undo, verify};
+use rowprint::{Error, Result, Runtime};
+use serde_json::{Value, json};
 
 use crate::progress::watch;
 use crate::{Status, output, terminal};
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Take back the last run, any one run, or all after a time
+    #[command(after_help = "Example:\n  rowprint undo history --to 2026-01-30")]
+    Undo {
+        /// A tracked table
+        table: String,
+        #[command(flatten)]
+        options: Undo,
+    },
+    /// Erase keys from every version and file, for good
+    #[command(after_help = "Example:\n  rowprint forget history --where \"id = '7'\"")]
+    Forget {
+        /// A tracked table
+        table: String,
+        #[command(flatten)]
+        options: Forget,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
     /// Check a table's files, versions and index; exit 1 if anything is wrong
     #[command(after_help = "Example:\n  rowprint verify history")]
     Verify {
         /// A tracked table
         table: String,
     },
+    /// Merge small files and delete leftovers
+    #[command(after_help = "Example:\n  rowprint compact history")]
+    Compact {
+        /// A tracked table
+        table: String,
+        #[command(flatten)]
+        options: Compact,
+    },
 }
 
 impl Command {
     pub fn run(&self, json: bool, runtime: &Runtime) -> Result<Status> {
-        let Self::Verify { table } = self;
-        let verified = watch(runtime, || verify(table, runtime))?;
-        let lines = verified.findings.iter().chain([&verified.message]);
-        let text = lines.map(|line| terminal::tame(line)).collect::<Vec<_>>().join("\n");
-        output::line(if json { json!(verified).to_string() } else { text })?;
-        Ok(if verified.findings.is_empty() { Status::Done } else { Status::Differences })
+        let show = |result: Value, message: &String, details: &[String]| {
+            let lines: Vec<_> =
+                details.iter().chain([message]).map(|l| terminal::tame(l)).collect();
+            output::line(if json { result.to_string() } else { lines.join("\n") })
+        };
+        match self {
+            Self::Undo { table, options } => {
+                let undone = watch(runtime, || undo(table, options, runtime))?;
+                show(json!(undone), &undone.message, &[])?;
+            }
+            Self::Forget { table, options, yes } => {
+                let erasure = forget(table, options, |plan| confirm(plan, *yes), runtime)?;
+                output::notes(&erasure.notes);
+                let examples = if erasure.dry_run { &erasure.examples[..] } else { &[] };
+                show(json!(erasure), &erasure.message, examples)?;
+            }
+            Self::Verify { table } => {
+                let verified = watch(runtime, || verify(table, runtime))?;
+                let shown = show(json!(verified), &verified.message, &verified.findings);
+                // `verify | head` has still found something.
+                if !verified.findings.is_empty() {
+                    return Ok(Status::Differences);
+                }
+                shown?;
+            }
+            Self::Compact { table, options } => {
+                let compacted = watch(runtime, || compact(table, options, runtime))?;
+                show(json!(compacted), &compacted.message, &[])?;
+            }
+        }
+        Ok(Status::Done)
+    }
+}
+
+fn confirm(plan: &Erasure, yes: bool) -> Result<()> {
+    plan.examples.iter().chain([&plan.message]).for_each(|line| output::remark(line));
+    if yes {
+        return Ok(());
+    }
+    output::remark("This cannot be undone. Type yes to go on:");
+    match io::stdin().lines().next() {
+        Some(Ok(answer)) if ["yes", "y"].contains(&&*answer.trim().to_lowercase()) => Ok(()),
+        _ => Err(Error::Usage("nothing was erased; answer yes, or add --yes".into())),
     }
 }

@@ -1,6 +1,6 @@
 //! From records to candidates: sift, then type and hash what is left.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -11,7 +11,7 @@ use rowprint_values::{Reading, canonical, conform};
 use super::block::{Block, Fate, Intent};
 use super::faults::{Faults, origin};
 use super::held::Payload;
-use super::{Keep, Read, Request};
+use super::{Keep, KeyTest, Read, Request};
 use crate::catalogue::{Catalogue, Column, ColumnId, Role, Test};
 use crate::cells::Cells;
 use crate::hash::{Print, add_column, hash64};
@@ -124,6 +124,7 @@ pub(super) struct Intake<'a> {
     binding: Option<Arc<Binding>>,
     blocks: Vec<Block>,
     bytes: u64,
+    suppressed: u64,
 }
 
 impl<'a> Intake<'a> {
@@ -137,6 +138,7 @@ impl<'a> Intake<'a> {
             binding: None,
             blocks: Vec::new(),
             bytes: 0,
+            suppressed: 0,
         }
     }
 
@@ -150,9 +152,32 @@ impl<'a> Intake<'a> {
     pub fn hand_over(&mut self, read: &mut Read) {
         read.blocks.append(&mut self.blocks);
         read.bytes += self.bytes;
+        read.suppressed += self.suppressed;
         for (edit, seen) in read.edits.iter_mut().zip(&mut self.finder.seen) {
             edit.seen.extend(std::mem::take(seen));
         }
+    }
+
+    /// Makes the rows of suppressed keys blank. One whose key may have been misread stays a bad
+    /// row, so that it gets no other key deleted; those are returned, as their text must not show.
+    fn suppress(
+        &mut self,
+        is_suppressed: KeyTest,
+        keys: &Cells,
+        intents: &mut [Intent],
+        flaws: &mut [Flaw],
+    ) -> Vec<usize> {
+        let unsound: BTreeSet<usize> =
+            flaws.iter().filter(|flaw| !flaw.key_is_sound).map(|flaw| flaw.row).collect();
+        let rows = (0..keys.len())
+            .filter(|&row| intents[row] != Intent::Blank && is_suppressed(keys.get(row)));
+        let (withheld, dropped): (Vec<usize>, _) = rows.partition(|row| unsound.contains(row));
+        self.suppressed += dropped.len() as u64;
+        dropped.into_iter().for_each(|row| intents[row] = Intent::Blank);
+        for flaw in flaws.iter_mut().filter(|flaw| withheld.binary_search(&flaw.row).is_ok()) {
+            flaw.problem = "the row cannot be read, and seems to have an erased key".into();
+        }
+        withheld
     }
 
     fn bind(&mut self, schema: SchemaRef) -> Result<Arc<Binding>> {
@@ -264,12 +289,18 @@ impl Sieve for Intake<'_> {
             problem: "the key is empty".into(),
             key_is_sound: false,
         }));
+        let withheld = request
+            .is_suppressed
+            .map_or_else(Vec::new, |test| self.suppress(test, &keys, &mut intents, &mut flaws));
         let is_hopeless = {
             let mut faults = lock(faults);
             for flaw in worst_of_each_row(flaws, &intents) {
                 let row = flaw.row;
                 intents[row] = if flaw.key_is_sound { Intent::Spare } else { Intent::Unreadable };
-                faults.add(positions.get(row), flaw, || (parsed.original)(row));
+                faults.add(positions.get(row), flaw, || match withheld.binary_search(&row) {
+                    Ok(_) => String::new(),
+                    Err(_) => (parsed.original)(row),
+                });
             }
             faults.is_hopeless()
         };

@@ -39,6 +39,9 @@ use crate::{Cause, Error, Result, Runtime};
 /// An instant, in UTC.
 pub type Time = chrono::DateTime<chrono::Utc>;
 
+/// Says something of a key, given as [`Cells`] has it.
+pub type KeyTest<'a> = &'a (dyn Fn(&[u8]) -> bool + Sync);
+
 /// A snapshot, and all that it is compared with and by.
 pub struct Request<'a> {
     /// The snapshot.
@@ -59,6 +62,8 @@ pub struct Request<'a> {
     pub checks_names: bool,
     /// Whether the source is the table's own rows, none of which is a flagged delete.
     pub is_replay: bool,
+    /// Picks the keys whose rows are only counted: never compared, stored or quarantined.
+    pub is_suppressed: Option<KeyTest<'a>>,
     /// [`Comparison::spellings`] of earlier snapshots.
     pub spellings: &'a [String],
     /// Threads and step sizes.
@@ -109,6 +114,8 @@ pub struct Counts {
     pub superseded: u64,
     /// Rows set aside.
     pub quarantined: u64,
+    /// Rows that were dropped because their key has been erased.
+    pub suppressed: u64,
 }
 
 impl Counts {
@@ -135,6 +142,7 @@ impl std::fmt::Display for Counts {
             (self.repeated, "repeated", if_any),
             (self.superseded, "superseded", if_any),
             (self.quarantined, "quarantined", if_any),
+            (self.suppressed, "suppressed", if_any),
         ];
         let shown = all.iter().filter(|(count, _, is_shown)| *is_shown || *count > 0);
         f.write_str(
@@ -153,6 +161,7 @@ impl std::ops::AddAssign for Counts {
         self.repeated += other.repeated;
         self.superseded += other.superseded;
         self.quarantined += other.quarantined;
+        self.suppressed += other.suppressed;
     }
 }
 
@@ -192,6 +201,7 @@ struct Read {
     blocks: Vec<block::Block>,
     edits: Vec<SegmentEdit>,
     bytes: u64,
+    suppressed: u64,
     /// The columns of each part, and whether a header names them.
     parts: Vec<(Vec<ColumnId>, bool)>,
     spellings: Vec<String>,
@@ -210,7 +220,8 @@ pub fn compare(mut request: Request<'_>) -> Result<Comparison> {
     drop(lookup);
     let (catalogue, faults) = shared.finish();
 
-    let records = read.blocks.iter().map(|block| block.records()).sum::<u64>()
+    let records = read.suppressed
+        + read.blocks.iter().map(|block| block.records()).sum::<u64>()
         + read.edits.iter().flat_map(|edit| &edit.seen).map(|s| u64::from(s.length)).sum::<u64>();
     let refusal = faults.refusal(&places, records);
     if let Some(refusal) = refusal.clone().filter(|refusal| refusal.cause < Cause::MissingKey) {
@@ -232,7 +243,11 @@ pub fn compare(mut request: Request<'_>) -> Result<Comparison> {
         settle::settle(&request, &catalogue, deletes, &mut blocks, &mut read.edits, &places)?;
     let is_empty = |(columns, _): &(Vec<ColumnId>, bool)| columns.is_empty();
     Ok(Comparison {
-        counts: Counts { quarantined: quarantined.len() as u64, ..settled.counts },
+        counts: Counts {
+            quarantined: quarantined.len() as u64,
+            suppressed: read.suppressed,
+            ..settled.counts
+        },
         has_rows: records > quarantined.len() as u64,
         bytes: read.bytes,
         changed_bytes: if read.edits.is_empty() { read.bytes } else { blocks.changed_bytes() },

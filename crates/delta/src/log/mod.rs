@@ -74,6 +74,12 @@ impl Log {
         upkeep::erase_past(self)
     }
 
+    /// Whether the log still holds a commit that is older than `version`.
+    pub fn has_commit_before(&self, version: u64) -> Result<bool> {
+        let files = folder::list(&self.kernel.store)?;
+        Ok(files.iter().any(|file| file.kind == folder::Kind::Commit && file.version < version))
+    }
+
     fn latest(store: &Store) -> Result<Log> {
         let kernel = Kernel::new(store)?;
         let snapshot = kernel.snapshot(None)?;

@@ -211,6 +211,7 @@ impl Job<'_> {
             // A name may be in the new snapshot alone.
             checks_names: old.is_some(),
             is_replay: false,
+            is_suppressed: None,
             spellings: old.map_or(&[], |old| &old.spellings),
             runtime: self.runtime,
         })

@@ -79,6 +79,7 @@ fn by_key(
             keep: Keep::Rows,
             checks_names: true,
             is_replay: false,
+            is_suppressed: None,
             spellings: &[],
             runtime,
         })

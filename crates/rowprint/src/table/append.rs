@@ -1,17 +1,17 @@
-//! Writes a run's changed rows to new data files, from any number of threads.
+//! Writes rows to new data files, from any number of threads.
 
 use std::io::BufWriter;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use arrow::array::{
-    ArrayRef, BooleanArray, Int64Array, RecordBatch, TimestampMicrosecondArray, new_null_array,
+    ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, TimestampMicrosecondArray,
+    new_null_array,
 };
-use arrow::compute::filter_record_batch;
-use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
+use arrow::compute::{filter_record_batch, max, min};
+use arrow::datatypes::{Field, FieldRef, Int64Type, Schema, SchemaRef};
 use rayon::prelude::*;
-use rowprint_core::catalogue::OP;
-use rowprint_core::compare::{Op, Time};
+use rowprint_core::compare::{Comparison, Op, Time};
 use rowprint_core::parallel::lock;
 use rowprint_core::{Context, Result};
 use rowprint_delta::{DataFile, NewFile};
@@ -21,16 +21,21 @@ use super::draft::{Draft, bookkeeping};
 use super::state::{State, Written};
 use super::stored::Group;
 use super::summed::Summed;
-use super::sweep::DATA;
+use super::sweep::{DATA, KEPT};
 
 /// A file is closed past this size, so that it syncs while the next is written.
-const FILE_BYTES: usize = 32 << 20;
+pub(crate) const FILE_BYTES: usize = 32 << 20;
+
+/// The number and time of a run.
+pub(crate) type Stamp = (u64, Time);
+
+/// The values of the [`bookkeeping`] columns.
+type Ours = [ArrayRef; 3];
 
 /// Takes rows and numbers them.
 pub(crate) struct Appender<'a> {
     draft: &'a Draft<'a>,
-    run: u64,
-    as_of: Time,
+    folder: &'static str,
     /// The physical columns by which rows are looked up.
     searched: Vec<String>,
     pile: Mutex<Pile>,
@@ -40,7 +45,7 @@ pub(crate) struct Appender<'a> {
 /// Rows that do not fill a row group yet.
 #[derive(Default)]
 struct Pile {
-    batches: Vec<(RecordBatch, ArrayRef)>,
+    batches: Vec<(RecordBatch, Ours)>,
     numbers: Range<u64>,
     bytes: usize,
     /// Every column so far, so that batches with few of them share files.
@@ -59,19 +64,51 @@ struct Open {
     schema: SchemaRef,
     file: ParquetFile<BufWriter<Summed<NewFile>>>,
     groups: Vec<Range<u64>>,
+    runs: (i64, i64),
 }
 
 impl<'a> Appender<'a> {
-    pub fn new(draft: &'a Draft<'a>, run: u64, as_of: Time, searched: Vec<String>) -> Self {
-        Self { draft, run, as_of, searched, pile: Mutex::default(), files: Mutex::default() }
+    pub fn new(draft: &'a Draft<'a>, searched: Vec<String>) -> Self {
+        Self { draft, folder: DATA, searched, pile: Mutex::default(), files: Mutex::default() }
+    }
+
+    /// For rows that leave the history and are kept aside.
+    pub(super) fn keeping(draft: &'a Draft<'a>) -> Self {
+        Self { folder: KEPT, ..Self::new(draft, Vec::new()) }
     }
 
     /// Adds rows of physical columns, and returns the number of the first.
-    pub fn push(&self, rows: RecordBatch, ops: impl IntoIterator<Item = Op>) -> Result<u64> {
-        self.push_with(rows, Op::column(ops))
+    pub fn push(
+        &self,
+        rows: RecordBatch,
+        ops: impl IntoIterator<Item = Op>,
+        (run, as_of): Stamp,
+    ) -> Result<u64> {
+        let run = Int64Array::from_value(run as i64, rows.num_rows());
+        let as_of =
+            TimestampMicrosecondArray::from_value(as_of.timestamp_micros(), rows.num_rows());
+        self.push_with(rows, [Op::column(ops), Arc::new(run), Arc::new(as_of.with_timezone("UTC"))])
     }
 
-    fn push_with(&self, rows: RecordBatch, ops: ArrayRef) -> Result<u64> {
+    /// Adds the changed rows that `comparison` holds.
+    pub fn push_changes(&self, comparison: &Comparison, stamp: Stamp) -> Result<()> {
+        (0..comparison.pieces()).par_bridge().try_for_each(|piece| {
+            let changes = comparison.changes(piece, &|_, _| true)?;
+            changes.map_or(Ok(()), |changes| self.push(changes.rows, changes.ops, stamp).map(drop))
+        })
+    }
+
+    /// Adds rows that end with the [`bookkeeping`] columns.
+    pub fn push_stored(&self, rows: &RecordBatch) -> Result<()> {
+        if let Some((users, ours)) =
+            rows.columns().split_last_chunk().filter(|_| rows.num_rows() > 0)
+        {
+            self.push_with(rows.project(&Vec::from_iter(0..users.len()))?, ours.clone())?;
+        }
+        Ok(())
+    }
+
+    fn push_with(&self, rows: RecordBatch, ours: Ours) -> Result<u64> {
         let mut pile = lock(&self.pile);
         let first = pile.numbers.end;
         if pile.fields[..] != rows.schema_ref().fields()[..] {
@@ -81,7 +118,7 @@ impl<'a> Appender<'a> {
         }
         pile.numbers.end += rows.num_rows() as u64;
         pile.bytes += rows.get_array_memory_size();
-        pile.batches.push((rows, ops));
+        pile.batches.push((rows, ours));
         if pile.bytes >= GROUP_BYTES || pile.numbers.end - pile.numbers.start >= GROUP_ROWS as u64 {
             let full = pile.take();
             drop(pile);
@@ -96,7 +133,10 @@ impl<'a> Appender<'a> {
         }
         let fields = pile.fields.iter().map(|field| Field::clone(field)).chain(bookkeeping());
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let complete = |(rows, ops): (RecordBatch, ArrayRef)| {
+        let runs = || pile.batches.iter().map(|(_, [_, runs, _])| runs.as_primitive::<Int64Type>());
+        let (first, last) = (runs().filter_map(min).min(), runs().filter_map(max).max());
+        let (first, last) = first.zip(last).unwrap_or((0, i64::MAX));
+        let complete = |(rows, ours): (RecordBatch, Ours)| {
             let count = rows.num_rows();
             let column = |(at, field): (usize, &FieldRef)| match rows.schema_ref().fields().get(at)
             {
@@ -106,10 +146,6 @@ impl<'a> Appender<'a> {
                     .cloned()
                     .unwrap_or_else(|| new_null_array(field.data_type(), count)),
             };
-            let run = Int64Array::from_value(self.run as i64, count);
-            let as_of = TimestampMicrosecondArray::from_value(self.as_of.timestamp_micros(), count)
-                .with_timezone("UTC");
-            let ours: [ArrayRef; 3] = [ops, Arc::new(run), Arc::new(as_of)];
             RecordBatch::try_new(
                 schema.clone(),
                 pile.fields.iter().enumerate().map(column).chain(ours).collect(),
@@ -130,23 +166,24 @@ impl<'a> Appender<'a> {
         let open = match &mut files.open {
             Some(open) => open,
             none => {
-                let (path, file) = self.draft.create(DATA, "parquet")?;
+                let (path, file) = self.draft.create(self.folder, "parquet")?;
                 let file =
                     ParquetFile::new(Summed::buffered(file), &schema).doing(|| self.writing())?;
-                none.insert(Open { path, schema, file, groups: Vec::new() })
+                none.insert(Open { path, schema, file, groups: Vec::new(), runs: (first, last) })
             }
         };
         open.groups.push(pile.numbers);
+        open.runs = (open.runs.0.min(first), open.runs.1.max(last));
         open.file.append(group).doing(|| self.writing())
     }
 
     fn close(&self, files: &mut Files) -> Result<()> {
-        let Some(Open { path, file, groups, .. }) = files.open.take() else { return Ok(()) };
+        let Some(Open { path, file, groups, runs, .. }) = files.open.take() else { return Ok(()) };
         let out = file.finish().doing(|| self.writing())?;
         let (file, size, checksum) = Summed::finish(out).doing(|| self.writing())?;
         self.draft.finish(file);
         let rows = groups.iter().map(|numbers| numbers.end - numbers.start).sum();
-        files.closed.push((Written { path, size, rows, checksum }, groups));
+        files.closed.push((Written { path, size, rows, runs, checksum }, groups));
         Ok(())
     }
 
@@ -182,12 +219,7 @@ impl<'a> Appender<'a> {
                     let kept = BooleanArray::from(
                         kept.by_ref().take(batch.num_rows()).collect::<Vec<_>>(),
                     );
-                    let batch = filter_record_batch(&batch, &kept)?;
-                    let ops = batch.schema().index_of(OP)?;
-                    self.push_with(
-                        batch.project(&Vec::from_iter(0..ops))?,
-                        batch.column(ops).clone(),
-                    )?;
+                    self.push_stored(&filter_record_batch(&batch, &kept)?)?;
                 }
             }
             self.draft.store().delete(&written.path).map_err(super::storage)
@@ -196,16 +228,22 @@ impl<'a> Appender<'a> {
 
     /// Closes the last file, and lists all in `state` and for the commit.
     pub fn finish(self, state: &mut State) -> Result<Vec<DataFile>> {
-        self.flush()?;
-        let written: Vec<Written> =
-            lock(&self.files).closed.drain(..).map(|(written, _)| written).collect();
-        let runs = Some((self.run as i64, self.run as i64));
-        let files = written
-            .iter()
-            .map(|w| DataFile { path: w.path.clone(), size: w.size, rows: Some(w.rows), runs })
-            .collect();
+        let written = self.into_files()?;
+        let listed = |Written { path, size, rows, runs, .. }: Written| DataFile {
+            path,
+            size,
+            rows: Some(rows),
+            runs: Some(runs),
+        };
+        let files = written.iter().cloned().map(listed).collect();
         state.files.extend(written);
         Ok(files)
+    }
+
+    /// Closes the last file.
+    pub(super) fn into_files(self) -> Result<Vec<Written>> {
+        self.flush()?;
+        Ok(lock(&self.files).closed.drain(..).map(|(written, _)| written).collect())
     }
 
     fn writing(&self) -> String {

@@ -71,7 +71,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Waits until all finished files are durable.
-    pub fn wait(&self) -> Result<()> {
+    pub(super) fn wait(&self) -> Result<()> {
         let threads = std::mem::take(&mut *lock(&self.syncing));
         let join = |thread: JoinHandle<_>| {
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -123,7 +123,7 @@ impl<'a> Draft<'a> {
 
     /// Makes `state` the table's, unless anything else was committed meanwhile. Returns the table
     /// with that state, which is good for sweeping only.
-    pub fn commit_change(self, state: State, change: &Change) -> Result<Table> {
+    pub fn commit_change(&self, state: State, change: &Change) -> Result<Table> {
         self.attempt(self.table, state, change)?.ok_or_else(|| self.lost())
     }
 

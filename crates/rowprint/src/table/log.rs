@@ -43,6 +43,7 @@ impl Table {
             ("repeated", number(|run| run.counts.repeated)),
             ("superseded", number(|run| run.counts.superseded)),
             ("quarantined", number(|run| run.counts.quarantined)),
+            ("suppressed", number(|run| run.counts.suppressed)),
             ("columns_added", text(&|at| beyond(Some(at), at.checked_sub(1)))),
             ("columns_dropped", text(&|at| beyond(at.checked_sub(1), Some(at)))),
             ("scope", text(&|at| runs[at].scope.clone().unwrap_or_default())),

@@ -1,11 +1,15 @@
 //! A tracked table: an append-only Delta table of changes, with its state and index beside it.
 
 mod append;
+mod copy;
 mod draft;
+mod forgotten;
 mod log;
 mod rehash;
 mod rewrites;
 mod select;
+mod sequel;
+mod splice;
 mod state;
 mod stored;
 mod summed;
@@ -13,20 +17,26 @@ mod sweep;
 mod timeline;
 mod views;
 
+use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
+use rowprint_core::compare::Time;
 use rowprint_core::index::Index;
 use rowprint_core::{Error, Result};
 use rowprint_delta::{DataFile, Log, Store};
 
-pub(crate) use append::Appender;
-pub(crate) use draft::Draft;
+pub(crate) use append::{Appender, FILE_BYTES, Stamp};
+pub(crate) use draft::{Change, Draft};
+pub(crate) use forgotten::redacted;
+pub(crate) use rehash::index_after;
 pub use rewrites::Rewritten;
 pub(crate) use select::Select;
+pub(crate) use splice::Splice;
 pub use state::Run;
 pub(crate) use state::{Setup, State};
-pub(crate) use stored::Group;
+pub(crate) use stored::{Group, stored_names};
+pub(crate) use sweep::{DATA, version_of};
 pub(crate) use timeline::{Timeline, key_hashes};
 pub use views::Query;
 pub(crate) use views::{RESERVED, with_op};
@@ -43,6 +53,8 @@ pub struct Table {
     /// `None` until the first commit.
     log: Option<Arc<Log>>,
     state: Arc<State>,
+    /// The data files, if they are not the log's but those of a commit in the making.
+    proposed_files: Option<Arc<[DataFile]>>,
 }
 
 impl Table {
@@ -64,7 +76,7 @@ impl Table {
         }
         let entries = store.list("").map_err(storage)?;
         let is_foreign =
-            |path: &str| !path.starts_with("_delta_log/") && sweep::version_of(path) != Some(0);
+            |path: &str| !path.starts_with("_delta_log/") && version_of(path) != Some(0);
         if let Some(entry) = entries.iter().find(|entry| is_foreign(&entry.path)) {
             // Another run may have made the table since we looked.
             return Self::load(&store)?.ok_or_else(|| {
@@ -74,7 +86,7 @@ impl Table {
                 ))
             });
         }
-        Ok(Self { store, log: None, state: Arc::new(State::new()) })
+        Ok(Self { store, log: None, state: Arc::new(State::new()), proposed_files: None })
     }
 
     fn load(store: &Store) -> Result<Option<Self>> {
@@ -87,6 +99,7 @@ impl Table {
                         store: store.clone(),
                         log: Some(Arc::new(log)),
                         state: Arc::new(state),
+                        proposed_files: None,
                     };
                     return table.check_untouched().map(|()| Some(table));
                 }
@@ -140,7 +153,7 @@ impl Table {
         latest.is_ok_and(|log| log.map_or(0, |log| log.version() + 1) != self.next_version())
     }
 
-    fn next_version(&self) -> u64 {
+    pub(crate) fn next_version(&self) -> u64 {
         self.log.as_ref().map_or(0, |log| log.version() + 1)
     }
 
@@ -162,9 +175,38 @@ impl Table {
         &self.store
     }
 
-    /// The data files that the table has now, whoever wrote them.
+    /// The data files that the table has now, whoever wrote them, oldest first.
     pub(crate) fn files(&self) -> Result<Vec<DataFile>> {
-        self.log.as_ref().map_or(Ok(Vec::new()), |log| log.files()).map_err(storage)
+        let mut files = match (&self.proposed_files, &self.log) {
+            (Some(files), _) => files.to_vec(),
+            (None, log) => {
+                log.as_ref().map_or(Ok(Vec::new()), |log| log.files()).map_err(storage)?
+            }
+        };
+        let order: HashMap<&str, usize> =
+            self.state.files.iter().map(|file| &*file.path).zip(0..).collect();
+        files.sort_by_cached_key(|file| {
+            (file.runs, order.get(&*file.path).copied(), file.path.clone())
+        });
+        Ok(files)
+    }
+
+    /// Deletes all that the Delta log holds of earlier versions.
+    pub(crate) fn erase_log(&self) -> Result<()> {
+        self.log.as_ref().map_or(Ok(()), |log| log.erase_past().map_err(storage))
+    }
+
+    /// Whether a `forget` has committed, and was stopped before it had deleted the past.
+    pub(crate) fn is_erasure_unfinished(&self) -> Result<bool> {
+        let Some((log, version)) = self.log.as_ref().zip(self.state.erased_in) else {
+            return Ok(false);
+        };
+        log.has_commit_before(version).map_err(storage)
+    }
+
+    /// The number of the last run at or before `time`, or 0.
+    pub(crate) fn run_until(&self, time: Time) -> u64 {
+        self.runs().iter().rfind(|run| run.as_of <= time).map_or(0, |run| run.number)
     }
 
     /// The number of the last run, or 0.

@@ -1,6 +1,7 @@
 //! New settings or types for stored rows, and the index made again from the history.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use arrow::array::AsArray;
 use rayon::prelude::*;
@@ -8,7 +9,7 @@ use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
 use rowprint_core::compare::{Comparison, Deletes, Keep, Request, compare};
 use rowprint_core::index::Index;
 use rowprint_core::settings::{Leniency, Scope};
-use rowprint_core::{Cause, Error, Result, Runtime};
+use rowprint_core::{Cause, Context, Error, Result, Runtime};
 use rowprint_formats::read::Batches;
 use rowprint_values::{Misfit, Type};
 
@@ -32,6 +33,7 @@ impl Table {
         if let Some(Scope::Where(filter)) = &settings.absence.scope {
             catalogue.carry_columns_of(filter)?;
         }
+        self.state.forgotten.check_spelling(&self.state.catalogue, &catalogue)?;
         let reread = catalogue.reread_since(&self.state.catalogue);
         for &id in reread
             .iter()
@@ -164,6 +166,7 @@ impl Table {
             keep,
             checks_names: false,
             is_replay: true,
+            is_suppressed: None,
             spellings: &[],
             // A fingerprint of a stored row would match no source's record.
             runtime: &Runtime { shortcut: false, ..runtime.clone() },
@@ -175,4 +178,11 @@ impl Table {
             other => other,
         })
     }
+}
+
+/// The temporary index that follows `index`, a temporary one with which `comparison` was made.
+pub(crate) fn index_after(comparison: &Comparison, index: &Index) -> Result<Index> {
+    let mut file = tempfile::tempfile().doing(|| "making a temporary file".into())?;
+    let (root, _) = comparison.write_index(index, "", &mut file)?;
+    Index::open(&root, Arc::new(move |_| file.try_clone()))
 }

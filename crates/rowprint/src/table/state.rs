@@ -2,7 +2,7 @@
 //!
 //! It is one immutable JSON file, named by the Delta commit that it belongs to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
 use rowprint_core::compare::{Counts, Time};
@@ -10,12 +10,14 @@ use rowprint_core::hash::checksum;
 use rowprint_core::index::Root;
 use rowprint_core::settings::Meaning;
 use rowprint_core::{Error, Result};
-use rowprint_delta::{Log, Store};
+use rowprint_delta::{DataFile, Log, Store};
 use serde::{Deserialize, Serialize};
 
+use super::forgotten::Forgotten;
 use super::rewrites::Rewrite;
 use super::storage;
 use crate::settings::{Given, Settings};
+use crate::time::now;
 
 /// The version of the stored format.
 pub(super) const FORMAT: u32 = 1;
@@ -46,6 +48,9 @@ pub(crate) struct State {
     /// The number that the next run gets. None is used twice.
     pub next_run: u64,
     pub rewrites: Vec<Rewrite>,
+    pub forgotten: Forgotten,
+    /// The version of the last erasure. Once that is finished, the log has no earlier one.
+    pub erased_in: Option<u64>,
     /// Runs refer to these by their place, as most have the same.
     pub setups: Vec<Setup>,
     /// The data files that we wrote and have not removed.
@@ -92,6 +97,8 @@ pub(crate) struct Written {
     pub path: String,
     pub size: u64,
     pub rows: u64,
+    /// The least and the greatest run of its rows.
+    pub runs: (i64, i64),
     pub checksum: u64,
 }
 
@@ -110,6 +117,8 @@ impl State {
             path: String::new(),
             next_run: 1,
             rewrites: Vec::new(),
+            forgotten: Forgotten::default(),
+            erased_in: None,
             retired: BTreeMap::new(),
             catalogue: Catalogue::new(rand::random()),
             settings: Given::new(),
@@ -166,6 +175,14 @@ impl State {
     pub fn record(&mut self, run: Run) {
         self.next_run = run.number + 1;
         self.runs.push(run);
+    }
+
+    /// Notes that these files leave the table now, as do any of ours that are not `live`.
+    pub fn retire(&mut self, removed: &[String], live: &[DataFile]) {
+        let live: HashSet<&String> = live.iter().map(|file| &file.path).collect();
+        let absent = self.files.iter().map(|file| &file.path).filter(|path| !live.contains(path));
+        self.retired.extend(absent.chain(removed).map(|path| (path.clone(), now())));
+        self.files.retain(|file| !self.retired.contains_key(&file.path));
     }
 
     /// The files with the rows that rewrites have replaced.

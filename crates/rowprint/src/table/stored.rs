@@ -42,16 +42,19 @@ impl Table {
                 first as u64 <= *runs.end() && last as u64 >= *runs.start()
             })
         });
-        let order: std::collections::HashMap<&str, usize> =
-            self.state.files.iter().map(|file| &*file.path).zip(0..).collect();
-        files.sort_by_cached_key(|file| {
-            (file.runs, order.get(&*file.path).copied(), file.path.clone())
-        });
+        Ok(self.groups_in(files.into_iter().map(|file| file.path).collect()))
+    }
+
+    /// The row groups of these files.
+    pub(crate) fn groups_in(
+        &self,
+        paths: Vec<String>,
+    ) -> impl Iterator<Item = Result<Group>> + Send + use<> {
         let store = self.store.clone();
-        Ok(files.into_iter().flat_map(move |file| match Group::all_of(&store, &file.path) {
+        paths.into_iter().flat_map(move |path| match Group::all_of(&store, &path) {
             Ok(groups) => groups.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
-        }))
+        })
     }
 }
 
@@ -141,7 +144,7 @@ impl Group {
 }
 
 /// The physical columns of these columns.
-pub(super) fn stored_names<'a>(
+pub(crate) fn stored_names<'a>(
     catalogue: &'a Catalogue,
     columns: &[ColumnId],
 ) -> std::collections::HashSet<&'a str> {

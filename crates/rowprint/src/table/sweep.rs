@@ -11,7 +11,7 @@ use rowprint_delta::Entry;
 
 use super::{Table, storage};
 
-pub(super) const DATA: &str = "data";
+pub(crate) const DATA: &str = "data";
 pub(super) const INDEX: &str = "_rowprint/index";
 pub(super) const STATE: &str = "_rowprint/state";
 pub(super) const KEPT: &str = "_rowprint/kept";

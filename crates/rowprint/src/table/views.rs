@@ -53,8 +53,7 @@ impl Table {
 
     /// The number of the last run at or before `time`, or 0.
     fn run_at(&self, time: Option<When>) -> u64 {
-        let is_before = |run: &&Run| time.is_none_or(|time| run.as_of <= time.end());
-        self.runs().iter().rfind(is_before).map_or(0, |run| run.number)
+        time.map_or(self.last_run(), |time| self.run_until(time.end()))
     }
 
     /// The rows that `run` stored, as `track --changes` wrote them.

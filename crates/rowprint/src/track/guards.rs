@@ -18,6 +18,7 @@ impl Job<'_> {
         self.check_not_empty(comparison)?;
         self.check_in_order(comparison)?;
         if self.moment.is_new() {
+            self.check_erased_keys_show(comparison)?;
             self.check_no_column_is_dropped(comparison)?;
             self.check_deletes(comparison, index)?;
         }
@@ -54,7 +55,25 @@ impl Job<'_> {
             ),
             _ => return Ok(()),
         };
-        Err(Cause::OutOfOrder.refuse(format!("{problem}; give it a later --as-of")))
+        Err(Cause::OutOfOrder.refuse(format!(
+            "{problem}; add --restate to put it in its place, or give it a later --as-of"
+        )))
+    }
+
+    /// With no `--key`, an erased row that lacks one of its values is another key.
+    fn check_erased_keys_show(&self, comparison: &Comparison) -> Result<()> {
+        let (state, present) = (self.table.state(), self.columns(comparison));
+        let before = state.runs.last().map_or(&[][..], |run| state.columns_of(run));
+        let mut needed = state.forgotten.columns();
+        let Some(id) = needed.find(|id| before.contains(id) && !present.contains(id)) else {
+            return Ok(());
+        };
+        Err(Cause::DroppedColumn.refuse(format!(
+            "{} lacks column {:?}, without which rows that `forget` has erased could return; \
+             if it was renamed, add --rename, and if it is really gone, track into a new table",
+            self.name(),
+            comparison.catalogue.columns()[id].name,
+        )))
     }
 
     fn check_no_column_is_dropped(&self, comparison: &Comparison) -> Result<()> {

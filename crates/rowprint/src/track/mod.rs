@@ -3,13 +3,14 @@
 mod advice;
 mod guards;
 mod moment;
+mod record;
+mod restate;
 mod summary;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use rayon::prelude::*;
 use rowprint_core::catalogue::Catalogue;
 use rowprint_core::compare::{Comparison, Deletes, Keep, Op, Request, compare};
 use rowprint_core::index::Index;
@@ -23,8 +24,8 @@ pub use summary::{Outcome, Summary};
 use crate::quarantine::stage_quarantine;
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
-use crate::table::{Appender, Draft, Run, Setup, Table, with_op};
-use crate::time::{When, now};
+use crate::table::{Appender, Draft, Table, with_op};
+use crate::time::When;
 
 /// How [`track`] takes a snapshot.
 #[derive(Debug, Default, Clone, Args)]
@@ -33,6 +34,12 @@ pub struct Track {
     /// When the snapshot was taken: a date, or an RFC 3339 time [default: now]
     #[arg(long, value_name = "TIME")]
     pub as_of: Option<When>,
+    /// Take a late or corrected snapshot: the history becomes what it would have been in order
+    #[arg(long)]
+    pub restate: bool,
+    /// With --restate: where a later version's ignored values were never stored, take those stored before
+    #[arg(long, requires = "restate")]
+    pub carry_ignored: bool,
     /// Say what would change, and leave the table as it is
     #[arg(long)]
     pub dry_run: bool,
@@ -80,6 +87,7 @@ pub fn track(
 }
 
 /// One run, with all that was decided before reading.
+#[derive(Clone)]
 struct Job<'a> {
     table: &'a Table,
     source: &'a dyn Source,
@@ -97,6 +105,9 @@ struct Job<'a> {
 impl Job<'_> {
     fn run(&self) -> Result<Summary> {
         let catalogue = self.table.revised(&self.settings, &self.brought, self.runtime)?;
+        if self.options.restate && !self.moment.is_new() {
+            return self.restate(&catalogue);
+        }
         let last_run = self.table.last_run();
         let until = self.moment.repeats.map_or(last_run, |run| run.number);
         let mut damage = None;
@@ -131,11 +142,10 @@ impl Job<'_> {
     fn against(&self, index: &Index, catalogue: &Catalogue) -> Result<Summary> {
         let Self { table, options, runtime, moment, .. } = self;
         let draft = Draft::new(table);
-        let appender =
-            Appender::new(&draft, table.state().next_run, moment.time, catalogue.key_fields());
+        let appender = Appender::new(&draft, catalogue.key_fields());
         let insert = |rows: arrow::array::RecordBatch| {
             let count = rows.num_rows();
-            appender.push(rows, std::iter::repeat_n(Op::Insert, count))
+            appender.push(rows, std::iter::repeat_n(Op::Insert, count), self.stamp())
         };
         let stores = !options.dry_run && moment.is_new();
         let keep = match (index.rows(), &options.changes) {
@@ -143,23 +153,7 @@ impl Job<'_> {
             (0, None) => Keep::Nothing,
             _ => Keep::Rows,
         };
-        let comparison = Arc::new(compare(Request {
-            source: self.source,
-            index,
-            catalogue: catalogue.clone(),
-            leniency: &self.settings.leniency,
-            deletes: match (&self.extent.scope, self.extent.keeps_missing) {
-                (_, true) => Deletes::None,
-                (Some(filter), _) => Deletes::Within(filter),
-                (None, _) => Deletes::All,
-            },
-            as_of: moment.time,
-            keep,
-            checks_names: true,
-            is_replay: false,
-            spellings: &table.state().spellings,
-            runtime,
-        })?);
+        let comparison = Arc::new(self.compare(index, catalogue, keep)?);
         self.guard(&comparison, index)?;
 
         let mut summary = self.summarize(&comparison);
@@ -173,6 +167,29 @@ impl Job<'_> {
         }
         files.into_iter().try_for_each(Staged::publish)?;
         Ok(summary)
+    }
+
+    fn compare(&self, index: &Index, catalogue: &Catalogue, keep: Keep) -> Result<Comparison> {
+        let state = self.table.state();
+        let is_forgotten = state.forgotten.test(catalogue);
+        compare(Request {
+            source: self.source,
+            index,
+            catalogue: catalogue.clone(),
+            leniency: &self.settings.leniency,
+            deletes: match (&self.extent.scope, self.extent.keeps_missing) {
+                (_, true) => Deletes::None,
+                (Some(filter), _) => Deletes::Within(filter),
+                (None, _) => Deletes::All,
+            },
+            as_of: self.moment.time,
+            keep,
+            checks_names: true,
+            is_replay: false,
+            is_suppressed: is_forgotten.as_ref().map(|test| test as _),
+            spellings: &state.spellings,
+            runtime: self.runtime,
+        })
     }
 
     /// The files that were asked for. They are complete before the commit and appear after it.
@@ -211,50 +228,5 @@ impl Job<'_> {
             ([], Some(last)) => self.table.state().columns_of(last).to_vec(),
             (columns, _) => columns.to_vec(),
         }
-    }
-
-    /// Writes the changed rows and the next index, and returns what the commit is to name.
-    fn store(
-        &self,
-        comparison: &Comparison,
-        index: &Index,
-        draft: &Draft,
-        appender: Appender,
-    ) -> Result<(crate::table::State, Vec<rowprint_delta::DataFile>)> {
-        let mut state = self.table.state().clone();
-        let append = || {
-            appender.retract(&comparison.retractions())?;
-            (0..comparison.pieces()).par_bridge().try_for_each(|piece| {
-                let changes = comparison.changes(piece, &|_, _| true)?;
-                changes.map_or(Ok(()), |changes| appender.push(changes.rows, changes.ops).map(drop))
-            })?;
-            appender.finish(&mut state)
-        };
-        let (add, next_index) = rayon::join(append, || draft.write_index(comparison, index));
-        let add = add?;
-        next_index?.store_in(&mut state);
-
-        let parts = self.source.parts();
-        let more =
-            if parts.len() > 1 { format!(" and {} more", parts.len() - 1) } else { String::new() };
-        let setup = Setup { columns: self.columns(comparison), settings: self.settings.given() };
-        let run = Run {
-            number: state.next_run,
-            as_of: self.moment.time,
-            recorded_at: now(),
-            source: format!("{}{more}", parts.first().map_or("", String::as_str)),
-            scope: self.extent.scope.as_ref().map(ToString::to_string),
-            keeps_missing: self.extent.keeps_missing,
-            counts: comparison.counts,
-            setup: state.place_of(setup),
-        };
-        state.record(run);
-        state.catalogue = comparison.catalogue.clone();
-        state.remember(&self.lasting);
-        // Records that stayed live without being seen may still have the earlier spellings.
-        state.spellings.extend(comparison.spellings.iter().cloned());
-        state.spellings.sort_unstable();
-        state.spellings.dedup();
-        Ok((state, add))
     }
 }

@@ -5,12 +5,15 @@ use rowprint_core::settings::{Absence, Missing, Scope};
 use rowprint_core::{Error, Result};
 use rowprint_values::Filter;
 
-use crate::table::{Run, Table};
+use crate::table::{Run, Table, redacted};
 use crate::time::{When, now, show};
 
 /// The live rows whose absence from a snapshot deletes them.
+#[derive(Clone)]
 pub(super) struct Extent {
     pub scope: Option<Filter>,
+    /// How a run has the scope on record if it names a value that has been erased.
+    redacted: Option<String>,
     pub keeps_missing: bool,
 }
 
@@ -32,15 +35,18 @@ impl Extent {
             Some(Scope::Where(filter)) => Some(filter.clone()),
             Some(Scope::All) | None => None,
         };
-        Ok(Self { scope, keeps_missing })
+        let redacted =
+            scope.as_ref().map(|scope| redacted(&table.state().catalogue, &scope.to_string()));
+        Ok(Self { scope, redacted, keeps_missing })
     }
 
     pub fn is_that_of(&self, run: &Run) -> bool {
-        self.scope.as_ref().map(ToString::to_string) == run.scope
+        self.scope.as_ref().map(ToString::to_string) == run.scope || self.redacted == run.scope
     }
 }
 
 /// A snapshot's time, and how it stands to the runs so far.
+#[derive(Clone)]
 pub(super) struct Moment<'a> {
     pub time: Time,
     /// The run with this time and scope, if there is one.

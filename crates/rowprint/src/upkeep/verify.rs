@@ -7,7 +7,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::TimestampMicrosecondType;
 use rayon::prelude::*;
 use rowprint_core::catalogue::AS_OF;
-use rowprint_core::compare::{Keep, Op};
+use rowprint_core::compare::{Counts, Keep, Op};
 use rowprint_core::parallel::lock;
 use rowprint_core::{Error, Result, Runtime};
 use rowprint_values::{Type, conform};
@@ -73,15 +73,17 @@ impl Verified {
         }
         let is_history_sound = self.findings.is_empty();
         self.files_by_checksum += state.packs.len();
-        let mut damage = index_damage(table)?;
-        if damage.is_none() && is_history_sound {
-            damage = index_mismatch(table, runtime)?;
+        if let Some(damage) = index_damage(table)? {
+            self.findings.push(rebuild(&damage));
+        } else if is_history_sound {
+            self.findings.extend(index_mismatch(table, runtime)?);
         }
-        self.findings.extend(damage.map(|damage| {
-            format!(
-                "the index is damaged: {damage}; `rowprint compact` rebuilds it from the history"
-            )
-        }));
+        if table.is_erasure_unfinished()? {
+            self.findings.push(
+                "a forget was stopped, and old files may still hold what it erased; run it again"
+                    .into(),
+            );
+        }
         Ok(())
     }
 
@@ -165,7 +167,7 @@ struct Tally {
 }
 
 /// Where `counts` has the rows that do `op`.
-pub(super) fn count_of(counts: &mut rowprint_core::compare::Counts, op: Op) -> &mut u64 {
+pub(super) fn count_of(counts: &mut Counts, op: Op) -> &mut u64 {
     match op {
         Op::Insert => &mut counts.inserted,
         Op::Update => &mut counts.updated,
@@ -193,7 +195,7 @@ pub(super) fn index_damage(table: &Table) -> Result<Option<String>> {
 }
 
 /// How the index differs from the live rows, if it does.
-pub(super) fn index_mismatch(table: &Table, runtime: &Runtime) -> Result<Option<String>> {
+fn index_mismatch(table: &Table, runtime: &Runtime) -> Result<Option<String>> {
     let (catalogue, last) = (&table.state().catalogue, table.last_run());
     let compared = table.index().and_then(|index| {
         index.check()?;
@@ -202,10 +204,16 @@ pub(super) fn index_mismatch(table: &Table, runtime: &Runtime) -> Result<Option<
     });
     match compared.map(|comparison| comparison.counts.changes()) {
         Ok(0) => Ok(None),
-        Ok(keys) => Ok(Some(format!("it differs from the history in {keys} keys"))),
-        Err(Error::DamagedIndex(damage)) => Ok(Some(damage)),
+        Ok(keys) => Ok(Some(format!(
+            "the index differs from the history in {keys} keys; delete _rowprint/index and run `rowprint compact`"
+        ))),
+        Err(Error::DamagedIndex(damage)) => Ok(Some(rebuild(&damage))),
         Err(other) => Err(other),
     }
+}
+
+fn rebuild(damage: &str) -> String {
+    format!("the index is damaged: {damage}; `rowprint compact` rebuilds it from the history")
 }
 
 fn restore(problem: impl std::fmt::Display) -> String {

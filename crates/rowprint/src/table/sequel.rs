@@ -1,0 +1,136 @@
+//! What later runs would have stored, had the past before them been another.
+//!
+//! The live rows after a whole run are its snapshot. So the first later run is compared again,
+//! from the history, and from there on the live rows are as before, and the changes too.
+
+use std::collections::{BTreeSet, HashSet};
+
+use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
+use rowprint_core::compare::{Comparison, Counts, Keep, Op};
+use rowprint_core::index::Index;
+use rowprint_core::{Cause, Error, Result};
+
+use super::rehash::index_after;
+use super::timeline::{key_hash, key_hashes};
+use super::{Run, Splice};
+use crate::settings::Settings;
+use crate::time::show;
+
+impl Splice<'_> {
+    /// Refuses if the history does not hold the whole snapshots of these runs.
+    pub fn check_whole(later: &[Run]) -> Result<()> {
+        let Some(run) = later.iter().find(|run| run.is_partial()) else { return Ok(()) };
+        let what = if run.counts.quarantined > 0 { "quarantined rows" } else { "was partial" };
+        Err(unknowable(run, &format!("{what}, so the history does not hold its snapshot;")))
+    }
+
+    /// Records the `later` runs, which are whole, after the live rows in `index`.
+    pub fn follow(&mut self, later: &[Run], mut index: Index, carries_ignored: bool) -> Result<()> {
+        let (table, catalogue) = (self.table, self.state.catalogue.clone());
+        let is_ignored = |id: &ColumnId| catalogue.columns()[*id].role == Role::Ignored;
+        // An overwrite repeats the ignored values that its version opened with, which may be others now.
+        let has_ignored = catalogue.with_role(Role::Ignored).next().is_some();
+        let last_affected = later.iter().rposition(|run| has_ignored && run.counts.overwritten > 0);
+        let (compared, copied) = later.split_at(later.len().min(last_affected.unwrap_or(0) + 1));
+        for (at, run) in compared.iter().enumerate() {
+            self.check_settings(run)?;
+            let columns = table.state.columns_of(run);
+            let changes = table.compare_live(
+                &catalogue,
+                run.number,
+                columns.to_vec(),
+                &index,
+                Keep::Rows,
+                self.runtime,
+            )?;
+            if !carries_ignored && columns.iter().any(is_ignored) {
+                self.check_ignored_values(run, &changes)?;
+            }
+            let Counts { repeated, superseded, suppressed, .. } = run.counts;
+            let counts = Counts { repeated, superseded, suppressed, ..changes.counts };
+            self.renumber(Run { counts, ..run.clone() });
+            self.append(&changes)?;
+            if at + 1 < compared.len() {
+                index = index_after(&changes, &index)?;
+            }
+        }
+        copied.iter().for_each(|run| self.copy(run.clone()));
+
+        let is_index_sound = !later.is_empty()
+            && catalogue.hashes_like(&table.state.catalogue)
+            && !catalogue.carried().iter().any(is_ignored);
+        if is_index_sound {
+            self.state.index.clone_from(&table.state.index);
+            self.state.packs.clone_from(&table.state.packs);
+        }
+        Ok(())
+    }
+
+    /// Under other settings, a comparison would lose versions that the run made, or add some.
+    fn check_settings(&self, run: &Run) -> Result<()> {
+        let (old, now) = (&self.table.state, &self.state.catalogue);
+        let meaning = Settings::default().with(old.setups[run.setup].settings.clone())?.meaning;
+        let mut then = now.clone();
+        let mut columns = old.columns_in(old.runs_until(run.number));
+        let is_known = |id: &ColumnId| old.catalogue.columns().get(*id).is_some_and(|c| c.is_known);
+        columns.extend(self.state.columns_in(&self.state.runs).into_iter().filter(is_known));
+        let is_alike = then.revise(&meaning).is_ok()
+            && columns.iter().all(|&id| treatment(&then, id) == treatment(now, id));
+        if is_alike {
+            return Ok(());
+        }
+        Err(unknowable(
+            run,
+            "had other roles, types, --null or --trim than there are now; set those back with `rowprint config`, or",
+        ))
+    }
+
+    /// Refuses if a version would now open at `run` for a row that the run did not store.
+    fn check_ignored_values(&self, run: &Run, changes: &Comparison) -> Result<()> {
+        let catalogue = &self.state.catalogue;
+        let opens = |op| matches!(op, Op::Insert | Op::Update);
+        let mut unstored = HashSet::new();
+        for piece in 0..changes.pieces() {
+            let opening = changes.changes(piece, &|_, op| opens(op))?;
+            let keys = opening.iter().flat_map(|opening| opening.keys.iter());
+            unstored.extend(keys.map(|key| key_hash(catalogue, key)));
+        }
+        for group in self.table.groups(run.number..=run.number)? {
+            let outline = group?.outline(catalogue, &catalogue.key())?;
+            let Some(rows) = &outline.rows else { continue };
+            for (key, event) in key_hashes(catalogue, rows)?.into_iter().zip(outline.events) {
+                if u64::from(event.run) == run.number && opens(event.op) {
+                    unstored.remove(&key);
+                }
+            }
+        }
+        if unstored.is_empty() {
+            return Ok(());
+        }
+        Err(unknowable(
+            run,
+            &format!(
+                "would open versions of {} keys whose ignored values it never stored; \
+                 add --carry-ignored to take those that were stored before, or",
+                unstored.len()
+            ),
+        ))
+    }
+}
+
+/// All that the settings say of how a column is compared.
+fn treatment(catalogue: &Catalogue, id: ColumnId) -> impl PartialEq {
+    let meaning = catalogue.meaning();
+    let declared = meaning.types.iter().find(|pair| catalogue.find(&pair.0) == Some(id));
+    let nulls: BTreeSet<String> = meaning.null.iter().cloned().collect();
+    (catalogue.columns()[id].role, declared.map(|pair| pair.1.kind), nulls, meaning.trim)
+}
+
+fn unknowable(run: &Run, why: &str) -> Error {
+    Cause::OutOfOrder.refuse(format!(
+        "what would have followed cannot be known: the later run {}, as of {}, {why} \
+         go back with `rowprint undo --to TIME` and track the snapshots again in their order",
+        run.number,
+        show(run.as_of),
+    ))
+}

@@ -1,0 +1,232 @@
+//! Gives a table another past from some run on, in one commit.
+//!
+//! The runs up to the *cut* stay. Each later one is copied under a new number, or is replaced,
+//! and then its rows are kept aside.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use arrow::array::{AsArray, BooleanArray, Int64Array, RecordBatch};
+use arrow::compute::{filter_record_batch, is_not_null, not};
+use arrow::datatypes::Int64Type;
+use rowprint_core::catalogue::RUN;
+use rowprint_core::compare::Comparison;
+use rowprint_core::index::Index;
+use rowprint_core::{Result, Runtime};
+use rowprint_delta::DataFile;
+
+use super::draft::Change;
+use super::rewrites::Rewrite;
+use super::state::Written;
+use super::{Appender, Draft, Run, State, Table};
+
+/// Says which rows of a batch of physical columns are to be erased.
+pub(crate) type Erased<'a> = &'a dyn Fn(&RecordBatch) -> Result<BooleanArray>;
+
+/// A new past in the making.
+pub(crate) struct Splice<'a> {
+    pub(super) table: &'a Table,
+    pub(super) runtime: &'a Runtime,
+    /// What the table will know. With no index in it, one is made from the new history.
+    pub state: State,
+    /// `None` in a dry run.
+    writing: Option<(&'a Draft<'a>, Appender<'a>)>,
+    cut: u64,
+    /// The new number of each run that has one.
+    successors: BTreeMap<u64, u64>,
+    /// Those of them whose rows stay as they are.
+    copied: HashSet<u64>,
+}
+
+impl Table {
+    /// The table without its runs after `cut`, and so without an index.
+    pub(crate) fn rewound(&self, cut: u64) -> Self {
+        let mut state = self.state().clone();
+        state.runs.retain(|run| run.number <= cut);
+        (state.index, state.packs) = (None, BTreeMap::new());
+        Self { state: Arc::new(state), ..self.clone() }
+    }
+
+    /// The runs after number `cut`.
+    pub(crate) fn runs_after(&self, cut: u64) -> &[Run] {
+        &self.runs()[self.state.runs_until(cut).len()..]
+    }
+
+    /// The number of the last run before number `run`, or 0.
+    pub(crate) fn run_before(&self, run: u64) -> u64 {
+        self.runs().iter().map(|run| run.number).rfind(|&number| number < run).unwrap_or(0)
+    }
+}
+
+impl<'a> Splice<'a> {
+    /// Without a `draft`, nothing is written.
+    pub fn new(
+        table: &'a Table,
+        cut: u64,
+        draft: Option<&'a Draft<'a>>,
+        runtime: &'a Runtime,
+    ) -> Self {
+        let searched = table.state.catalogue.key_fields();
+        Self {
+            table,
+            runtime,
+            state: table.rewound(cut).state().clone(),
+            writing: draft.map(|draft| (draft, Appender::new(draft, searched))),
+            cut,
+            successors: BTreeMap::new(),
+            copied: HashSet::new(),
+        }
+    }
+
+    /// Stores these changes as those of the run that was recorded last.
+    pub fn append(&self, changes: &Comparison) -> Result<()> {
+        let Some(((_, rows), run)) = self.writing.as_ref().zip(self.state.runs.last()) else {
+            return Ok(());
+        };
+        rows.push_changes(changes, (run.number, run.as_of))
+    }
+
+    /// Records one of the table's runs under a new number, with the rows that it has.
+    pub fn copy(&mut self, run: Run) {
+        self.copied.insert(run.number);
+        self.renumber(run);
+    }
+
+    /// Records one of the table's runs under a new number, with no rows yet.
+    pub(super) fn renumber(&mut self, run: Run) {
+        self.successors.insert(run.number, self.state.next_run);
+        self.state.record(Run { number: self.state.next_run, ..run });
+    }
+
+    /// A sentence on the new numbers of the later runs, if there are any.
+    pub fn renumbering(&self) -> String {
+        match Vec::from_iter(&self.successors)[..] {
+            [] => String::new(),
+            [(old, new)] => format!(" Run {old} is now run {new}."),
+            [(old, new), .., (old_last, new_last)] => {
+                format!(" Runs {old} to {old_last} are now runs {new} to {new_last}.")
+            }
+        }
+    }
+
+    /// Commits the new past, which consumers are told of with `why`. Rows that are `erased` go
+    /// from among the kept ones too, and then no replaced file waits for its readers.
+    pub fn commit(
+        mut self,
+        operation: &'static str,
+        why: String,
+        erased: Option<Erased>,
+    ) -> Result<()> {
+        let Some((draft, rows)) = self.writing.take() else { return Ok(()) };
+        let (table, cut) = (self.table, self.cut);
+        let is_later = |file: &DataFile| file.runs.is_none_or(|(_, last)| last as u64 > cut);
+        let (removed, mut files): (Vec<_>, Vec<_>) = table.files()?.into_iter().partition(is_later);
+        let remove: Vec<String> = removed.into_iter().map(|file| file.path).collect();
+
+        let aside = Appender::keeping(draft);
+        for batch in table.stored_rows(&remove, self.runtime)? {
+            let [staying, replaced] = self.sort(&without(batch?, erased)?)?;
+            rows.push_stored(&staying)?;
+            aside.push_stored(&replaced)?;
+        }
+        if erased.is_some() {
+            self.erase_from_kept(draft, erased)?;
+        }
+        self.note(why, aside.into_files()?);
+        let add = rows.finish(&mut self.state)?;
+        files.extend_from_slice(&add);
+        self.state.retire(&remove, &files);
+        if erased.is_some() {
+            self.state.retired.clear();
+        }
+        self.renumber_catalogue();
+        if self.state.index.is_none() {
+            self.rebuild_index(draft, files)?;
+        }
+        self.runtime.progress.check()?;
+        let changes_data = !add.is_empty() || !remove.is_empty();
+        let change = Change { operation, add, remove, changes_data, only_tidies: false };
+        draft.commit_change(self.state, &change).map(drop)
+    }
+
+    /// The rows that stay, under their new numbers, and those that are replaced.
+    fn sort(&self, batch: &RecordBatch) -> Result<[RecordBatch; 2]> {
+        let place = batch.schema().index_of(RUN)?;
+        let mut last = (None, None);
+        let renumbered = |run: Option<i64>| {
+            if last.0 != run {
+                last = (run, run.and_then(|run| self.number_of_rows(run as u64)));
+            }
+            last.1.map(|number| number as i64)
+        };
+        let runs: Int64Array =
+            batch.column(place).as_primitive::<Int64Type>().iter().map(renumbered).collect();
+        let stays = is_not_null(&runs)?;
+        let mut columns = batch.columns().to_vec();
+        columns[place] = Arc::new(runs);
+        let staying = filter_record_batch(&RecordBatch::try_new(batch.schema(), columns)?, &stays)?;
+        Ok([staying, filter_record_batch(batch, &not(&stays)?)?])
+    }
+
+    /// The run that the rows of `run` will belong to, if they stay.
+    fn number_of_rows(&self, run: u64) -> Option<u64> {
+        let copy = self.successors.get(&run).filter(|_| self.copied.contains(&run));
+        copy.copied().or(Some(run).filter(|&run| run <= self.cut))
+    }
+
+    fn erase_from_kept(&mut self, draft: &Draft, erased: Option<Erased>) -> Result<()> {
+        for Rewrite { kept_files, .. } in &mut self.state.rewrites {
+            let paths: Vec<String> = kept_files.iter().map(|file| file.path.clone()).collect();
+            let aside = Appender::keeping(draft);
+            for batch in self.table.stored_rows(&paths, self.runtime)? {
+                aside.push_stored(&without(batch?, erased)?)?;
+            }
+            *kept_files = aside.into_files()?;
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, why: String, kept_files: Vec<Written>) {
+        let later = self.table.runs_after(self.cut);
+        if later.is_empty() {
+            return;
+        }
+        let replaced = later.iter().filter(|run| !self.copied.contains(&run.number));
+        self.state.rewrites.push(Rewrite {
+            why,
+            cut: self.cut,
+            through: self.table.state.next_run - 1,
+            kept_runs: replaced.cloned().collect(),
+            kept_files,
+        });
+    }
+
+    /// Moves the run from which a column's values fit its type. If that run has gone, the last
+    /// takes its place, and making the index will refuse a live value that does not fit.
+    fn renumber_catalogue(&mut self) {
+        let last = self.state.runs.last().map_or(0, |run| run.number);
+        for id in 0..self.state.catalogue.columns().len() {
+            let since = self.state.catalogue.columns()[id].fits_since;
+            if since > self.cut {
+                let since = self.successors.range(since..).next().map_or(last, |(_, &new)| new);
+                self.state.catalogue.set_fits_since(id, since);
+            }
+        }
+    }
+
+    fn rebuild_index(&mut self, draft: &Draft, files: Vec<DataFile>) -> Result<()> {
+        draft.wait()?;
+        let (state, proposed_files) = (Arc::new(self.state.clone()), Some(files.into()));
+        let proposed = Table { state, proposed_files, ..self.table.clone() };
+        let live = proposed.replay(&self.state.catalogue, proposed.last_run(), self.runtime)?;
+        draft.write_index(&live, &Index::empty())?.store_in(&mut self.state);
+        // They serve fingerprints, of which a new index has none.
+        self.state.spellings.clear();
+        Ok(())
+    }
+}
+
+fn without(batch: RecordBatch, erased: Option<Erased>) -> Result<RecordBatch> {
+    let Some(erased) = erased else { return Ok(batch) };
+    Ok(filter_record_batch(&batch, &not(&erased(&batch)?)?)?)
+}

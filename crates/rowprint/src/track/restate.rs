@@ -1,0 +1,74 @@
+//! A late or corrected snapshot: it is tracked on the table as that was before its time, and the
+//! later runs follow it.
+
+use std::sync::Arc;
+
+use rowprint_core::catalogue::Catalogue;
+use rowprint_core::compare::{Comparison, Keep};
+use rowprint_core::index::Index;
+use rowprint_core::{Error, Result};
+use rowprint_formats::write::Staged;
+
+use super::{Job, Moment, Summary};
+use crate::table::{Draft, Run, Splice, index_after};
+use crate::time::show;
+
+impl Job<'_> {
+    pub(super) fn restate(&self, catalogue: &Catalogue) -> Result<Summary> {
+        let Self { table, runtime, options, moment: Moment { time, repeats, .. }, .. } = *self;
+        let cut = repeats.map_or_else(|| table.run_until(time), |run| table.run_before(run.number));
+        let later = table.runs_after(repeats.map_or(cut, |run| run.number));
+        let (rewound, moment) =
+            (table.rewound(cut), Moment { time, repeats: None, precedes: None });
+        let in_order = Job { table: &rewound, moment, ..self.clone() };
+
+        let before = rewound.replay(catalogue, cut, runtime)?.temporary_index()?;
+        let comparison = Arc::new(in_order.compare(&before, catalogue, Keep::Rows)?);
+        let after = index_after(&comparison, &before)?;
+        if let Some(run) = repeats
+            && let Some(same) = self.as_recorded(run, &comparison.catalogue, &after)?
+        {
+            self.stage_files(&comparison)?.into_iter().try_for_each(Staged::publish)?;
+            return Ok(self.summarize(&same));
+        }
+        Splice::check_whole(later)?;
+        in_order.guard(&comparison, &before)?;
+
+        let draft = Some(Draft::new(table)).filter(|_| !options.dry_run);
+        let mut splice = Splice::new(table, cut, draft.as_ref(), runtime);
+        in_order.record(&comparison, &mut splice.state);
+        splice.append(&comparison)?;
+        splice.follow(later, after, options.carry_ignored)?;
+        if let Some(draft) = draft.as_ref().filter(|_| later.is_empty()) {
+            draft.write_index(&comparison, &before)?.store_in(&mut splice.state);
+        }
+        let why = match repeats {
+            Some(run) => format!("run {} was replaced by a corrected snapshot", run.number),
+            None => format!("a late snapshot as of {} was added", show(time)),
+        };
+        let mut summary = in_order.summarize(&comparison);
+        summary.message +=
+            &repeats.map(|run| format!(" Replaces run {}.", run.number)).unwrap_or_default();
+        summary.message += &splice.renumbering();
+        let files = in_order.stage_files(&comparison)?;
+        splice.commit("restate", why, None)?;
+        files.into_iter().try_for_each(Staged::publish)?;
+        Ok(summary)
+    }
+
+    /// The comparison that shows that `run` left the live rows of `index`, if it did.
+    fn as_recorded(
+        &self,
+        run: &Run,
+        catalogue: &Catalogue,
+        index: &Index,
+    ) -> Result<Option<Comparison>> {
+        let Self { table, runtime, .. } = self;
+        let columns = table.indexed_columns(catalogue, run.number);
+        match table.compare_live(catalogue, run.number, columns, index, Keep::Nothing, runtime) {
+            // Its values do not fit the types that the correction comes with.
+            Err(Error::Refused(_)) => Ok(None),
+            compared => Ok(Some(compared?).filter(|same| same.counts.changes() == 0)),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The keys that a filter has ever matched, and their rows.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+
+use arrow::array::{BooleanArray, RecordBatch};
+use rayon::prelude::*;
+use rowprint_core::catalogue::{Catalogue, Column, ColumnId, Role, Test};
+use rowprint_core::compare::Op;
+use rowprint_core::parallel::lock;
+use rowprint_core::{Error, Result, Runtime};
+use rowprint_values::{Filter, Type};
+
+use crate::table::{Group, Table};
+use crate::time::now;
+
+pub(super) struct Matches<'a> {
+    catalogue: &'a Catalogue,
+    pub keys: BTreeSet<Vec<u8>>,
+    /// For each run with rows of these keys, how many do each [`Op`].
+    pub by_run: BTreeMap<u64, [u64; Op::ALL.len()]>,
+    pub kept_rows: u64,
+}
+
+impl<'a> Matches<'a> {
+    /// Looks at every stored row: also those that were overwritten since, or kept aside.
+    pub fn find(table: &'a Table, filter: &Filter, runtime: &Runtime) -> Result<Self> {
+        let catalogue = &table.state().catalogue;
+        let (test, keys) = (bind(catalogue, filter)?, Mutex::new(BTreeSet::new()));
+        each_group(table, runtime, |group, is_kept| {
+            let found = matching_keys(group, catalogue, &test, is_kept)?;
+            lock(&keys).extend(found);
+            Ok(())
+        })?;
+        let keys = std::mem::take(&mut *lock(&keys));
+        let matches = Self { catalogue, keys, by_run: BTreeMap::new(), kept_rows: 0 };
+
+        let counts = Mutex::new((BTreeMap::<u64, [u64; Op::ALL.len()]>::new(), 0));
+        each_group(table, runtime, |group, is_kept| {
+            let outline = group.outline(catalogue, &catalogue.key())?;
+            let Some(rows) = &outline.rows else { return Ok(()) };
+            let erased = matches.among(rows)?;
+            let (by_run, kept_rows) = &mut *lock(&counts);
+            for event in erased.values().set_indices().map(|row| outline.events[row]) {
+                match is_kept {
+                    true => *kept_rows += 1,
+                    false => by_run.entry(event.run.into()).or_default()[event.op as usize] += 1,
+                }
+            }
+            Ok(())
+        })?;
+        let (by_run, kept_rows) = std::mem::take(&mut *lock(&counts));
+        Ok(Self { by_run, kept_rows, ..matches })
+    }
+
+    /// Their rows in the history.
+    pub fn rows(&self) -> u64 {
+        self.by_run.values().flatten().sum()
+    }
+
+    /// Which rows of a batch of physical columns have one of the keys.
+    pub fn among(&self, rows: &RecordBatch) -> Result<BooleanArray> {
+        let keys = self.catalogue.keys(rows)?;
+        Ok(keys.iter().map(|key| self.keys.contains(key)).collect::<Vec<_>>().into())
+    }
+}
+
+/// Visits each row group of the history and of what is kept aside, and says which it is.
+pub(super) fn each_group(
+    table: &Table,
+    runtime: &Runtime,
+    visit: impl Fn(&Group, bool) -> Result<()> + Sync,
+) -> Result<()> {
+    let kept = table.groups_in(table.state().kept_files().map(|file| file.path.clone()).collect());
+    let history = table.groups(0..=u64::MAX)?.map(|group| (group, false));
+    let all = history.chain(kept.map(|group| (group, true))).par_bridge();
+    all.try_for_each(|(group, is_kept)| visit(&runtime.progress.check().and(group)?, is_kept))
+}
+
+/// As in `history`, a column whose old values do not all fit its type is text.
+fn is_text(column: &Column) -> bool {
+    column.fits_since > 0
+}
+
+fn bind(catalogue: &Catalogue, filter: &Filter) -> Result<Test> {
+    let (mut columns, mut typed) = (Vec::new(), Vec::new());
+    for name in filter.columns() {
+        let id = catalogue.known("--where", name)?;
+        let column = &catalogue.columns()[id];
+        if column.stored.is_empty() {
+            return Err(Error::Usage(format!(
+                "--where: column {name:?} is excluded, so it has no stored values"
+            )));
+        }
+        columns.push(id);
+        typed.push((name.to_string(), if is_text(column) { Type::String } else { column.kind() }));
+    }
+    let predicate =
+        filter.bind(&typed, now()).map_err(|e| Error::Usage(format!("--where: {e}")))?;
+    Ok(Test { predicate, columns })
+}
+
+fn matching_keys(
+    group: &Group,
+    catalogue: &Catalogue,
+    test: &Test,
+    is_kept: bool,
+) -> Result<Vec<Vec<u8>>> {
+    let read = [catalogue.key(), test.columns.clone()].concat();
+    let outline = group.outline(catalogue, &read)?;
+    let Some(rows) = &outline.rows else { return Ok(Vec::new()) };
+    if is_kept {
+        check_fit(catalogue, &read, rows)?;
+    }
+    let matches = test.matches(rows.num_rows(), |id| {
+        let column = &catalogue.columns()[id];
+        if is_text(column) { column.text(rows) } else { column.values(rows) }
+    })?;
+    // Beside its key a delete has only NULLs, which were never the row's values.
+    let is_by_key = test.columns.iter().all(|&id| catalogue.columns()[id].role == Role::Key);
+    let counts = |&row: &usize| is_by_key || outline.events[row].op != Op::Delete;
+    let keys = catalogue.keys(rows)?;
+    Ok(matches.values().set_indices().filter(counts).map(|row| keys.get(row).to_vec()).collect())
+}
+
+/// A later type is checked against the history, but not against what is kept aside.
+fn check_fit(catalogue: &Catalogue, columns: &[ColumnId], rows: &RecordBatch) -> Result<()> {
+    for column in columns.iter().map(|&id| &catalogue.columns()[id]).filter(|c| !is_text(c)) {
+        if !column.convert(rows)?.1.is_empty() {
+            return Err(Error::Usage(format!(
+                "rows that were kept aside do not fit the type that {:?} has now, so they cannot be searched; \
+                 drop them first, with `rowprint compact --drop-kept`",
+                column.name
+            )));
+        }
+    }
+    Ok(())
+}

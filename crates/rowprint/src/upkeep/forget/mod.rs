@@ -1,0 +1,124 @@
+//! Erases keys for good: from the history, from what was kept aside, and from every old file.
+//!
+//! One commit gives the table a past without them, and then all that is left of the old one is
+//! deleted. That second step needs nothing from the first, so any later `forget` finishes it.
+
+mod matches;
+mod mentions;
+mod scrub;
+
+use clap::Args;
+use rowprint_core::compare::{Counts, Op};
+use rowprint_core::{Result, Runtime};
+use rowprint_values::Filter;
+use serde::Serialize;
+
+use matches::Matches;
+use mentions::Mentions;
+
+use super::verify::count_of;
+use crate::table::{Draft, Run, Splice, Table};
+use crate::track::Outcome;
+
+/// How many keys an [`Erasure`] names.
+const EXAMPLES: usize = 10;
+
+/// What [`forget`] erases.
+#[derive(Debug, Clone, Args)]
+#[group(skip)]
+pub struct Forget {
+    /// Erase every version of each key that has ever matched
+    #[arg(long = "where", value_name = "FILTER")]
+    pub filter: Filter,
+    /// Say what would be erased, and leave the table as it is
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+/// What [`forget`] is about to erase, or has.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Erasure {
+    /// Always applied: even with no match, old files are deleted.
+    pub outcome: Outcome,
+    /// The keys that have ever matched.
+    pub keys: usize,
+    /// The first few of them.
+    pub examples: Vec<String>,
+    /// Their rows in the history.
+    pub rows: u64,
+    /// Their rows among those that undo and `--restate` have kept aside.
+    pub kept_rows: u64,
+    /// Whether the table has been left as it was.
+    pub dry_run: bool,
+    /// All this in words.
+    pub message: String,
+    /// What the user should know beside.
+    pub notes: Vec<String>,
+}
+
+/// Erases from the table at `location` every key that has ever matched, and suppresses it from
+/// then on. `confirm` sees what will go, and can stop it by failing.
+pub fn forget(
+    location: &str,
+    options: &Forget,
+    confirm: impl FnOnce(&Erasure) -> Result<()>,
+    runtime: &Runtime,
+) -> Result<Erasure> {
+    let table = Table::open(location)?;
+    let find = || {
+        let matches = Matches::find(&table, &options.filter, runtime)?;
+        Ok((Mentions::find(&table, &matches, runtime)?, matches))
+    };
+    let (mentions, matches) = runtime.run(find).map_err(|error| table.explain(error))?;
+    mentions.check_settings_in_force()?;
+    let (keys, rows, kept_rows) = (matches.keys.len(), matches.rows(), matches.kept_rows);
+    let amount =
+        format!("keys: {keys}; rows of the history: {rows}; rows kept aside: {kept_rows}.");
+    let examples = matches.keys.iter().take(EXAMPLES);
+    let planned = Erasure {
+        outcome: Outcome::Applied,
+        keys,
+        examples: examples.map(|key| table.state().catalogue.describe_key(key)).collect(),
+        rows,
+        kept_rows,
+        dry_run: true,
+        message: super::message(options.dry_run, &format!("To be erased for good: {amount}")),
+        notes: Vec::new(),
+    };
+    if options.dry_run {
+        return Ok(planned);
+    }
+    confirm(&planned)?;
+    let committed = runtime.run(|| commit(&table, &matches, &mentions, runtime));
+    committed.map_err(|error| table.explain(error))?;
+    let notes = scrub::scrub(location)?;
+    Ok(Erasure { dry_run: false, message: format!("Erased: {amount}"), notes, ..planned })
+}
+
+fn commit(table: &Table, matches: &Matches, mentions: &Mentions, runtime: &Runtime) -> Result<()> {
+    let cut = table.run_before(matches.by_run.keys().next().copied().unwrap_or(u64::MAX));
+    let draft = Draft::new(table);
+    let mut splice = Splice::new(table, cut, Some(&draft), runtime);
+    let mut live = splice.state.runs.iter().fold(0, |live, run| live_after(live, run.counts));
+    for run in table.runs_after(cut) {
+        let mut counts = run.counts;
+        let erased = matches.by_run.get(&run.number).copied().unwrap_or_default();
+        Op::ALL.into_iter().zip(erased).for_each(|(op, rows)| {
+            let count = count_of(&mut counts, op);
+            *count = count.saturating_sub(rows);
+        });
+        live = live_after(live, counts);
+        // Whether a partial snapshot had an erased row unchanged is not known.
+        counts.unchanged -= counts.rows().saturating_sub(live).min(counts.unchanged);
+        splice.copy(Run { counts, ..run.clone() });
+    }
+    let state = &mut splice.state;
+    state.forgotten.add(&table.state().catalogue, matches.keys.iter().map(Vec::as_slice));
+    state.erased_in = Some(table.next_version());
+    mentions.redact(state);
+    splice.commit("forget", "keys were erased".into(), Some(&|rows| matches.among(rows)))
+}
+
+fn live_after(live: u64, counts: Counts) -> u64 {
+    (live + counts.inserted).saturating_sub(counts.deleted)
+}

@@ -1,0 +1,93 @@
+//! Takes runs back, as if their snapshots had never come.
+
+use clap::Args;
+use rowprint_core::{Error, Result, Runtime};
+use serde::Serialize;
+
+use crate::table::{Draft, Run, Splice, Table};
+use crate::time::{When, show};
+use crate::track::Outcome;
+
+/// What [`undo`] takes back. By default it is the last run.
+#[derive(Debug, Default, Clone, Args)]
+#[group(skip)]
+pub struct Undo {
+    /// Undo only the run with this number, and keep the later ones
+    #[arg(long, value_name = "N", conflicts_with = "to")]
+    pub run: Option<u64>,
+    /// Undo every run after this time; a date is the end of that day
+    #[arg(long, value_name = "TIME")]
+    pub to: Option<When>,
+    /// Where a later version's ignored values were never stored, take those stored before
+    #[arg(long, requires = "run")]
+    pub carry_ignored: bool,
+    /// Say what would be undone, and leave the table as it is
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+/// The result of [`undo`].
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Undone {
+    /// Already applied, if there was no run after `--to`.
+    pub outcome: Outcome,
+    /// The numbers of the runs that were taken back.
+    pub runs: Vec<u64>,
+    /// Whether the table was left as it was.
+    pub dry_run: bool,
+    /// All this in words.
+    pub message: String,
+}
+
+/// Takes runs out of the history of the table at `location`, and keeps their rows aside.
+///
+/// The table's settings stay as they are.
+pub fn undo(location: &str, options: &Undo, runtime: &Runtime) -> Result<Undone> {
+    let (table, dry_run) = (Table::open(location)?, options.dry_run);
+    let undone = chosen(&table, options)?;
+    let runs = undone.iter().map(|run| run.number).collect();
+    let why = match undone {
+        [] => {
+            let message = "Nothing to undo: no run is later than that.".into();
+            return Ok(Undone { outcome: Outcome::AlreadyApplied, runs, dry_run, message });
+        }
+        [run] => format!("run {}, as of {}, was undone", run.number, show(run.as_of)),
+        [first, .., last] => format!("runs {} to {} were undone", first.number, last.number),
+    };
+    let rewrite = || {
+        let cut = table.run_before(undone[0].number);
+        let later = &table.runs_after(cut)[undone.len()..];
+        let draft = Some(Draft::new(&table)).filter(|_| !dry_run);
+        let mut splice = Splice::new(&table, cut, draft.as_ref(), runtime);
+        if later.is_empty() || undone[0].counts.changes() == 0 {
+            later.iter().for_each(|run| splice.copy(run.clone()));
+        } else {
+            Splice::check_whole(later)?;
+            let before = table.replay(&table.state().catalogue, cut, runtime)?.temporary_index()?;
+            splice.follow(later, before, options.carry_ignored)?;
+        }
+        let told = format!("R{}.{}", &why[1..], splice.renumbering());
+        splice.commit("undo", why.clone(), None).map(|()| told)
+    };
+    let told = runtime.run(rewrite).map_err(|error| table.explain(error))?;
+    Ok(Undone { outcome: Outcome::Applied, runs, dry_run, message: super::message(dry_run, &told) })
+}
+
+fn chosen<'a>(table: &'a Table, options: &Undo) -> Result<&'a [Run]> {
+    let number = match (options.run, options.to) {
+        (Some(_), Some(_)) => return Err(Error::Usage("give --run or --to, not both".into())),
+        (None, Some(time)) => return Ok(table.runs_after(table.run_until(time.end()))),
+        (None, None) if table.runs().is_empty() => {
+            return Err(Error::Usage(format!("{table} has no run to undo")));
+        }
+        (number, None) => number.unwrap_or(table.last_run()),
+    };
+    let run = table.runs().iter().find(|run| run.number == number);
+    run.map(std::slice::from_ref).ok_or_else(|| {
+        let since = table.rewritten_since(number).map(|past| format!(" since {}", past.why));
+        Error::Usage(format!(
+            "--run: {table} has no run {number}{}; `rowprint log` lists those that it has",
+            since.unwrap_or_default()
+        ))
+    })
+}
