@@ -1,1 +1,0 @@
-//! Restating, undoing, erasing, verifying and compacting.

@@ -1,0 +1,49 @@
+//! Verify, compact, undo, restate and forget.
+
+mod erasing;
+mod rewriting;
+mod sequences;
+mod tidying;
+
+use rowprint::Result;
+use rowprint::upkeep::{Compacted, Erasure, Undone, compact, forget, undo, verify};
+
+use crate::support::{Site, flags};
+
+impl Site {
+    fn findings(&self) -> Vec<String> {
+        verify(&self.path("table"), &self.runtime).unwrap().findings
+    }
+
+    #[track_caller]
+    fn assert_sound(&self) {
+        assert_eq!(self.findings(), [""; 0]);
+    }
+
+    fn undo(&self, with: &[&str]) -> Result<Undone> {
+        undo(&self.path("table"), &flags(with), &self.runtime)
+    }
+
+    fn compact(&self, with: &[&str]) -> Result<Compacted> {
+        compact(&self.path("table"), &flags(with), &self.runtime)
+    }
+
+    fn forget(&self, filter: &str) -> Result<Erasure> {
+        forget(&self.path("table"), &flags(&["--where", filter]), |_| Ok(()), &self.runtime)
+    }
+
+    fn run_numbers(&self) -> Vec<u64> {
+        self.table().runs().iter().map(|run| run.number).collect()
+    }
+
+    fn files_in(&self, folder: &str) -> Vec<String> {
+        self.files().into_keys().filter(|path| path.starts_with(folder)).collect()
+    }
+
+    /// Writes a file under the table.
+    fn plant(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = std::path::PathBuf::from(self.path(&format!("table/{path}")));
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+}

@@ -1,0 +1,229 @@
+//! Random sequences of upkeep. The model of each is to track what is left of the snapshots, in
+//! their order, into an empty history.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rand::prelude::*;
+use rowprint::{Counts, Error};
+
+use crate::model::{Model, Roles, Row, Rules};
+use crate::properties::{
+    assert_same, flags_of, random_runtime, rows_of, seeds, sorted, versions_of,
+};
+use crate::publisher::Publisher;
+use crate::support::{Site, day, outcome};
+
+const DAYS: u64 = 6;
+const STEPS: usize = 14;
+
+#[derive(Clone)]
+struct Snapshot {
+    file: (&'static str, String),
+    columns: Vec<String>,
+    rows: Vec<Row>,
+    rules: Rules,
+}
+
+/// All that decides a table's history.
+#[derive(Clone)]
+struct Past {
+    roles: Roles,
+    by_day: BTreeMap<u64, Snapshot>,
+    erased: BTreeSet<String>,
+}
+
+impl Past {
+    fn until(&self, last: u64) -> (Model, Vec<Counts>) {
+        let mut model = Model::new(self.roles.clone());
+        let track = |(&number, snapshot): (&u64, &Snapshot)| {
+            let mut rows = snapshot.rows.clone();
+            rows.retain(|row| row.get("id").is_none_or(|id| !self.erased.contains(id)));
+            model.track(&snapshot.columns, &rows, &day(number), &snapshot.rules).unwrap()
+        };
+        let counts = self.by_day.range(..=last).map(track).collect();
+        (model, counts)
+    }
+
+    fn compared_rows(&self, number: u64) -> Vec<Row> {
+        let mut rows = self.until(number).0.live();
+        rows.iter_mut().for_each(|row| row.retain(|name, _| !self.roles.ignored.contains(name)));
+        rows
+    }
+
+    /// Whether its history holds all that is needed to make `next`, which differs on day `number`.
+    fn tells(&self, next: &Self, number: u64) -> bool {
+        let mut later = self.by_day.range(number + 1..);
+        let Some((&first, snapshot)) = later.clone().next() else { return true };
+        let opened = |past: &Self| -> BTreeSet<String> {
+            let versions = past.until(first).0.versions.into_iter();
+            versions.filter(|v| v.from == day(first)).map(|v| v.row["id"].clone()).collect()
+        };
+        let has_ignored = snapshot.columns.iter().any(|name| self.roles.ignored.contains(name));
+        !later.any(|(_, snapshot)| snapshot.rules.keeps_missing)
+            && (!has_ignored || opened(next).is_subset(&opened(self)))
+    }
+}
+
+struct Trial {
+    site: Site,
+    past: Past,
+    snapshots: Vec<Snapshot>,
+    random: StdRng,
+    seed: u64,
+}
+
+impl Trial {
+    fn new(seed: u64, roles: Roles) -> Self {
+        let (mut publisher, mut snapshots) = (Publisher::new(seed), Vec::new());
+        let rules = Rules {
+            on_duplicate: Some("first"),
+            allows_drop: true,
+            is_forced: true,
+            ..Rules::default()
+        };
+        while snapshots.len() < DAYS as usize {
+            let (name, text, rows) = publisher.publish(None);
+            if rows.iter().all(|row| row.contains_key("id")) {
+                let (columns, rules) = (publisher.columns.clone(), rules.clone());
+                snapshots.push(Snapshot { file: (name, text), columns, rows, rules });
+                publisher.change();
+            }
+        }
+        let past = Past { roles, by_day: BTreeMap::new(), erased: BTreeSet::new() };
+        let mut site = Site::new();
+        site.runtime = random_runtime(&mut publisher.random, true);
+        site.runtime.chunk_bytes = site.runtime.chunk_bytes.max(700);
+        Self { site, past, snapshots, random: publisher.random, seed }
+    }
+
+    fn track(&mut self, number: u64, snapshot: Snapshot) {
+        let mut flags = flags_of(&self.past.roles, &snapshot.rules);
+        flags.extend([format!("--as-of={}", day(number)), "--restate".into()]);
+        let path = self.site.write(snapshot.file.0, &snapshot.file.1);
+        let result = self.site.track_file(&path, &Vec::from_iter(flags.iter().map(String::as_str)));
+        let mut next = self.past.clone();
+        let is_recorded = next.by_day.insert(number, snapshot).is_some();
+        let expected =
+            if is_recorded && next.compared_rows(number) == self.past.compared_rows(number) {
+                "already-applied"
+            } else if self.past.tells(&next, number) {
+                self.past = next;
+                "applied"
+            } else {
+                "refused:out-of-order"
+            };
+        assert_eq!(outcome(&result), expected, "seed {}, day {number}: {result:?}", self.seed);
+    }
+
+    fn undo_run(&mut self, place: usize) {
+        let (mut next, run) = (self.past.clone(), self.site.table().runs()[place].clone());
+        let number = *next.by_day.keys().nth(place).unwrap();
+        next.by_day.remove(&number);
+        let is_known = run.counts.changes() == 0 || self.past.tells(&next, number);
+        match self.site.undo(&[&format!("--run={}", run.number)]) {
+            Ok(_) if is_known => self.past = next,
+            Err(Error::Refused(_)) if !is_known => {}
+            other => panic!("seed {}, day {number}: {other:?}", self.seed),
+        }
+    }
+
+    fn forget(&mut self) {
+        let versions = self.past.until(DAYS).0.versions;
+        let ids = versions.choose_multiple(&mut self.random, 2).map(|v| v.row["id"].clone());
+        let ids: BTreeSet<String> = ids.collect();
+        let list = Vec::from_iter(ids.iter().map(String::as_str).chain(["none"])).join("','");
+        assert_eq!(self.site.forget(&format!("id IN ('{list}')")).unwrap().keys, ids.len());
+        self.past.erased.extend(ids);
+    }
+
+    fn step(&mut self) {
+        let (runs, number) = (self.past.by_day.len(), self.random.random_range(1..=DAYS));
+        match self.random.random_range(if runs == 0 { 0..1 } else { 0..14 }) {
+            0..8 => {
+                let mut snapshot = self.snapshots.choose(&mut self.random).unwrap().clone();
+                snapshot.rules.keeps_missing = self.random.random_bool(0.08);
+                self.track(number, snapshot);
+            }
+            8 => {
+                self.site.undo(&[]).unwrap();
+                self.past.by_day.pop_last();
+            }
+            9 => {
+                self.site.undo(&[&format!("--to={}", day(number))]).unwrap();
+                self.past.by_day.split_off(&(number + 1));
+            }
+            10 | 11 => self.undo_run(number as usize % runs),
+            12 => self.forget(),
+            _ => {
+                let flags = ["--retain=0", "--drop-kept"];
+                self.site.compact(&flags[..number as usize % 3]).unwrap();
+            }
+        }
+    }
+
+    fn check(&self) {
+        let (context, (model, counts)) = (format!("seed {}", self.seed), self.past.until(DAYS));
+        assert_same(versions_of(&self.site), &sorted(model.versions), &context);
+        assert_eq!(self.site.findings(), [""; 0], "{context}");
+        let table = self.site.table();
+        assert_eq!(table.runs().len(), counts.len(), "{context}");
+        for (run, counts) in table.runs().iter().zip(counts) {
+            let told = |c: Counts| {
+                let unchanged = if run.is_partial() { 0 } else { c.unchanged };
+                [c.inserted, c.updated, c.overwritten, c.deleted, unchanged]
+            };
+            assert_eq!(told(run.counts), told(counts), "{context}, run {}", run.number);
+        }
+    }
+}
+
+fn roles(seed: u64) -> Roles {
+    let named = |name: &str, is_on: bool| Vec::from_iter(is_on.then(|| name.to_string()));
+    Roles {
+        key: named("id", true),
+        type1: named("note", seed & 1 == 1),
+        ignored: named("stamp", seed & 2 == 2),
+    }
+}
+
+#[test]
+fn any_sequence_of_upkeep_follows_the_model_and_tells_its_consumers() {
+    for seed in seeds(300..312) {
+        let (mut trial, mut read) = (Trial::new(seed, roles(seed)), BTreeMap::new());
+        // The first snapshot has every column that the roles name.
+        trial.track(DAYS / 2, trial.snapshots[0].clone());
+        for _ in 0..STEPS {
+            trial.step();
+            trial.check();
+            if let Some(run) = trial.site.table().runs().last() {
+                read.entry(run.number).or_insert(sorted(trial.past.until(DAYS).0.live()));
+            }
+        }
+        let table = trial.site.table();
+        for (number, rows) in read {
+            match (table.runs().iter().find(|r| r.number == number), table.rewritten_since(number))
+            {
+                (Some(run), None) => {
+                    let shown = rows_of(trial.site.show_as_of(&run.as_of.to_rfc3339()));
+                    assert_same(shown, &rows, &format!("seed {seed}, run {number}"));
+                }
+                (None, Some(past)) => assert_eq!(table.rewritten_since(past.sound_until), None),
+                other => panic!("seed {seed}, run {number}: {other:?}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn snapshots_in_any_order_give_the_history_of_the_right_order() {
+    for seed in seeds(400..406) {
+        let mut trial = Trial::new(seed, roles(seed & 1));
+        let mut days = Vec::from_iter(1..=DAYS);
+        days.shuffle(&mut trial.random);
+        for (number, snapshot) in days.into_iter().zip(trial.snapshots.clone()) {
+            trial.track(number, snapshot);
+        }
+        assert_eq!(trial.past.by_day.len(), DAYS as usize);
+        trial.check();
+    }
+}
