@@ -57,7 +57,7 @@ fn a_run_without_changes_is_in_the_log() {
     let site = after(&["1,a", "id,v,w: 1,a,"], &[]);
     assert_says(
         story(site.table().log().unwrap()),
-        &["1,d1,1,0,0,0,0,", "2,d2,0,0,0,0,1,0,0,0,w,"],
+        &["1,d1,1,0,0,0,0,", "2,d2,0,0,0,0,1,0,0,0,0,w,"],
     );
 }
 
