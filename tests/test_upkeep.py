@@ -5,7 +5,6 @@ import uuid
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
@@ -64,7 +63,7 @@ def test_everything_works_after_optimize_and_vacuum(rowprint):
         assert history(rowprint, "t") == history(rowprint, "plain")
         DeltaTable(folder).vacuum(0, dry_run=False, enforce_retention_duration=False, full=True)
         stored = rowprint.json("verify", "t")["rows"]
-        assert DeltaTable(folder).to_pyarrow_table().num_rows == stored
+        assert DeltaTable(folder).to_pyarrow_table(engine="datafusion").num_rows == stored
 
 
 @pytest.mark.parametrize("change", ["append", "delete", "update"])
@@ -76,7 +75,9 @@ def test_a_change_of_data_by_another_engine_is_refused(rowprint, change):
     elif change == "update":
         table.update(new_values={"v": "9"}, predicate="id = '2'")
     else:
-        write_deltalake(table, table.to_pyarrow_table().slice(0, 1), mode="append")
+        write_deltalake(
+            table, table.to_pyarrow_table(engine="datafusion").slice(0, 1), mode="append"
+        )
     assert "another program" in track(rowprint, "t", 3, status=2)["message"]
     assert "another program" in rowprint.json("verify", "t", status=1)["findings"][0]
     for command in (["show"], ["undo"], ["compact"], ["forget", "--where=id = '2'", "--yes"]):
@@ -98,7 +99,7 @@ def test_files_of_another_engine_are_checked_by_content(rowprint, column, old, n
     optimize(rowprint.folder / "t")
     (path,) = (rowprint.folder / "t").glob("*.parquet")
     rows = pq.read_table(path)
-    values = pc.if_else(pc.equal(rows[column], old), pa.scalar(new), rows[column])
+    values = pa.array([new if value == old else value for value in rows[column].to_pylist()])
     pq.write_table(rows.set_column(rows.column_names.index(column), column, values), path)
     assert finding in rowprint("verify", "t", status=1).stdout.decode()
 
@@ -120,7 +121,9 @@ def test_forget_asks_and_then_leaves_nothing_of_another_engines_files(rowprint):
     assert rowprint.json(*forget, input=b"yes\n")["rows"] == 3
     assert files_with(folder, "secret", "hidden") == []
     assert history(rowprint, "t") == others
-    assert "secret" not in DeltaTable(folder).to_pyarrow_table()["id"].to_pylist()
+    assert (
+        "secret" not in DeltaTable(folder).to_pyarrow_table(engine="datafusion")["id"].to_pylist()
+    )
     rowprint("verify", "t")
 
 

@@ -148,6 +148,7 @@ fn sum(a: Counts, b: Counts) -> Counts {
         repeated: a.repeated + b.repeated,
         superseded: a.superseded + b.superseded,
         quarantined: a.quarantined + b.quarantined,
+        suppressed: a.suppressed + b.suppressed,
     }
 }
 
