@@ -84,3 +84,10 @@ def test_every_encoding_of_text(rowprint, read, count):
     stored = read(rowprint.folder / "t").select(list(columns)).to_pydict()
     assert set(zip(*stored.values(), strict=True)) == set(map(tuple, rows))
     assert len(stored["id"]) == count
+
+
+def test_a_uuid_in_parquet_equals_its_text(rowprint):
+    for name in ("a.csv", "a.parquet"):
+        rows = "SELECT '0b7e4f3a-1c2d-4e5f-8a9b-0c1d2e3f4a5b'::UUID AS id, NULL::UUID AS v"
+        duckdb.execute(f"COPY ({rows}) TO '{rowprint.folder / name}'")
+    assert rowprint.json("diff", "a.csv", "a.parquet", "--key", "id")["unchanged"] == 1

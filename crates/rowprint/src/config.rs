@@ -36,30 +36,29 @@ pub fn configure(location: &str, changes: &Configure, runtime: &Runtime) -> Resu
     if settings == stored {
         return Ok(stored);
     }
-    runtime.run(|| {
-        let mut state = table.state().clone();
-        let mut catalogue = table.revised(&settings, &[], runtime)?;
-        catalogue.check_names()?;
-        if let Some(Scope::Where(filter)) = &settings.absence.scope {
-            filter
-                .columns()
-                .iter()
-                .try_for_each(|name| catalogue.known("--scope", name).map(drop))?;
-            catalogue.bind(filter, "--scope", crate::time::now())?;
-        }
-        if let Some(OnDuplicate::Max(name)) = &settings.leniency.on_duplicate {
-            catalogue.known("--on-duplicate", name)?;
-        }
-        let draft = Draft::new(&table);
-        if !catalogue.hashes_like(&state.catalogue) {
-            let live = table.replay(&catalogue, table.last_run(), runtime)?;
-            draft.write_index(&live, &rowprint_core::index::Index::empty())?.store_in(&mut state);
-            catalogue = live.catalogue;
-        }
-        state.catalogue = catalogue;
-        state.remember(&settings);
-        let settings = state.settings()?;
-        draft.commit("config", state, Vec::new())?;
-        Ok(settings)
-    })
+    runtime.run(|| store(&table, &settings, runtime))
+}
+
+/// Makes `settings` the table's, and returns them as it now has them.
+pub(crate) fn store(table: &Table, settings: &Settings, runtime: &Runtime) -> Result<Settings> {
+    let mut state = table.state().clone();
+    let catalogue = table.revised(settings, &[], runtime)?;
+    catalogue.check_names()?;
+    if let Some(Scope::Where(filter)) = &settings.absence.scope {
+        filter.columns().iter().try_for_each(|name| catalogue.known("--scope", name).map(drop))?;
+        catalogue.bind(filter, "--scope", crate::time::now())?;
+    }
+    if let Some(OnDuplicate::Max(name)) = &settings.leniency.on_duplicate {
+        catalogue.known("--on-duplicate", name)?;
+    }
+    let draft = Draft::new(table);
+    if !catalogue.hashes_like(&state.catalogue) {
+        let live = table.replay(&catalogue, table.last_run(), runtime)?;
+        draft.write_index(&live, &rowprint_core::index::Index::empty())?.store_in(&mut state);
+    }
+    state.catalogue = catalogue;
+    state.remember(settings);
+    let settings = state.settings()?;
+    draft.commit("config", state, Vec::new())?;
+    Ok(settings)
 }

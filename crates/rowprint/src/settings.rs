@@ -102,6 +102,10 @@ impl Settings {
         };
         meaning.scd1 = roles(&old.scd1, &new.scd1);
         meaning.scd2 = roles(&old.scd2, &new.scd2);
+        if meaning.scd2.is_empty() && !old.scd2.is_empty() {
+            // With no column in it, the others would stop being Type 1.
+            meaning.scd2.clone_from(&meaning.key);
+        }
         meaning.ignore = roles(&old.ignore, &new.ignore);
         meaning.exclude = roles(&old.exclude, &new.exclude);
         meaning.types = added(&old.types, &new.types);

@@ -1,13 +1,14 @@
 //! From what the user names to a source.
 
 use std::io::BufReader;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rowprint_core::settings::Layout;
 use rowprint_core::source::{Hints, Part, Source};
 use rowprint_core::{Context, Error, Result, Rows, Runtime};
 use rowprint_delta::{Reader, Store};
 use rowprint_formats::read::{Batches, Files, Input, Remote};
+use rowprint_formats::write::Target;
 use rowprint_values::Type;
 
 use crate::table::{Query, Table, storage};
@@ -32,6 +33,34 @@ impl From<&str> for Snapshot {
 }
 
 impl Snapshot {
+    /// Fails unless each of these files can be written without harm to the snapshot or to another.
+    pub(crate) fn check_outputs<'a>(
+        &self,
+        outputs: impl Iterator<Item = &'a PathBuf>,
+    ) -> Result<()> {
+        // The file itself may not be there yet.
+        let real = |path: &Path| {
+            let path = std::path::absolute(path).ok()?;
+            path.canonicalize()
+                .ok()
+                .or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
+        };
+        let sources = if let Self::At(locations) = self { &locations[..] } else { &[] };
+        let mut taken: Vec<PathBuf> =
+            sources.iter().filter_map(|source| real(source.as_ref())).collect();
+        for output in outputs {
+            Target::of(output)?;
+            let path = real(output).filter(|path| !path.starts_with("/dev"));
+            if path.as_ref().is_some_and(|path| taken.iter().any(|other| path.starts_with(other))) {
+                return Err(Error::Usage(format!(
+                    "{} is a source, within one, or named twice; write to another place",
+                    output.display()
+                )));
+            }
+            taken.extend(path);
+        }
+        Ok(())
+    }
     /// The snapshot at `location`, which the table's log is to call `label`.
     pub(crate) fn labelled(location: &str, label: &str) -> Self {
         Self::At(vec![format!("{location}{LABEL}{label}")])

@@ -7,10 +7,10 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryBuilder, BooleanArray, PrimitiveArray, StringArray,
+    Array, ArrayRef, AsArray, BinaryBuilder, BooleanArray, PrimitiveArray, Scalar, StringArray,
     StringBuilder, new_null_array,
 };
-use arrow::compute::{cast, max, min};
+use arrow::compute::{cast, kernels::cmp::eq, max, min, nullif};
 use arrow::datatypes::*;
 use serde::{Deserialize, Serialize};
 
@@ -28,11 +28,15 @@ pub struct Reading {
     pub nulls: Vec<String>,
     /// Whether text loses the white space around it.
     pub trim: bool,
+    /// Whether a source brought the type, rather than the user declaring it. Nobody has said then
+    /// that `007` means 7.
+    #[serde(default)]
+    pub is_brought: bool,
 }
 
 impl From<Declared> for Reading {
     fn from(declared: Declared) -> Self {
-        Reading { declared, nulls: Vec::new(), trim: false }
+        Reading { declared, nulls: Vec::new(), trim: false, is_brought: false }
     }
 }
 
@@ -43,6 +47,21 @@ impl From<Type> for Reading {
 }
 
 impl Reading {
+    /// The spellings of NULL that are numbers or times of the type, such as `-999`. They are NULL
+    /// as values too, so that it does not matter whether one came as text.
+    pub fn null_values(&self) -> impl Iterator<Item = ArrayRef> {
+        let kind = self.declared.kind;
+        self.nulls.iter().filter(move |_| kind.is_number() || kind.is_time()).filter_map(
+            move |null| {
+                let text = StringArray::from(vec![null.as_str()]);
+                let (value, _) =
+                    Reader::new(&text, &self.declared.clone().into(), Origin::Text).read();
+                // `000` is a spelling of its own, and leaves zero alone.
+                (value.is_valid(0) && (kind.is_time() || !is_padded(null))).then_some(value)
+            },
+        )
+    }
+
     /// What there is to read in `text`, or `None` if it is NULL.
     fn clean<'a>(&self, text: &'a str) -> Option<&'a str> {
         // Space around a number or a date is no part of its value.
@@ -66,6 +85,16 @@ pub struct Misfit {
 
 /// `values` as `reading.declared.kind`. Misfits become NULL and are listed in row order.
 pub fn conform(values: &ArrayRef, reading: &Reading) -> (ArrayRef, Vec<Misfit>) {
+    let (values, misfits) = convert(values, reading);
+    let without = |values: ArrayRef, null: ArrayRef| {
+        eq(&values, &Scalar::new(null))
+            .and_then(|is_null| nullif(&values, &is_null))
+            .unwrap_or(values)
+    };
+    (reading.null_values().fold(values, without), misfits)
+}
+
+fn convert(values: &ArrayRef, reading: &Reading) -> (ArrayRef, Vec<Misfit>) {
     let kind = reading.declared.kind;
     let source = decoded(values.data_type());
     // An encoding that will not unpack is still spelled correctly, if slowly.
@@ -97,6 +126,11 @@ pub fn conform(values: &ArrayRef, reading: &Reading) -> (ArrayRef, Vec<Misfit>) 
     let format = reading.declared.format.clone().filter(|_| !from.is_time());
     let reading = Declared { format, ..kind.into() }.into();
     Reader::new(&text, &reading, Origin::Typed).read()
+}
+
+/// Whether a number is written as codes are, with a zero or a plus that its value does not keep.
+fn is_padded(number: &str) -> bool {
+    matches!(number.trim_start_matches('-').as_bytes(), [b'+', ..] | [b'0', b'0'..=b'9', ..])
 }
 
 fn all_misfits(text: &StringArray, from: Type, kind: Type) -> Vec<Misfit> {
@@ -211,6 +245,14 @@ impl<'a> Reader<'a> {
     fn row<V>(&mut self, row: usize, read: impl FnOnce(&'a str) -> Result<V, Fault>) -> Option<V> {
         let value = self.text.is_valid(row).then(|| self.text.value(row))?;
         let text = self.reading.clean(value)?;
+        let kind = self.reading.declared.kind;
+        if self.reading.is_brought && kind.is_number() && is_padded(text) {
+            let why = format!(
+                "would lose its first character: declare string to keep it, or {kind} if it is a number"
+            );
+            self.misfits.push(Misfit { row, value: value.to_owned(), why });
+            return None;
+        }
         let note = |fault: Fault| {
             let why = fault.explain(text, &self.reading.declared);
             self.misfits.push(Misfit { row, value: value.to_owned(), why });

@@ -77,6 +77,8 @@ pub struct Physical {
     pub name: String,
     /// Its type, and how the values of the physical columns before it become that.
     pub reading: Reading,
+    /// Whether a snapshot has been read as this type. Until then the type can be taken back.
+    pub is_used: bool,
 }
 
 /// All columns that a table has had.
@@ -106,6 +108,9 @@ impl Column {
 
     /// Its values in a batch of physical columns, as its present type, and those that do not fit.
     pub fn convert(&self, batch: &RecordBatch) -> Result<(ArrayRef, Vec<Misfit>)> {
+        if self.kind() == Type::String {
+            return Ok(conform(&self.text(batch)?, &self.reading));
+        }
         let mut misfits = Vec::new();
         let mut conformed = |values: &ArrayRef, reading: &Reading| {
             let (values, more) = conform(values, reading);
@@ -113,7 +118,10 @@ impl Column {
             values
         };
         let mut values: Option<ArrayRef> = None;
-        for physical in &self.stored {
+        let counts = |physical: &&Physical| {
+            physical.is_used || batch.column_by_name(&physical.name).is_some()
+        };
+        for physical in self.stored.iter().filter(counts) {
             let earlier = values.map(|values| conformed(&values, &physical.reading));
             values = coalesce(batch.column_by_name(&physical.name).cloned(), earlier)?;
         }
@@ -141,7 +149,12 @@ impl Column {
     /// Says that a value does not fit it.
     pub fn describe(&self, Misfit { value, why, .. }: &Misfit) -> String {
         let value: String = value.chars().take(80).collect();
-        format!("column {:?} is {}, but {value:?} {why}", self.name, self.reading.declared)
+        let brought = if self.reading.is_brought {
+            ", as a source brought it (--type changes that)"
+        } else {
+            ""
+        };
+        format!("column {:?} is {}{brought}, but {value:?} {why}", self.name, self.reading.declared)
     }
 
     /// The physical column that new values go to.

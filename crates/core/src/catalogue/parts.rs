@@ -16,7 +16,7 @@ impl Catalogue {
             named.insert(id, name).map_or(Ok(id), |first| {
                 Err(Cause::Malformed.refuse(format!(
                     "{source} has both {first:?} and {name:?}, which name one column; \
-                     if a rename made them so, leave it out"
+                     if a rename made them so, leave it out or `config --unset rename`"
                 )))
             })
         };

@@ -125,6 +125,10 @@ impl Catalogue {
         if column.stored.is_empty() && column.role != Role::Excluded {
             self.add_physical(id);
         }
+        let Column { stored, reading, .. } = &mut self.columns[id];
+        if let Some(physical) = stored.last_mut().filter(|physical| !physical.is_used) {
+            (physical.reading, physical.is_used) = (reading.clone(), true);
+        }
         Ok(id)
     }
 
@@ -141,9 +145,13 @@ impl Catalogue {
     /// The columns that `earlier` had and whose stored values now read differently.
     pub fn reread_since(&self, earlier: &Self) -> Vec<ColumnId> {
         let differs = |old: &Column, new: &Column| {
-            let cleaning = |column: &Column| (column.reading.nulls.clone(), column.reading.trim);
-            old.kind() != new.kind()
-                || (new.kind() == Type::String && cleaning(old) != cleaning(new))
+            let (was, is) = (&old.reading, &new.reading);
+            let is_settled = old.stored.last().is_some_and(|physical| physical.is_used);
+            let is_cleaned_anew = match new.kind() {
+                Type::String => (&was.nulls, was.trim) != (&is.nulls, is.trim),
+                _ => !was.null_values().eq(is.null_values()),
+            };
+            old.kind() != new.kind() || is_cleaned_anew || (!is_settled && was != is)
         };
         let stored =
             (0..earlier.columns.len()).filter(|&id| !earlier.columns[id].stored.is_empty());
@@ -161,7 +169,8 @@ impl Catalogue {
         let id = match (self.find(old), self.find(new)) {
             (Some(id), Some(other)) if id != other => {
                 return Err(Error::Usage(format!(
-                    "--rename {old}={new}: the table has both columns, each with a past of its own"
+                    "--rename {old}={new}: the table has both columns, each with a past of its own; \
+                     choose a name that no column has had"
                 )));
             }
             (Some(id), _) | (None, Some(id)) => id,
@@ -288,6 +297,7 @@ impl Catalogue {
             declared: self.declared(name).cloned().unwrap_or_else(|| undeclared.into()),
             nulls: self.meaning.null.clone(),
             trim: self.meaning.trim,
+            is_brought: undeclared != Type::String && self.declared(name).is_none(),
         }
     }
 
@@ -313,6 +323,6 @@ impl Catalogue {
         let mut names = std::iter::once(safe.clone()).chain((2..).map(|n| format!("{safe}_{n}")));
         let name = names.find(is_free).unwrap_or_default();
         let column = &mut self.columns[id];
-        column.stored.push(Physical { name, reading: column.reading.clone() });
+        column.stored.push(Physical { name, reading: column.reading.clone(), is_used: false });
     }
 }

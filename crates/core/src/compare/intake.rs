@@ -67,23 +67,6 @@ impl<'a> Shared<'a> {
         lock(&self.catalogue)
     }
 
-    /// The columns that these names of the part `source` stand for.
-    pub fn admit(&self, names: &[impl AsRef<str>], source: &str) -> Result<Vec<ColumnId>> {
-        let mut catalogue = self.catalogue();
-        let columns: Vec<_> =
-            names.iter().map(|name| catalogue.admit(name.as_ref())).collect::<Result<_>>()?;
-        let mut named = vec![None; catalogue.columns().len()];
-        for (name, &id) in names.iter().map(AsRef::as_ref).zip(&columns) {
-            if let Some(first) = named[id].replace(name) {
-                return Err(Cause::Malformed.refuse(format!(
-                    "{source} has both {first:?} and {name:?}, which name one column; \
-                     if a rename made them so, `rowprint config TABLE --unset rename` parts them"
-                )));
-            }
-        }
-        Ok(columns)
-    }
-
     pub fn finish(self) -> (Catalogue, Faults) {
         (self.catalogue().clone(), std::mem::take(&mut *lock(&self.faults)))
     }
@@ -185,7 +168,7 @@ impl<'a> Intake<'a> {
             return Ok(Arc::clone(binding));
         }
         let names: Vec<&String> = schema.fields().iter().map(|field| field.name()).collect();
-        let ids = self.shared.admit(&names, &self.part.1)?;
+        let ids = self.shared.catalogue().admit_all(&names, &self.part.1)?;
         let catalogue = self.shared.catalogue();
         let all =
             ids.into_iter().enumerate().map(|(at, id)| (at, id, catalogue.columns()[id].clone()));

@@ -28,7 +28,7 @@ use faults::Places;
 pub use faults::Quarantined;
 use intake::{Intake, Shared};
 
-use crate::catalogue::{Catalogue, ColumnId, Role, suggestion};
+use crate::catalogue::{Catalogue, ColumnId, Role};
 use crate::cells::Cells;
 use crate::index::{Index, Lookup, SegmentEdit};
 use crate::parallel::lock;
@@ -185,7 +185,8 @@ pub struct Comparison {
     pub unreadable_key: Option<String>,
     /// The first part that has no content at all.
     pub empty_part: Option<String>,
-    /// The first part whose header lacks a compared column that another part has.
+    /// The first part whose header lacks a compared column that another part has, or one that
+    /// `--deleted-when` reads.
     pub lacking_part: Option<(String, ColumnId)>,
     /// See [`Survey::spellings`](crate::source::Survey::spellings).
     pub spellings: Vec<String>,
@@ -227,8 +228,11 @@ pub fn compare(mut request: Request<'_>) -> Result<Comparison> {
     if let Some(refusal) = refusal.clone().filter(|refusal| refusal.cause < Cause::MissingKey) {
         return Err(refusal.into());
     }
-    check_key(&catalogue, &read.parts, &places)?;
-    let columns = columns_of(&catalogue, &read.parts);
+    for (at, (columns, _)) in read.parts.iter().enumerate().filter(|(_, part)| !part.0.is_empty()) {
+        catalogue.check_key(columns, places.name(at))?;
+    }
+    let columns =
+        catalogue.stored_among(read.parts.iter().flat_map(|(columns, _)| columns).copied());
     if !columns.is_empty() {
         check_names(&request, &catalogue)?;
     }
@@ -299,12 +303,12 @@ fn read_parts(
         places.set_unit(number, part.unit());
         let header = part.header();
         if let Some(header) = &header {
-            let columns = shared.admit(header, places.name(number))?;
+            let columns = shared.catalogue().admit_all(header, places.name(number))?;
             // A typing mistake should not take a whole run to show.
             let catalogue = shared.catalogue();
             if places.parts() == 1
                 && !header.is_empty()
-                && missing_key(&catalogue, &columns).is_none()
+                && catalogue.check_key(&columns, places.name(number)).is_ok()
             {
                 check_names(request, &catalogue)?;
             }
@@ -318,7 +322,10 @@ fn read_parts(
             return Err(error);
         }
         let survey = part.finish()?;
-        read.parts.push((shared.admit(&survey.columns, places.name(number))?, header.is_some()));
+        read.parts.push((
+            shared.catalogue().admit_all(&survey.columns, places.name(number))?,
+            header.is_some(),
+        ));
         read.spellings.extend(survey.spellings);
     }
     read.edits.resize_with(request.index.segments(), SegmentEdit::default);
@@ -355,48 +362,19 @@ fn check_names(request: &Request, catalogue: &Catalogue) -> Result<()> {
     Ok(())
 }
 
-fn missing_key(catalogue: &Catalogue, columns: &[ColumnId]) -> Option<ColumnId> {
-    let declared = catalogue.meaning().key.iter().filter_map(|name| catalogue.find(name));
-    declared.into_iter().find(|id| !columns.contains(id))
-}
-
-fn check_key(
-    catalogue: &Catalogue,
-    parts: &[(Vec<ColumnId>, bool)],
-    places: &Places,
-) -> Result<()> {
-    for (at, (columns, _)) in parts.iter().enumerate().filter(|(_, part)| !part.0.is_empty()) {
-        if let Some(id) = missing_key(catalogue, columns) {
-            let key = &catalogue.columns()[id].name;
-            let names: Vec<&str> =
-                columns.iter().map(|&id| catalogue.columns()[id].name.as_str()).collect();
-            return Err(Cause::MissingKey.refuse(format!(
-                "{} has no key column {key:?}{} (if it has another name now, add --rename '{key}=NEW')",
-                places.name(at),
-                suggestion(key, &names),
-            )));
-        }
-    }
-    Ok(())
-}
-
-fn columns_of(catalogue: &Catalogue, parts: &[(Vec<ColumnId>, bool)]) -> Vec<ColumnId> {
-    let mut is_listed = vec![false; catalogue.columns().len()];
-    let all = parts.iter().flat_map(|(columns, _)| columns).copied();
-    let stored = all.filter(|&id| catalogue.columns()[id].role != Role::Excluded);
-    stored.filter(|&id| !std::mem::replace(&mut is_listed[id], true)).collect()
-}
-
 fn lacking_part(
     catalogue: &Catalogue,
     columns: &[ColumnId],
     parts: &[(Vec<ColumnId>, bool)],
 ) -> Option<(usize, ColumnId)> {
-    let headed =
+    let mut headed =
         parts.iter().enumerate().filter(|(_, (own, has_header))| *has_header && !own.is_empty());
-    headed.filter(|_| parts.len() > 1).find_map(|(at, (own, _))| {
-        let lacks =
-            |id: &&ColumnId| catalogue.columns()[**id].role.is_compared() && !own.contains(id);
-        Some((at, *columns.iter().find(lacks)?))
-    })
+    let compared = columns
+        .iter()
+        .copied()
+        .filter(|&id| parts.len() > 1 && catalogue.columns()[id].role.is_compared());
+    let flags = catalogue.meaning().deleted_when.iter().flat_map(|filter| filter.columns());
+    let needed: Vec<ColumnId> =
+        compared.chain(flags.filter_map(|name| catalogue.find(name))).collect();
+    headed.find_map(|(at, (own, _))| Some((at, *needed.iter().find(|id| !own.contains(id))?)))
 }

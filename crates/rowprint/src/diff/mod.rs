@@ -130,6 +130,9 @@ pub fn diff(
     if tolerance.is_some() && settings.meaning.key.is_empty() {
         return Err(Error::Usage("--tolerance needs a --key to tell which rows to compare".into()));
     }
+    [&old, &new]
+        .iter()
+        .try_for_each(|side| side.check_outputs(settings.leniency.quarantine.iter()))?;
     let (old, new) = (old.open(&settings.layout, runtime)?, new.open(&settings.layout, runtime)?);
     let job = Job { options, settings: &settings, as_of: crate::time::now(), runtime };
     runtime.run(|| job.run(&*old, &*new))

@@ -45,13 +45,23 @@ impl Table {
             match self.first_misfit(&catalogue, id)? {
                 Some(misfit) if column.role == Role::Key => {
                     return Err(Cause::Type.refuse(format!(
-                        "a stored key would be lost: {}",
-                        column.describe(&misfit)
+                        "a stored key would be lost: {}; keep it as text, with --type '{}=string'",
+                        column.describe(&misfit),
+                        column.name
                     )));
                 }
-                // If it is live, hashing the live rows again will refuse it.
-                Some(_) => catalogue.set_fits_since(id, self.last_run()),
-                None => {}
+                Some(_) => {
+                    catalogue.set_fits_since(id, self.last_run());
+                    // Reading refuses one that is live.
+                    let mut live = Select::live(
+                        &catalogue,
+                        self.last_run(),
+                        [vec![id], catalogue.key()].concat(),
+                    )
+                    .run(self, runtime)?;
+                    live.try_for_each(|batch| batch.map(drop))?;
+                }
+                None => catalogue.set_fits_since(id, 0),
             }
         }
         if reread.iter().any(|&id| catalogue.columns()[id].role == Role::Key) {
@@ -76,18 +86,21 @@ impl Table {
             let outline = group.outline(catalogue, &key)?;
             let Some(rows) = &outline.rows else { return Ok(Vec::new()) };
             if catalogue.keys(rows)?.iter().any(<[u8]>::is_empty) {
-                return Err(Cause::Type
-                    .refuse("a stored key would become NULL; leave its spelling out of --null"));
+                return Err(Cause::Type.refuse(
+                    "a stored key would become NULL; this table cannot take that --null or --trim",
+                ));
             }
             Ok(key_hashes(catalogue, rows)?.into_iter().zip(outline.events).collect())
         })?;
         let Some(merged) = timeline.first_fault() else { return Ok(()) };
+        let reread = catalogue.reread_since(&self.state.catalogue);
+        let retyped = key.iter().position(|id| reread.contains(id));
         let names: Vec<&str> = key.iter().map(|&id| &*catalogue.columns()[id].name).collect();
         Err(Cause::Type.refuse(format!(
             "the stored keys {} of {} were live together and would become one; keep the key as it is stored, with --type '{}=string'",
             self.spellings_of(catalogue, merged)?.join(" and "),
             names.join(","),
-            names[0],
+            names[retyped.unwrap_or(0)],
         )))
     }
 
@@ -152,6 +165,17 @@ impl Table {
         keep: Keep,
         runtime: &Runtime,
     ) -> Result<Comparison> {
+        if let Some(column) = columns
+            .iter()
+            .map(|&id| &catalogue.columns()[id])
+            .find(|column| until < column.fits_since)
+        {
+            return Err(Cause::Type.refuse(format!(
+                "nothing can be compared with run {until}: versions closed by run {} hold values that do not fit \
+                 {name:?} as {}; add --type '{name}=string'",
+                column.fits_since, column.kind(), name = column.name,
+            )));
+        }
         let source = Batches::new(
             &format!("the history in {self}"),
             Select::live(catalogue, until, columns).run(self, runtime)?,

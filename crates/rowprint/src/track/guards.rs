@@ -1,8 +1,11 @@
 //! The refusals that protect a history from a snapshot that is well formed but wrong.
 
+use std::collections::HashSet;
+
 use arrow::array::Array;
 use rowprint_core::catalogue::ColumnId;
-use rowprint_core::compare::Comparison;
+use rowprint_core::cells::Cells;
+use rowprint_core::compare::{Comparison, Op};
 use rowprint_core::index::Index;
 use rowprint_core::settings::Limit;
 use rowprint_core::{Cause, Error, Result};
@@ -18,6 +21,7 @@ impl Job<'_> {
         self.check_not_empty(comparison)?;
         self.check_in_order(comparison)?;
         if self.moment.is_new() {
+            self.check_no_version_is_empty(comparison)?;
             self.check_erased_keys_show(comparison)?;
             self.check_no_column_is_dropped(comparison)?;
             self.check_deletes(comparison, index)?;
@@ -83,16 +87,17 @@ impl Job<'_> {
         }
         if let Some((part, id)) = &comparison.lacking_part {
             return Err(Cause::DroppedColumn.refuse(format!(
-                "{part} lacks column {:?}, which other parts have; if it is NULL there, add --allow-drop",
+                "{part} lacks column {:?}, which other parts have or --deleted-when reads; \
+                 if it was renamed, add --rename, and if it is NULL there, --allow-drop",
                 catalogue.columns()[*id].name
             )));
         }
         let (state, live) = (table.state(), table.state().live_columns(table.last_run()));
-        // What the last run of this scope lacked has been allowed already.
+        // Rows that have aged out of a window keep a column that it was allowed to drop long ago.
         let expected = table
             .runs()
             .last()
-            .filter(|run| self.extent.is_that_of(run))
+            .filter(|run| run.scope.is_some() && self.extent.is_that_of(run))
             .map_or(&live[..], |run| state.columns_of(run));
         let is_gone =
             |id: &ColumnId| !present.contains(id) && catalogue.columns()[*id].role.is_compared();
@@ -118,37 +123,45 @@ impl Job<'_> {
         if columns.is_empty() {
             return Ok(None);
         }
-        let catalogue = &comparison.catalogue;
-        let scope = self
-            .extent
-            .scope
-            .as_ref()
-            .map(|scope| catalogue.bind(scope, "--scope", self.moment.time))
-            .transpose()?;
-        let read = [columns, scope.as_ref().map_or(&[], |scope| &scope.columns)].concat();
-        for batch in Select::live(catalogue, self.table.last_run(), read.clone())
-            .run(self.table, self.runtime)?
-        {
-            let mut batch = batch?;
-            if let Some(scope) = &scope {
-                let values = |id| {
-                    Ok(batch
-                        .column(read.iter().position(|&other| other == id).unwrap_or(0))
-                        .clone())
-                };
-                batch = arrow::compute::filter_record_batch(
-                    &batch,
-                    &scope.matches(batch.num_rows(), values)?,
-                )?;
-            }
-            if let Some(at) = batch.columns()[..columns.len()]
-                .iter()
-                .position(|values| values.null_count() < values.len())
+        // A whole snapshot replaces every row that has a value; a partial one only those that it changes.
+        let is_partial = self.extent.scope.is_some() || self.extent.keeps_missing;
+        let replaced =
+            is_partial.then(|| keys_of(comparison, |op| op != Op::Insert)).transpose()?;
+        let live = Select::live(&comparison.catalogue, self.table.last_run(), columns.to_vec());
+        let keys = replaced.as_ref().map(|keys| keys.iter().collect());
+        for batch in (Select { keys, ..live }).run(self.table, self.runtime)? {
+            if let Some(at) =
+                batch?.columns().iter().position(|values| values.null_count() < values.len())
             {
                 return Ok(Some(columns[at]));
             }
         }
         Ok(None)
+    }
+
+    /// Runs may share an instant, but a version that ends as it begins was never true.
+    fn check_no_version_is_empty(&self, comparison: &Comparison) -> Result<()> {
+        let (table, catalogue) = (self.table, &comparison.catalogue);
+        let Some(first) = table.runs().iter().find(|run| run.as_of == self.moment.time) else {
+            return Ok(());
+        };
+        let closed = keys_of(comparison, |op| matches!(op, Op::Update | Op::Delete))?;
+        let closed: HashSet<&[u8]> = closed.iter().collect();
+        for group in table.groups(first.number..=table.last_run())? {
+            let outline = group?.outline(catalogue, &catalogue.key())?;
+            let Some(rows) = &outline.rows else { continue };
+            for (key, event) in catalogue.keys(rows)?.iter().zip(&outline.events) {
+                let has_opened = u64::from(event.run) >= first.number
+                    && matches!(event.op, Op::Insert | Op::Update);
+                if has_opened && closed.contains(key) {
+                    return Err(Cause::OutOfOrder.refuse(format!(
+                        "run {} is as of {} too, and {} differs from it in the row with {}; give it a later --as-of",
+                        event.run, show(first.as_of), self.name(), catalogue.describe_key(key),
+                    )));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn check_deletes(&self, comparison: &Comparison, index: &Index) -> Result<()> {
@@ -188,6 +201,16 @@ impl Job<'_> {
             limit(live),
         )))
     }
+}
+
+fn keys_of(comparison: &Comparison, is_wanted: fn(Op) -> bool) -> Result<Cells> {
+    let mut keys = Cells::default();
+    for piece in 0..comparison.pieces() {
+        comparison
+            .changes(piece, &|_, op| is_wanted(op))?
+            .inspect(|changes| keys.append(&changes.keys));
+    }
+    Ok(keys)
 }
 
 fn check_reserved_names(comparison: &Comparison) -> Result<()> {

@@ -16,7 +16,7 @@ use rowprint_core::compare::{Comparison, Deletes, Keep, Op, Request, compare};
 use rowprint_core::index::Index;
 use rowprint_core::source::Source;
 use rowprint_core::{Error, Result, Rows, Runtime};
-use rowprint_formats::write::{Staged, Target, stage};
+use rowprint_formats::write::{Staged, stage};
 
 use moment::{Extent, Moment};
 pub use summary::{Outcome, Summary};
@@ -66,9 +66,7 @@ pub fn track(
     let table = Table::open_or_new(into)?;
     let lasting = table.settings()?.with_file(options.config.as_deref())?;
     let settings = lasting.with_flags(&options.settings)?;
-    for path in options.changes.iter().chain(&settings.leniency.quarantine) {
-        Target::of(path)?;
-    }
+    snapshot.check_outputs(options.changes.iter().chain(&settings.leniency.quarantine))?;
     let extent = Extent::of(&settings.absence, &table)?;
     let moment = Moment::of(options.as_of, &extent, &table)?;
     let source = snapshot.open(&settings.layout, runtime)?;
@@ -164,9 +162,21 @@ impl Job<'_> {
                 runtime.progress.check()?;
                 draft.commit("track", state, add)
             })?;
+        } else if !options.dry_run {
+            summary.notes.extend(self.store_settings(catalogue)?);
         }
         files.into_iter().try_for_each(Staged::publish)?;
         Ok(summary)
+    }
+
+    /// Repeating a run is how people add a flag that they forgot.
+    fn store_settings(&self, catalogue: &Catalogue) -> Result<Option<String>> {
+        let lasting = Settings { meaning: catalogue.meaning().clone(), ..self.lasting.clone() };
+        if lasting == self.table.settings()? {
+            return Ok(None);
+        }
+        crate::config::store(self.table, &lasting, self.runtime)?;
+        Ok(Some("the new settings were stored".into()))
     }
 
     fn compare(&self, index: &Index, catalogue: &Catalogue, keep: Keep) -> Result<Comparison> {

@@ -21,7 +21,7 @@ fn declarations_are_printed_in_one_spelling() {
     ] {
         let declared: Declared = written.parse().unwrap();
         assert_eq!(declared.to_string(), printed);
-        let reading = Reading { declared, nulls: vec!["NA".into()], trim: true };
+        let reading = Reading { nulls: vec!["NA".into()], trim: true, ..Reading::from(declared) };
         let json = serde_json::to_string(&reading).unwrap();
         assert!(json.contains(printed));
         assert_eq!(serde_json::from_str::<Reading>(&json).unwrap(), reading);

@@ -188,7 +188,8 @@ impl<'a> Top<'a> {
                 let readings =
                     self.dialects.iter().rev().filter_map(|&dialect| self.read(line, dialect));
                 let with_key = readings.filter(|reading| key_fields(&reading.names, key).is_some());
-                if let Some(reading) = with_key.max_by_key(|reading| reading.names.len()) {
+                let widest = with_key.max_by_key(|reading| reading.names.len());
+                if let Some(reading) = widest.filter(|reading| !self.is_a_row(reading)) {
                     return Ok(Some(reading));
                 }
             }
@@ -198,6 +199,24 @@ impl<'a> Top<'a> {
             return Ok(None);
         }
         self.lines.first().map_or(Ok(None), |&first| self.first_line(first, layout, key.is_empty()))
+    }
+
+    /// Whether a line that has the key's name is a row of a table that starts above it, as
+    /// `2,ID` is under `code,state`. Titles seldom fill every field of every line.
+    fn is_a_row(&self, reading: &Reading) -> bool {
+        let above = &self.lines[..self.lines.partition_point(|line| line.line < reading.span.line)];
+        let is_full = |&line: &Span| {
+            let names =
+                self.read(line, reading.dialect).map(|other| other.names).unwrap_or_default();
+            names.len() == reading.names.len() && names.iter().all(|name| !name.is_empty())
+        };
+        let has_number = reading.names.iter().any(|name| name.parse::<f64>().is_ok());
+        reading.names.len() > 1
+            && above
+                .first()
+                .is_some_and(|first| (reading.span.line - first.line) as usize == above.len())
+            && (has_number || above.len() >= 3)
+            && above.iter().all(is_full)
     }
 
     /// With no key to look for, the separator is the one that splits the first lines alike.

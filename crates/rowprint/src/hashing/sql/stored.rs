@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use rowprint_core::catalogue::{Column, ColumnId, Physical};
 use rowprint_core::{Error, Result};
 use rowprint_lang::Dialect;
-use rowprint_values::{Type, canonical, conform, display};
+use rowprint_values::{Reading, Type, canonical, conform, display};
 
 use crate::table::Table;
 
@@ -59,13 +59,15 @@ pub(super) fn check(table: &Table, id: ColumnId) -> Result<()> {
             column.name
         )))
     };
-    let is_cleaned = column.reading.trim || !column.reading.nulls.is_empty();
-    if column.stored.len() <= 1 && !(is_cleaned && column.kind() == Type::String) {
+    let Reading { trim, nulls, .. } = &column.reading;
+    let is_cleaned = (column.kind() == Type::String && (*trim || !nulls.is_empty()))
+        || column.reading.null_values().next().is_some();
+    if column.stored.len() <= 1 && !is_cleaned {
         return Ok(());
     }
     for group in table.groups(0..=table.last_run())? {
         let Some(rows) = group?.outline(catalogue, &[id])?.rows else { continue };
-        for Physical { name, reading } in &column.stored {
+        for Physical { name, reading, .. } in &column.stored {
             let Some(old) = rows.column_by_name(name) else { continue };
             let (from, to) = (reading.declared.kind, column.kind());
             if casts(from, to).is_none() {

@@ -91,3 +91,23 @@ fn a_rolling_window_deletes_exactly_what_is_removed_inside_it() {
         .map(|row| row[0].as_ref().unwrap().parse().unwrap());
     assert_eq!(ids.collect::<std::collections::BTreeSet<u64>>(), live);
 }
+
+#[test]
+fn a_partial_run_loses_no_value_unasked() {
+    let site = after(&["id,r,w: 1,N,; 2,S,y"], &[]);
+    assert_says(site.next("id,r: 1,N; 2,S", &["--scope=r = 'N'"]), &["refused:dropped-column"]);
+    assert_eq!(site.next("id,r: 3,W", &["--missing=keep"]), "1 inserted");
+    assert_says(site.next("id,r: 1,N; 2,S; 3,W", &["--scope=all"]), &["refused:dropped-column"]);
+
+    let site = after(&["id,v,d: 1,a,n; 2,b,y"], &["--deleted-when=d = 'y'", "--exclude=d"]);
+    assert_says(site.next("id,v,gone: 1,a,n; 2,b,y", &[]), &["refused:dropped-column", "\"d\""]);
+}
+
+#[test]
+fn runs_at_one_instant_cannot_disagree_on_a_row() {
+    let site = after(&["id,r,v: 1,N,a"], &[]);
+    assert_says(
+        site.next("id,r,v: 1,N,b", &["--scope=r = 'N'", "--as-of=2026-01-01"]),
+        &["refused:out-of-order", "id = \"1\""],
+    );
+}

@@ -112,3 +112,11 @@ fn a_tracked_table_is_a_source() {
     let (first, second) = (after(&["1,a; 2,b", "1,c; 2,b"], &[]), after(&["1,c; 2,b"], &[]));
     assert_eq!(told(second.next_file(&first.path("table"), &[])), "2 unchanged");
 }
+
+#[test]
+fn a_row_that_holds_the_keys_name_is_not_the_header() {
+    for rows in ["code,state: 1,AL; 2,ID; 3,TX", "code,name: AL,a; HI,b; ID,c; TX,d"] {
+        assert_says(Site::new().next(rows, &[]), &["refused:missing-key"]);
+    }
+    assert_eq!(Site::new().next("Person,Person: id,v; 1,a", &[]), "1 inserted");
+}

@@ -75,3 +75,20 @@ fn a_folder_that_holds_other_files_is_not_taken_over() {
     site.write("table/notes.txt", "mine");
     assert_says(site.next("1,a", &[]), &["error", "notes.txt"]);
 }
+
+#[test]
+fn no_output_replaces_the_source_or_another_output() {
+    let site = Site::new();
+    let [source, other] = ["today.csv", "./other.csv"].map(|name| site.path(name));
+    let outputs = [
+        vec![format!("--quarantine={source}")],
+        vec![format!("--changes={other}"), format!("--quarantine={}", site.path("other.csv"))],
+    ];
+    for flags in outputs {
+        assert_says(
+            site.next("1,a", &flags.iter().map(String::as_str).collect::<Vec<_>>()),
+            &["error", "another place"],
+        );
+        assert_eq!(std::fs::read_to_string(&source).unwrap(), csv("1,a"));
+    }
+}

@@ -6,7 +6,7 @@ use super::*;
 use crate::support::flags;
 
 impl Site {
-    fn config(&self, with: &[&str]) -> String {
+    pub(super) fn config(&self, with: &[&str]) -> String {
         configure(&self.path("table"), &flags(with), &self.runtime)
             .map_or_else(|error| error.to_string(), |s| s.to_toml())
     }
@@ -114,4 +114,20 @@ fn reading_takes_a_filter() {
     let history = |filter| story(site.table().history(&query(filter), &site.runtime).unwrap());
     assert_eq!(history("id = 1"), "id,v: 1,20,d2,,; 1,5,d1,d2,updated");
     assert_eq!(history("v < 15 AND _valid_to IS NOT NULL"), "id,v: 1,5,d1,d2,updated");
+}
+
+#[test]
+fn a_flag_given_with_a_repeated_run_is_remembered() {
+    let site = after(&["id,v,ts: 1,a,t1"], &[]);
+    assert_eq!(
+        site.next("id,v,ts: 1,a,t1", &["--ignore=ts", "--as-of=2026-01-01"]),
+        "already-applied"
+    );
+    assert_eq!(site.next("id,v,ts: 1,a,t2", &[]), "1 unchanged");
+}
+
+#[test]
+fn recasting_the_last_type_2_column_leaves_the_others_type_1() {
+    let site = after(&["id,a,b: 1,x,x"], &["--scd2=a"]);
+    assert_eq!(site.next("id,a,b: 1,y,y", &["--ignore=a"]), "1 overwritten");
 }

@@ -125,3 +125,49 @@ fn types_widen_with_notice_and_lose_no_digit() {
     assert_eq!(summary.counts.unchanged, 1);
     assert_says(summary.notes.join("\n"), &["was int and is now decimal"]);
 }
+
+#[test]
+fn a_type_that_nobody_declared_drops_no_leading_zero() {
+    let site = Site::new();
+    site.next_typed(Int64Array::from(vec![1234])).unwrap();
+    assert_says(site.next("1,1234; 001,1234", &[]), &["refused:type", "\"001\"", "string"]);
+    assert_says(
+        told(site.next_typed(StringArray::from(vec!["00501"]))),
+        &["refused:type", "\"00501\""],
+    );
+    assert_eq!(site.next("1,01234", &["--type=v=int"]), "1 unchanged");
+    assert_says(
+        told(after(&["1,01234"], &[]).next_typed(Int64Array::from(vec![1234]))),
+        &["refused:type", "\"01234\""],
+    );
+}
+
+#[test]
+fn a_type_can_be_taken_back() {
+    let site = after(&["007,01234"], &[]);
+    assert_eq!(site.next("007,01234", &["--type=id=int", "--type=v=int"]), "1 unchanged");
+    assert_eq!(site.next("007,01234", &["--type=id=string", "--type=v=string"]), "1 unchanged");
+    assert_eq!(site.versions(), "id,v: 007,01234,d1,,");
+
+    let site = after(&["1,03/04/2026"], &[]);
+    site.config(&["--type=v=date(%m/%d/%Y)"]);
+    assert_eq!(site.next("1,03/04/2026", &["--type=v=date(%d/%m/%Y)"]), "1 unchanged");
+    // Once a snapshot has been read with it, another format is the feed's change, not a correction.
+    assert_eq!(site.next("1,04/03/2026", &["--type=v=date(%m/%d/%Y)"]), "1 unchanged");
+    assert_eq!(site.shown(), "id,v: 1,2026-04-03");
+}
+
+#[test]
+fn a_type_may_not_lose_a_live_ignored_value() {
+    let site = after(&["id,v,ts: 1,a,abc"], &["--ignore=ts"]);
+    assert_says(site.next("id,v,ts: 1,a,5", &["--type=ts=int"]), &["refused:type", "\"abc\""]);
+    assert_eq!(site.shown(), "id,v,ts: 1,a,abc");
+}
+
+#[test]
+fn a_spelling_of_null_holds_for_typed_values_too() {
+    let site = after(&["1,-999; 2,0"], &["--type=v=int"]);
+    assert_eq!(site.next("1,-999; 2,0", &["--null=-999", "--null=000"]), "2 unchanged");
+    assert_eq!(told(site.next_typed(Int64Array::from(vec![-999, 0]))), "2 unchanged");
+    assert_eq!(site.shown(), "id,v: 1,; 2,0");
+}

@@ -2,6 +2,7 @@
 
 mod layout;
 mod units;
+mod uuids;
 
 use std::fs::File;
 use std::io::BufReader;
@@ -45,13 +46,14 @@ pub(in crate::read) fn open_parquet(name: String, file: File) -> Result<Box<dyn 
         first_row += left as u64;
         lane
     });
-    Ok(Box::new(BatchPart::new(&name, &schema, lanes.collect(), Some(file))?))
+    let spelled = uuids::as_text(&schema, footer.metadata());
+    Ok(Box::new(BatchPart::new(&name, &spelled, lanes.collect(), Some(file))?))
 }
 
 /// The types of its columns.
 pub(in crate::read) fn parquet_types(name: &str, file: &File) -> Result<Vec<(String, Type)>> {
     let footer = footer(&SharedFile::new(name, FORMAT, file)?)?;
-    columns::types(name, &layout::of_footer(&footer))
+    columns::types(name, &uuids::as_text(&layout::of_footer(&footer), footer.metadata()))
 }
 
 fn footer(file: &SharedFile) -> Result<ArrowReaderMetadata> {
@@ -113,7 +115,7 @@ impl Group {
                 .file
                 .damaged(format!("row group {number} has a wrong number of rows")));
         }
-        Ok(batch)
+        Ok(batch.map(|batch| uuids::spell(batch, &self.metadata)).transpose()?)
     }
 }
 
