@@ -15,7 +15,7 @@ use crate::insight::trail::{Link, Trail};
 const MOST_RUNS: usize = 10;
 const ROWS_PER_RUN: usize = 12;
 /// Columns are shown up to this number, and beyond it only if they changed.
-const USUAL_COLUMNS: usize = 8;
+const USUAL_COLUMNS: usize = 10;
 const MOST_COLUMNS: usize = 60;
 const LONGEST_TEXT: usize = 120;
 

@@ -1,0 +1,187 @@
+"""Tables and sources on S3, against the MinIO of scripts/with-minio."""
+
+import gzip
+import io
+import os
+import random
+import subprocess
+import sys
+import uuid
+import zipfile
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "bench"))
+from relay import relay
+
+DAYS = ["id,v\n1,a\n2,b\n3,c\n", "id,v\n1,x\n2,b\n4,d\n", "id,v,w\n1,x,\n2,y,z\n4,d,\n"]
+needs_s3 = pytest.mark.skipif(
+    "ROWPRINT_TEST_S3" not in os.environ, reason="no MinIO: run this under scripts/with-minio"
+)
+pytestmark = needs_s3
+
+
+def new_folder():
+    return f"s3://rowprint-test/{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def folder():
+    return new_folder()
+
+
+def put(location, content):
+    keys = f"{os.environ['AWS_ACCESS_KEY_ID']}:{os.environ['AWS_SECRET_ACCESS_KEY']}"
+    command = ["curl", "--silent", "--fail", "--request", "PUT", "--data-binary", "@-"]
+    command += ["--aws-sigv4", f"aws:amz:{os.environ['AWS_REGION']}:s3", "--user", keys]
+    command += ["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
+    command += [f"{os.environ['ROWPRINT_TEST_S3']}/{quote(location.removeprefix('s3://'))}"]
+    content = content.encode() if isinstance(content, str) else content
+    subprocess.run(command, input=content, check=True)
+    return location
+
+
+def machine(rowprint, name, environment=os.environ):
+    """The options of a command that runs with a cache of its own."""
+    return {"env": environment | {"ROWPRINT_CACHE": str(rowprint.folder / name)}}
+
+
+def noise(rows, changed=()):
+    def row(number):
+        return f"{number},{random.Random(number).randbytes(40).hex()},{number in changed}\n"
+
+    return "id,noise,v\n" + "".join(map(row, range(rows)))
+
+
+def test_every_command_answers_as_it_does_on_disk(rowprint, folder):
+    for number, text in enumerate(DAYS, 1):
+        rowprint.write(f"2026-01-0{number}.csv", text)
+    late = rowprint.write("late.csv", "id,v\n1,late\n2,b\n3,c\n")
+
+    def answers(table):
+        def both(*command, **options):
+            return rowprint(*command, **options).stdout.decode().replace(table, "TABLE")
+
+        def history():
+            return sorted(both("history", table).splitlines())
+
+        yield both("backfill", "2026-01-01.csv", "2026-01-02.csv", "--into", table, "--key", "id")
+        yield both("track", "2026-01-03.csv", "--into", table, "--as-of", "2026-01-03")
+        yield [row | {"recorded_at": None} for row in rowprint.rows("log", table)]
+        yield both("show", table, "--as-of", "2026-01-02")
+        yield both("history", table, "--where", "id = '1'")
+        yield both("changes", table, "--after-run", 1)
+        yield both("diff", table, "2026-01-01.csv", "--key", "id", status=1)
+        yield both("config", table, "--type", "id=int")
+        yield both("hash", table, "--add", "k=KEY(id)")
+        yield both("dedup", table)
+        yield both("inspect", table)
+        rowprint("ticket", table, "-o", "ticket.csv")
+        yield both("collect", "ticket.csv", "--from", table)
+        yield both("sql", "view", table, "--dialect", "duckdb").count("CREATE")
+        rowprint("report", table, "-o", "page.html")
+        yield (rowprint.folder / "page.html").read_text()
+        for verb, *flags in [
+            ["undo"],
+            ["track", late, "--as-of", "2026-01-01T12:00:00Z", "--restate", "--into"],
+            ["forget", "--where", "id = 2", "--yes"],
+            ["compact"],
+        ]:
+            rowprint(verb, *flags, table)
+            yield history()
+            rowprint("verify", table)
+
+    assert list(answers(f"{folder}/history")) == list(answers("./history"))
+
+
+def test_sources_are_objects_folders_and_members(rowprint, folder):
+    rowprint("dedup", rowprint.write("a.csv", DAYS[0]), "-o", "a.parquet")
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as members:
+        members.writestr("a.csv", DAYS[0])
+        members.writestr("b.csv", DAYS[1])
+    for name in ["parts/", "parts/sub/", "parts/_SUCCESS"]:
+        put(f"{folder}/{name}", "")
+    put(f"{folder}/parts/1.csv", "id,v\n1,a\n")
+    put(f"{folder}/parts/sub/2.csv.gz", gzip.compress(b"id,v\n2,b\n3,c\n"))
+    put(f"{folder}/parts-old/3.csv", "id,v\n9,z\n")
+    for source in [
+        put(f"{folder}/été 100% #1.csv", DAYS[0]),
+        put(f"s3://rowprint-test/{uuid.uuid4().hex}.csv", DAYS[0]),
+        put(f"{folder}/a.parquet", (rowprint.folder / "a.parquet").read_bytes()),
+        put(f"{folder}/all.zip", archive.getvalue()) + "#a.csv",
+        f"{folder}/parts",
+        f"{folder}/parts/",
+    ]:
+        assert rowprint.json("diff", "a.csv", source, "--key", "id")["unchanged"] == 3, source
+
+
+def test_what_is_not_there_is_named(rowprint, folder):
+    for command, words in [
+        (["track", f"{folder}/a.csv", "--into", "t"], f"nor a folder at {folder}/a.csv"),
+        (["track", f"{folder}/parts/", "--into", "t"], f"nor a folder at {folder}/parts/"),
+        (["backfill", f"{folder}/2026-01-01.csv", "--into", "t"], "there is nothing at"),
+        (["show", folder], f"there is no table at {folder}"),
+        (["show", "s3://no-such-bucket/t"], "no-such-bucket"),
+    ]:
+        assert words in rowprint(*command, status=2).stderr.decode()
+
+
+def test_backfill_takes_a_folder_and_notices_a_replaced_object(rowprint, folder):
+    put(f"{folder}/in/2026-01-01.csv", DAYS[0])
+    put(f"{folder}/in/2026-01-02/part-0.csv", DAYS[1])
+    command = ["backfill", f"{folder}/in", "--into", f"{folder}/t", "--key", "id"]
+    assert rowprint.json(*command)["applied"] == 2
+    put(f"{folder}/in/2026-01-03.csv", DAYS[2])
+    requests = []
+    with relay(requests.append) as traffic:
+        again = rowprint.json(*command, env=traffic.environment)
+    assert (again["already_applied"], again["applied"]) == (2, 1)
+    sent = b"".join(requests)
+    assert b"/2026-01-03.csv " in sent and b"/2026-01-01.csv " not in sent
+    put(f"{folder}/in/2026-01-01.csv", DAYS[0].replace("a", "A"))
+    assert rowprint.json(*command, status=3)["outcome"] == "refused:out-of-order"
+
+
+def test_two_machines_take_turns(rowprint, folder):
+    for day, name in enumerate(["first", "second", "first", "second", "third"]):
+        source = rowprint.write("today.csv", noise(500, range(day * 10)))
+        run = rowprint.json(
+            "track", source, "--into", folder, "-k", "id", **machine(rowprint, name)
+        )
+        assert (run["updated"], run["notes"]) == (10 if day else 0, [])
+    rowprint("diff", folder, source, "--key", "id", **machine(rowprint, "fourth"))
+    rowprint("verify", folder, **machine(rowprint, "fifth"))
+
+
+def test_a_warm_cache_spares_the_download_of_the_index(rowprint, folder):
+    received = []
+    for day, name in enumerate(["first", "first", "second"]):
+        source = rowprint.write("today.csv", noise(40_000, range(day * 100)))
+        with relay() as traffic:
+            options = machine(rowprint, name, traffic.environment)
+            rowprint("track", source, "--into", folder, "--key", "id", **options)
+        received.append(traffic.received)
+        assert day == 0 or traffic.sent < (rowprint.folder / source).stat().st_size / 10
+    assert received[1] * 10 < received[2]
+
+
+@pytest.mark.xfail(strict=True, reason="ranged reads are not pinned to one version of an object")
+def test_an_object_that_is_replaced_in_mid_run_is_not_mixed(rowprint, folder):
+    old, new = ("id,v\n" + "".join(f"{i},{v * 1000}\n" for i in range(12_000)) for v in "ab")
+    source, reads = put(f"{folder}/today.csv", old), []
+
+    def replace_at_sixth_read(request):
+        if request.startswith(b"GET") and b"/today.csv " in request:
+            reads.append(request)
+            if len(reads) == 6:
+                put(source, new)
+
+    with relay(replace_at_sixth_read) as traffic:
+        run = rowprint(
+            "track", source, "--into", "t", "-k", "id", env=traffic.environment, status=2
+        )
+    assert "changed while it was being read" in run.stderr.decode()
+    assert rowprint.json("track", source, "--into", "t", "--key", "id")["run"] == 1
