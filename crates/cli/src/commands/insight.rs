@@ -88,7 +88,7 @@ fn load(
                 output::remark(&format!("{source}: {}", summary.message));
                 output::notes(&summary.notes);
                 applied += 1;
-                counts = sum(counts, summary.counts);
+                counts += summary.counts;
                 columns[0].extend(summary.columns_added.clone());
                 columns[1].extend(summary.columns_dropped.clone());
                 json!(summary)
@@ -136,20 +136,6 @@ fn load(
         message
     })?;
     Ok(if refused > 0 { Status::Refused } else { Status::Done })
-}
-
-fn sum(a: Counts, b: Counts) -> Counts {
-    Counts {
-        inserted: a.inserted + b.inserted,
-        updated: a.updated + b.updated,
-        overwritten: a.overwritten + b.overwritten,
-        deleted: a.deleted + b.deleted,
-        unchanged: a.unchanged + b.unchanged,
-        repeated: a.repeated + b.repeated,
-        superseded: a.superseded + b.superseded,
-        quarantined: a.quarantined + b.quarantined,
-        suppressed: a.suppressed + b.suppressed,
-    }
 }
 
 fn tell(table: &str, options: &Changes, to: &Output, json: bool, runtime: &Runtime) -> Result<()> {

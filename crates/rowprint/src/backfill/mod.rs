@@ -34,6 +34,12 @@ pub struct Backfill {
     /// Carry on past a version that is refused
     #[arg(long)]
     pub keep_going: bool,
+    /// Take late and corrected versions: the history becomes what it would have been in order
+    #[arg(long)]
+    pub restate: bool,
+    /// With --restate: where a later version's ignored values were never stored, take those stored before
+    #[arg(long, requires = "restate")]
+    pub carry_ignored: bool,
     /// Take settings from this TOML file, and store them in the table
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -74,7 +80,7 @@ pub struct Steps<'a> {
     has_stopped: bool,
     into: &'a str,
     options: &'a Backfill,
-    /// The table's runs and settings at the start.
+    /// The table's runs, but for those that we have added at its end.
     recorded: Vec<Run>,
     settings: Settings,
     runtime: &'a Runtime,
@@ -115,7 +121,7 @@ impl Steps<'_> {
         self.versions.len()
     }
 
-    fn record(&self, version: &Version) -> Result<Fate> {
+    fn record(&mut self, version: &Version) -> Result<Fate> {
         self.runtime.progress.check()?;
         let mark = version.mark()?;
         let scope = self.settings.absence.scope.as_ref().filter(|scope| **scope != Scope::All);
@@ -131,6 +137,8 @@ impl Steps<'_> {
 
         let mut options = Track {
             as_of: Some(version.as_of),
+            restate: self.options.restate,
+            carry_ignored: self.options.carry_ignored,
             config: self.options.config.clone(),
             settings: self.options.settings.clone(),
             ..Track::default()
@@ -167,6 +175,10 @@ impl Steps<'_> {
             options.settings.leniency.quarantine.filter(|_| summary.counts.quarantined == 0)
         {
             std::fs::remove_file(&path).doing(|| format!("removing {}", path.display()))?;
+        }
+        // A restatement gives the later runs new numbers.
+        if self.recorded.last().is_some_and(|last| last.as_of >= summary.as_of) {
+            self.recorded = Table::open(self.into)?.runs().into();
         }
         Ok(match summary.outcome {
             Outcome::AlreadyApplied => Fate::AlreadyApplied(summary.run),
