@@ -18,6 +18,11 @@ class Traffic:
     sent: int = 0
     received: int = 0
 
+    def take(self) -> tuple[int, int]:
+        """The bytes sent and received since the last call."""
+        moved, self.sent, self.received = (self.sent, self.received), 0, 0
+        return moved
+
 
 @contextlib.contextmanager
 def relay(on_send: Callable[[bytes], None] = lambda _: None) -> Iterator[Traffic]:

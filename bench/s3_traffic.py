@@ -12,12 +12,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from relay import relay
+from relay import Traffic, relay
 
 BINARY = os.environ.get("ROWPRINT_BINARY", "target/release/rowprint")
 
 
-def main(workload: Path, scratch: Path) -> None:
+def main(workload: Path, scratch: Path, traffic: Traffic) -> None:
     expected = json.loads((workload / "expected.json").read_bytes())
     days, key = range(len(expected["days"])), ",".join(expected["key"])
 
@@ -25,12 +25,11 @@ def main(workload: Path, scratch: Path) -> None:
         source, changes = workload / f"day{day}.csv", scratch / "changes.parquet"
         command = [BINARY, "track", str(source), "--into", f"s3://rowprint-test/{table}"]
         command += ["--key", key, *(["--changes", str(changes)] if day else [])]
-        with relay() as traffic:
-            environment = traffic.environment | {"ROWPRINT_CACHE": str(scratch / cache)}
-            subprocess.run(command, env=environment, check=True, capture_output=True)
-        sizes = [source.stat().st_size, changes.stat().st_size if day else 0]
+        environment = traffic.environment | {"ROWPRINT_CACHE": str(scratch / cache)}
+        subprocess.run(command, env=environment, check=True, capture_output=True)
+        sizes = [source.stat().st_size, changes.stat().st_size if day else 0, *traffic.take()]
         if title:
-            megabytes = (f"{size / 1e6:.2f}" for size in [*sizes, traffic.sent, traffic.received])
+            megabytes = (f"{size / 1e6:.2f}" for size in sizes)
             print(f"| {title} | {' | '.join(megabytes)} |")
 
     print("| MB | source | changes, as Parquet | sent | received |")
@@ -44,5 +43,5 @@ def main(workload: Path, scratch: Path) -> None:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(sys.argv[1]), Path(folder))
+    with tempfile.TemporaryDirectory() as folder, relay() as traffic:
+        main(Path(sys.argv[1]), Path(folder), traffic)

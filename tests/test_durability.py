@@ -7,6 +7,7 @@ in each place, and `pytest -s` prints how the trials ended.
 import contextlib
 import csv
 import io
+import json
 import os
 import random
 import resource
@@ -124,12 +125,24 @@ class Trial:
 
     def judge(self, status):
         """The name of the state that the command left."""
+        is_unfinished = self.finish_erasing()
         found = self.state()
         names = [name for name, (end, _) in self.ends.items() if end == found]
         assert names, "the table is neither as before nor as after"
-        assert status != 0 or "new" in names
+        assert status != 0 or ("new" in names and not is_unfinished)
         assert self.state_after_next_run() == self.ends[names[0]][1]
-        return "/".join(names)
+        return "/".join(names) + " once run again" * is_unfinished
+
+    def finish_erasing(self):
+        """Old files go after a forget's commit. Until they have, verify must say to run it again."""
+        if self.command[0] != "forget":
+            return False
+        with start(self.rowprint, ["verify", "t", "--json"]) as run:
+            findings = json.loads(run.communicate()[0])["findings"]
+        if findings:
+            assert len(findings) == 1 and findings[0].startswith("a forget was stopped")
+            self.rowprint(*self.command)
+        return bool(findings)
 
 
 def count_files(folder):
@@ -140,7 +153,7 @@ def count_files(folder):
 def test_a_killed_run(rowprint, scenario):
     trial, dice, ends = Trial(rowprint, *SCENARIOS[scenario]), random.Random(scenario), Counter()
     states = trial.table / "_rowprint/state"
-    wanted = len(trials(2, 100))
+    wanted = len(trials(4, 100))
     for attempt in range(wanted * 20):
         trial.reset()
         before = count_files(states)
@@ -182,7 +195,7 @@ def with_more_and_more_room(trial, run_with):
         status, problem = run_with(room)
         assert status == 0 or (status == 2 and b"os error" in problem), problem
         end = trial.judge(status)
-        assert status == 0 or end != "new" or trial.command[0] == "forget", problem
+        assert status == 0 or end != "new", problem
         ends[f"{end}, status {status}"] += 1
         if status == 0:
             print(dict(ends))

@@ -74,7 +74,7 @@ def test_every_command_answers_as_it_does_on_disk(rowprint, folder):
         yield both("history", table, "--where", "id = '1'")
         yield both("changes", table, "--after-run", 1)
         yield both("diff", table, "2026-01-01.csv", "--key", "id", status=1)
-        yield both("config", table, "--type", "id=int")
+        yield both("config", table, "--max-deleted", 2)
         yield both("hash", table, "--add", "k=KEY(id)")
         yield both("dedup", table)
         yield both("inspect", table)
@@ -86,7 +86,7 @@ def test_every_command_answers_as_it_does_on_disk(rowprint, folder):
         for verb, *flags in [
             ["undo"],
             ["track", late, "--as-of", "2026-01-01T12:00:00Z", "--restate", "--into"],
-            ["forget", "--where", "id = 2", "--yes"],
+            ["forget", "--where", "id = '2'", "--yes"],
             ["compact"],
         ]:
             rowprint(verb, *flags, table)
@@ -157,15 +157,15 @@ def test_two_machines_take_turns(rowprint, folder):
 
 
 def test_a_warm_cache_spares_the_download_of_the_index(rowprint, folder):
-    received = []
-    for day, name in enumerate(["first", "first", "second"]):
-        source = rowprint.write("today.csv", noise(40_000, range(day * 100)))
-        with relay() as traffic:
+    moved = []
+    with relay() as traffic:
+        for day, name in enumerate(["first", "first", "second"]):
+            source = rowprint.write("today.csv", noise(40_000, range(day * 100)))
             options = machine(rowprint, name, traffic.environment)
             rowprint("track", source, "--into", folder, "--key", "id", **options)
-        received.append(traffic.received)
-        assert day == 0 or traffic.sent < (rowprint.folder / source).stat().st_size / 10
-    assert received[1] * 10 < received[2]
+            moved.append(traffic.take())
+    (first_load, _), (sent, warm), (_, cold) = moved
+    assert sent * 10 < first_load and warm * 10 < cold < first_load
 
 
 @pytest.mark.xfail(strict=True, reason="ranged reads are not pinned to one version of an object")
