@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rand::prelude::*;
 use rowprint::insight::{Changes, changes};
+use rowprint::upkeep::{Compact, compact};
 use rowprint::{Counts, Result};
 
 use crate::model::{Model, Roles, Row, Rules};
@@ -96,6 +97,10 @@ fn net_changes_are_the_difference_of_two_states() {
                 states.push(model.live());
             }
             publisher.change();
+        }
+        // This mixes the runs in one file.
+        if seed % 3 == 0 {
+            compact(&site.path("table"), &Compact::default(), &site.runtime).unwrap();
         }
         for _ in 0..6 {
             let random = &mut publisher.random;
