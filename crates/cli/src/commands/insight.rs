@@ -180,10 +180,11 @@ fn write_page(table: &str, file: &Path, json: bool, runtime: &Runtime) -> Result
     std::fs::write(file, page)
         .map_err(|error| Error::Io { doing: format!("writing {name}"), source: error.into() })?;
     let message = format!("Wrote {name}.");
-    match json {
-        true => output::line(json!({ "outcome": "applied", "message": message })),
-        false => Ok(output::remark(&message)),
+    if json {
+        return output::line(json!({ "outcome": "applied", "message": message }));
     }
+    output::remark(&message);
+    Ok(())
 }
 
 /// The fields of two objects, as one line of JSON.
