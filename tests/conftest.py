@@ -20,7 +20,7 @@ class Rowprint:
 
     def __call__(self, *args, status=0, **options):
         command = [BINARY, *map(str, args)]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, **options)
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, check=False, **options)
         assert done.returncode == status, done.stderr.decode()
         return done
 

@@ -113,7 +113,7 @@ def test_a_closed_pipe_is_no_error(rowprint):
     rows = "".join(f"{n}\n" for n in range(100_000))
     rowprint("track", rowprint.write("a.csv", f"id\n{rows}"), "--into", "t")
     pipeline = ["bash", "-o", "pipefail", "-c", '"$0" show t | head -1', rowprint.binary]
-    done = subprocess.run(pipeline, cwd=rowprint.folder, capture_output=True)
+    done = subprocess.run(pipeline, cwd=rowprint.folder, capture_output=True, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"id\n", b"")
 
 

@@ -1,12 +1,11 @@
 """Input past a limit is refused, under a cap on memory and without being read to its end."""
 
 import contextlib
-import resource
 import subprocess
 
 import pytest
 
-CAP = 1 << 30
+CAPPED = ["bash", "-c", 'ulimit -d 1048576 && exec "$@"', "with 1 GiB"]
 ENDLESS = {
     "an unclosed quote": ("csv", b'id,v\n1,"', b"2,b\n", "never closes"),
     "one record": ("csv", b"id,v\n1,", b"a", "64 MiB"),
@@ -22,12 +21,11 @@ def test_endless_input_is_refused(rowprint, case):
     kind, start, filler, words = ENDLESS[case]
     command = [rowprint.binary, "track", "-", "--into", "t", "--key", "id", "--format", kind]
     with subprocess.Popen(
-        [*command, "--threads", "2"],
+        [*CAPPED, *command, "--threads", "2"],
         cwd=rowprint.folder,
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
         bufsize=0,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP)),
     ) as run:
         mebibytes = 0
         with contextlib.suppress(BrokenPipeError):

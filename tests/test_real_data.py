@@ -23,7 +23,9 @@ SERIES = [
 def test_every_version_agrees_with_the_oracle(rowprint, shared, series):
     path = f"{rowprint.binary.parent}{os.pathsep}{os.environ['PATH']}"
     replay = [sys.executable, "-B", shared / "real/replay.py", shared / f"real/{series}.tar.xz"]
-    done = subprocess.run(replay, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    done = subprocess.run(
+        replay, env=os.environ | {"PATH": path}, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "1 of 1 series agree" in done.stdout
 

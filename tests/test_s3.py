@@ -168,7 +168,6 @@ def test_a_warm_cache_spares_the_download_of_the_index(rowprint, folder):
     assert sent * 10 < first_load and warm * 10 < cold < first_load
 
 
-@pytest.mark.xfail(strict=True, reason="ranged reads are not pinned to one version of an object")
 def test_an_object_that_is_replaced_in_mid_run_is_not_mixed(rowprint, folder):
     old, new = ("id,v\n" + "".join(f"{i},{v * 1000}\n" for i in range(12_000)) for v in "ab")
     source, reads = put(f"{folder}/today.csv", old), []

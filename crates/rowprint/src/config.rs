@@ -44,6 +44,10 @@ pub(crate) fn store(table: &Table, settings: &Settings, runtime: &Runtime) -> Re
     let mut state = table.state().clone();
     let catalogue = table.revised(settings, &[], runtime)?;
     catalogue.check_names()?;
+    let settings = &Settings { meaning: catalogue.meaning().clone(), ..settings.clone() };
+    if *settings == table.settings()? {
+        return Ok(settings.clone());
+    }
     if let Some(Scope::Where(filter)) = &settings.absence.scope {
         filter.columns().iter().try_for_each(|name| catalogue.known("--scope", name).map(drop))?;
         catalogue.bind(filter, "--scope", crate::time::now())?;

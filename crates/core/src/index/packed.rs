@@ -23,10 +23,13 @@ pub(super) fn pack<'a>(keys: impl ExactSizeIterator<Item = &'a [u8]>, out: &mut 
         let tails = key[head..].iter().rev().zip(before[head..].iter().rev());
         let tail = tails.take_while(|(a, b)| a == b).count();
         let middle = &key[head..key.len() - tail];
-        for number in [head, tail, middle.len()] {
-            put_varint(out, number);
+        if head | tail | middle.len() < 0x80 {
+            out.extend_from_slice(&[head as u8, tail as u8, middle.len() as u8]);
+        } else {
+            [head, tail, middle.len()].into_iter().for_each(|number| put_varint(out, number));
         }
-        out.extend_from_slice(middle);
+        // Mostly a byte or two, for which a call to copy costs more than the copying.
+        middle.iter().for_each(|&byte| out.push(byte));
         before = key;
     }
 }

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use delta_kernel::object_store::path::Path;
 use delta_kernel::object_store::prefix::PrefixStore;
-use delta_kernel::object_store::{self, DynObjectStore, MultipartUpload, ObjectStoreExt, PutMode};
+use delta_kernel::object_store::{
+    self, DynObjectStore, GetOptions, MultipartUpload, ObjectStoreExt, PutMode,
+};
 use futures::{StreamExt, TryStreamExt, stream};
 use twox_hash::XxHash3_128;
 use uuid::Uuid;
@@ -41,6 +43,8 @@ pub(super) struct S3 {
 pub(super) struct Object {
     id: Uuid,
     key: Path,
+    /// Pins every read to the content that was opened: a source may be replaced meanwhile.
+    e_tag: Option<String>,
     pub size: u64,
 }
 
@@ -150,8 +154,8 @@ impl S3 {
 
     pub fn object(&self, path: &str) -> io::Result<Object> {
         let (id, key) = (Uuid::new_v4(), key(path)?);
-        let size = self.executor.run(self.objects.head(&key))?.size;
-        Ok(Object { id, key, size })
+        let found = self.executor.run(self.objects.head(&key))?;
+        Ok(Object { id, key, e_tag: found.e_tag, size: found.size })
     }
 
     /// Fills `buffer`, which is not empty and lies within the object.
@@ -235,7 +239,14 @@ impl S3 {
     }
 
     async fn fetch(&self, object: &Object, range: Range<u64>) -> io::Result<Bytes> {
-        let bytes = self.objects.get_range(&object.key, range.clone()).await?;
+        let (if_match, wanted) = (object.e_tag.clone(), Some(range.clone().into()));
+        let options = GetOptions { if_match, range: wanted, ..GetOptions::default() };
+        let bytes = match self.objects.get_opts(&object.key, options).await {
+            Err(object_store::Error::Precondition { .. }) => {
+                return Err(io::Error::other("it changed while it was being read; run again"));
+            }
+            found => found?.bytes().await?,
+        };
         if bytes.len() as u64 != range.end - range.start {
             return Err(ErrorKind::UnexpectedEof.into());
         }

@@ -1,7 +1,7 @@
 //! Dates in the names of files. Only year-first dates are sure without being told.
 
 use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
-use chrono::{Datelike, FixedOffset, NaiveDate, NaiveTime, TimeDelta};
+use chrono::{Datelike, FixedOffset, NaiveDate, NaiveTime, TimeDelta, Timelike};
 use rowprint_core::{Error, Result};
 
 use crate::time::{When, show};
@@ -73,9 +73,19 @@ fn usual(text: &str) -> Option<(When, &str)> {
         return Some((When::Day(day), rest));
     };
     let (fraction, after) = fraction(after);
+    let (time, after) = on_twelve_hours(time, after).unwrap_or((time, after));
     let (offset, after) = zone(after, rest.starts_with('T')).unwrap_or((0, after));
     let instant = day.and_time(time).and_utc() + fraction - TimeDelta::seconds(offset.into());
     Some((When::Instant(instant), after))
+}
+
+/// The time that `time` is if `text` goes on with AM or PM.
+fn on_twelve_hours(time: NaiveTime, text: &str) -> Option<(NaiveTime, &str)> {
+    // macOS puts a narrow no-break space there.
+    let (half, rest) = text.trim_start_matches([' ', '_', '-', '\u{202f}']).split_at_checked(2)?;
+    let half = ["am", "pm"].iter().position(|name| half.eq_ignore_ascii_case(name))? as u32;
+    let is_word = !rest.starts_with(char::is_alphabetic) && (1..=12).contains(&time.hour());
+    Some((time.with_hour(time.hour() % 12 + 12 * half)?, rest)).filter(|_| is_word)
 }
 
 fn fraction(text: &str) -> (TimeDelta, &str) {
@@ -87,7 +97,11 @@ fn fraction(text: &str) -> (TimeDelta, &str) {
 /// Seconds east of UTC. Only after a `T` is a hyphen a minus.
 fn zone(text: &str, is_iso: bool) -> Option<(i32, &str)> {
     let mut parsed = Parsed::new();
-    let rest = parse_and_remainder(&mut parsed, text, StrftimeItems::new("%z")).ok()?;
+    let rest =
+        parse_and_remainder(&mut parsed, text, StrftimeItems::new("%z")).ok().or_else(|| {
+            let (hours, rest) = text.strip_prefix('+')?.split_at_checked(2)?;
+            parsed.set_offset(hours.parse::<i64>().ok()? * 3600).ok().map(|()| rest)
+        })?;
     let is_zone =
         (text.starts_with('+') || is_iso && text.starts_with('-')) && !starts_with_digit(rest);
     parsed

@@ -1,7 +1,7 @@
 //! Versions that lie in files and folders with dates in their names.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
@@ -47,11 +47,18 @@ impl Finder<'_> {
     fn add(&mut self, location: &str) -> Result<()> {
         let name = public_name(location);
         let dated = date_of(&name, self.format)?;
-        if !dated.is_some_and(|dated| dated.is_own) {
-            let children = self.children(location)?;
-            if !children.is_empty() {
-                return children.iter().try_for_each(|child| self.add(child));
-            }
+        let children = self.children(location)?;
+        if !children.is_empty() && !dated.is_some_and(|dated| dated.is_own) {
+            return children.iter().try_for_each(|child| self.add(child));
+        }
+        let own = children.iter().filter_map(|child| date_of(child, self.format).ok().flatten());
+        let days: HashSet<_> =
+            own.filter(|dated| dated.is_own).map(|dated| dated.when.start().date_naive()).collect();
+        if days.len() > 1 {
+            return Err(Error::Usage(format!(
+                "{name} has a date, and so have the files in it; if each is a version, name them ({name}/*), \
+                 and if they are the parts of one, give the folder to `rowprint track`"
+            )));
         }
         let Dated { when, is_own } = dated.ok_or_else(|| undated(&name))?;
         let content = self.content(location)?;

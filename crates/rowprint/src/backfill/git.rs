@@ -10,7 +10,7 @@ use rowprint_core::{Context, Error, Result};
 use tempfile::TempDir;
 
 use super::version::{Content, Version};
-use crate::time::When;
+use crate::time::{When, now, show};
 
 /// Enough digits to tell apart the commits of any repository.
 const COMMIT_DIGITS: usize = 12;
@@ -53,6 +53,13 @@ pub(super) fn versions(file: &Path, notes: &mut Vec<String>) -> Result<Vec<Versi
     }
 
     blobs.reverse();
+    // It would drag all later commits, and the table, into the future.
+    if let Some((time, _)) = blobs.iter().find(|(time, _)| *time > now() + TimeDelta::days(1)) {
+        return Err(Error::Usage(format!(
+            "a commit of {name} is dated {}, in the future; correct it, or write the versions to dated files",
+            show(*time)
+        )));
+    }
     let mut moved = 0;
     for at in 1..blobs.len() {
         let earliest = blobs[at - 1].0 + TimeDelta::microseconds(1);

@@ -14,6 +14,7 @@ use clap::Args;
 use rowprint_core::settings::Scope;
 use rowprint_core::{Cause, Context, Error, Refusal, Result, Runtime};
 
+use crate::config::{Configure, configure};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
 use crate::table::{Run, Table};
@@ -132,6 +133,17 @@ impl Steps<'_> {
             .filter(|run| run.scope == scope)
             .find(|run| version.is_that_of(run, mark.as_deref()))
         {
+            if self.versions.len() == 0 {
+                // No run may be left to check and remember the settings.
+                let Backfill { config, settings, .. } = self.options;
+                let settings =
+                    Settings { meaning: settings.meaning.clone(), ..Settings::default() };
+                configure(
+                    self.into,
+                    &Configure { config: config.clone(), settings, ..Configure::default() },
+                    self.runtime,
+                )?;
+            }
             return Ok(Fate::AlreadyApplied(run.number));
         }
 
@@ -151,7 +163,10 @@ impl Steps<'_> {
         let rename =
             |text: &str| text.replace(&label, &location).replace(&location, &version.to_string());
         let summary = match track(snapshot, self.into, &options, self.runtime) {
-            Ok(summary) => summary,
+            Ok(summary) => Summary {
+                notes: summary.notes.iter().map(|note| rename(note)).collect(),
+                ..summary
+            },
             Err(Error::Refused(Refusal { cause, message })) => {
                 return Ok(Fate::Refused(Refusal { cause, message: rename(&message) }));
             }

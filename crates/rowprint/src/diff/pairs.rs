@@ -98,9 +98,28 @@ impl Pairs {
         [old, new]: [Vec<ArrayRef>; 2],
         tolerance: Option<f64>,
     ) -> Self {
+        Self::compared_in(
+            &[Role::Type1, Role::Type2],
+            catalogue,
+            columns,
+            ops,
+            [old, new],
+            tolerance,
+        )
+    }
+
+    /// As [`Self::compared`], in the columns that have one of these roles.
+    pub(crate) fn compared_in(
+        roles: &[Role],
+        catalogue: &Catalogue,
+        columns: &[ColumnId],
+        ops: Vec<Op>,
+        [old, new]: [Vec<ArrayRef>; 2],
+        tolerance: Option<f64>,
+    ) -> Self {
         let changed = |(at, &id): (usize, &ColumnId)| {
             let column = &catalogue.columns()[id];
-            if !matches!(column.role, Role::Type1 | Role::Type2)
+            if !roles.contains(&column.role)
                 || !ops.iter().any(|op| matches!(op, Op::Update | Op::Overwrite))
             {
                 return BooleanBuffer::new_unset(ops.len());

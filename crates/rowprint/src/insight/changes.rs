@@ -175,6 +175,7 @@ impl Changes {
             }
             (Some(number), None) => {
                 check_not_rewritten(table, number)?;
+                check_spelled_alike(table, number, until)?;
                 known("--after-run", number)?
             }
             (None, Some(time)) => at(time),
@@ -200,6 +201,23 @@ fn check_not_rewritten(table: &Table, run: u64) -> Result<()> {
     Err(Error::Usage(format!(
         "the past of {table} was rewritten after run {run} was read: {why}; \
          empty your copy and fill it with --after-run 0{partly}"
+    )))
+}
+
+/// Stored rows are read by the present settings, so under others a copy of them has other values.
+fn check_spelled_alike(table: &Table, after: u64, until: u64) -> Result<()> {
+    let state = table.state();
+    let Some(run) = table.runs().iter().find(|run| run.number == after && after < until) else {
+        return Ok(());
+    };
+    let (then, now) = (&state.setups[run.setup].settings, table.settings()?.given());
+    let cleaning = ["null", "trim"].into_iter().find(|&name| then.get(name) != now.get(name));
+    let retyped =
+        state.retyped_since(run, &state.catalogue).map(|(name, _)| format!("the type of {name:?}"));
+    let Some(what) = retyped.or(cleaning.map(|name| format!("--{name}"))) else { return Ok(()) };
+    Err(Error::Usage(format!(
+        "{what} has changed since run {after}, so rows of {table} that were read then may be spelled otherwise now; \
+         empty your copy and fill it with --after-run 0"
     )))
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::{interleave, kernels::zip::zip};
 use rayon::prelude::*;
 use rowprint_core::Result;
@@ -125,7 +126,18 @@ impl Fetched {
         ];
         let catalogue = self.lens.catalogue();
         let ops = links.iter().map(op).collect();
-        let mut pairs = Pairs::compared(catalogue, &self.columns, ops, sides, None);
+        let roles = [Role::Type1, Role::Type2, Role::Ignored];
+        let mut pairs = Pairs::compared_in(&roles, catalogue, &self.columns, ops, sides, None);
+        // A copy must follow an ignored value too, where nothing else takes it along (A→B→A).
+        let is_ignored = |id: &ColumnId| catalogue.columns()[*id].role == Role::Ignored;
+        let compared = pairs.changed.iter().zip(&self.columns).filter(|(_, id)| !is_ignored(id));
+        let is_quiet = compared
+            .fold(BooleanBuffer::new_set(links.len()), |quiet, (cells, _)| &quiet & &!cells);
+        for (cells, _) in
+            pairs.changed.iter_mut().zip(&self.columns).filter(|(_, id)| is_ignored(id))
+        {
+            *cells = &*cells & &is_quiet;
+        }
         for (cells, &id) in pairs.changed.iter().zip(&self.columns) {
             if catalogue.columns()[id].role == Role::Type2 {
                 cells.set_indices().for_each(|row| pairs.ops[row] = Op::Update);

@@ -172,7 +172,7 @@ impl Table {
         {
             return Err(Cause::Type.refuse(format!(
                 "nothing can be compared with run {until}: versions closed by run {} hold values that do not fit \
-                 {name:?} as {}; add --type '{name}=string'",
+                 {name:?} as {}; make it text again with `rowprint config TABLE --type '{name}=string'`",
                 column.fits_since, column.kind(), name = column.name,
             )));
         }

@@ -69,6 +69,12 @@ impl Splice<'_> {
     /// Under other settings, a comparison would lose versions that the run made, or add some.
     fn check_settings(&self, run: &Run) -> Result<()> {
         let (old, now) = (&self.table.state, &self.state.catalogue);
+        if let Some((name, was)) = old.retyped_since(run, now) {
+            let why = format!(
+                "compared {name:?} as {was}; set that back with `rowprint config TABLE --type '{name}={was}'`, or"
+            );
+            return Err(unknowable(run, &why));
+        }
         let meaning = Settings::default().with(old.setups[run.setup].settings.clone())?.meaning;
         let mut then = now.clone();
         let mut columns = old.columns_in(old.runs_until(run.number));

@@ -88,6 +88,8 @@ pub struct Run {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub columns: Vec<ColumnId>,
+    /// The type that each had.
+    pub types: Vec<rowprint_values::Type>,
     pub settings: Given,
 }
 
@@ -196,6 +198,20 @@ impl State {
             self.setups.push(setup);
             self.setups.len() - 1
         })
+    }
+
+    /// A column that a run read as text and that has a type in `catalogue`, or the reverse.
+    pub fn retyped_since<'a>(
+        &self,
+        run: &Run,
+        catalogue: &'a Catalogue,
+    ) -> Option<(&'a str, rowprint_values::Type)> {
+        let Setup { columns, types, .. } = &self.setups[run.setup];
+        let is_text = |kind| kind == rowprint_values::Type::String;
+        let mut columns = columns.iter().map(|&id| &catalogue.columns()[id]).zip(types);
+        let (column, was) =
+            columns.find(|(column, was)| is_text(column.kind()) != is_text(**was))?;
+        Some((&column.name, *was))
     }
 
     /// The columns of a run's snapshot.

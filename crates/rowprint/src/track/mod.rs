@@ -69,6 +69,9 @@ pub fn track(
     snapshot.check_outputs(options.changes.iter().chain(&settings.leniency.quarantine))?;
     let extent = Extent::of(&settings.absence, &table)?;
     let moment = Moment::of(options.as_of, &extent, &table)?;
+    if options.restate {
+        moment.check_restates(&extent, &table)?;
+    }
     let source = snapshot.open(&settings.layout, runtime)?;
     let job = Job {
         table: &table,

@@ -82,6 +82,20 @@ impl<'a> Moment<'a> {
         Ok(Self { time, repeats, precedes: runs.last().filter(|last| last.as_of > time) })
     }
 
+    /// A correction replaces the run of its time and scope. Beside one of the whole table, or as
+    /// one, it would be added instead, and correct nothing.
+    pub fn check_restates(&self, extent: &Extent, table: &Table) -> Result<()> {
+        let mut then =
+            table.runs().iter().filter(|run| run.as_of == self.time && self.repeats.is_none());
+        let Some(run) = then.find(|run| run.scope.is_none() || extent.scope.is_none()) else {
+            return Ok(());
+        };
+        Err(Error::Usage(format!(
+            "--restate: run {0} is of that time but has another scope; take it out first, with `rowprint undo {table} --run {0}`",
+            run.number
+        )))
+    }
+
     /// Whether a run can be added at it.
     pub fn is_new(&self) -> bool {
         self.repeats.is_none() && self.precedes.is_none()

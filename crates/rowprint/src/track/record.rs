@@ -39,7 +39,9 @@ impl Job<'_> {
         let parts = self.source.parts();
         let more =
             if parts.len() > 1 { format!(" and {} more", parts.len() - 1) } else { String::new() };
-        let setup = Setup { columns: self.columns(comparison), settings: self.settings.given() };
+        let columns = self.columns(comparison);
+        let types = columns.iter().map(|&id| comparison.catalogue.columns()[id].kind()).collect();
+        let setup = Setup { columns, types, settings: self.settings.given() };
         let run = Run {
             number: state.next_run,
             as_of: self.moment.time,

@@ -1,13 +1,18 @@
 //! A late or corrected snapshot: it is tracked on the table as that was before its time, and the
 //! later runs follow it.
 
+use std::num::Wrapping;
 use std::sync::Arc;
 
-use rowprint_core::catalogue::Catalogue;
+use arrow::array::RecordBatch;
+use rowprint_core::catalogue::{Catalogue, Role};
+use rowprint_core::cells::Cells;
 use rowprint_core::compare::{Comparison, Keep};
+use rowprint_core::hash::hash128;
 use rowprint_core::index::Index;
-use rowprint_core::{Error, Result};
+use rowprint_core::{Error, Result, Rows};
 use rowprint_formats::write::Staged;
+use rowprint_values::canonical;
 
 use super::{Job, Moment, Summary};
 use crate::table::{Draft, Run, Splice, index_after};
@@ -27,9 +32,14 @@ impl Job<'_> {
         let after = index_after(&comparison, &before)?;
         if let Some(run) = repeats
             && let Some(same) = self.as_recorded(run, &comparison.catalogue, &after)?
+            && self.has_ignored_values_of(run, &comparison)?
         {
-            self.stage_files(&comparison)?.into_iter().try_for_each(Staged::publish)?;
-            return Ok(self.summarize(&same));
+            let (files, mut summary) = (self.stage_files(&comparison)?, self.summarize(&same));
+            if !options.dry_run {
+                summary.notes.extend(self.store_settings(catalogue)?);
+            }
+            files.into_iter().try_for_each(Staged::publish)?;
+            return Ok(summary);
         }
         Splice::check_whole(later)?;
         in_order.guard(&comparison, &before)?;
@@ -54,6 +64,35 @@ impl Job<'_> {
         splice.commit("restate", why, None)?;
         files.into_iter().try_for_each(Staged::publish)?;
         Ok(summary)
+    }
+
+    /// Whether the rows that `run` stored have the ignored values of the changes that replace it.
+    fn has_ignored_values_of(&self, run: &Run, comparison: &Arc<Comparison>) -> Result<bool> {
+        let catalogue = &comparison.catalogue;
+        if catalogue.with_role(Role::Ignored).next().is_none() {
+            return Ok(true);
+        }
+        let columns: Vec<_> =
+            catalogue.with_role(Role::Key).chain(catalogue.with_role(Role::Ignored)).collect();
+        let digest = |rows: Rows| {
+            let batch_digest = |batch: RecordBatch| {
+                let names =
+                    batch.schema_ref().fields().iter().map(|field| catalogue.find(field.name()));
+                let text = |&id| {
+                    Some(canonical(
+                        batch.column(names.clone().position(|other| other == Some(id))?),
+                    ))
+                };
+                let cells =
+                    Cells::join(&columns.iter().map(text).collect::<Vec<_>>(), batch.num_rows());
+                cells
+                    .iter()
+                    .map(|row| Wrapping(hash128(catalogue.seed, row)))
+                    .sum::<Wrapping<u128>>()
+            };
+            rows.map(|batch| batch.map(batch_digest)).sum::<Result<Wrapping<u128>>>()
+        };
+        Ok(digest(self.changed_rows(comparison))? == digest(self.table.changes_of(run)?)?)
     }
 
     /// The comparison that shows that `run` left the live rows of `index`, if it did.

@@ -39,6 +39,15 @@ impl Dictionary {
         };
         let (mut indices, mut seen) = (vec![0; count], 0);
         for array in arrays {
+            if let Some(value) = only_value(array) {
+                indices[seen..seen + array.len()].fill(dictionary.number::<WORDS>(
+                    value,
+                    value.len(),
+                    seen,
+                )?);
+                seen += array.len();
+                continue;
+            }
             let offsets = array.value_offsets();
             let is_short = offsets
                 .iter()
@@ -131,6 +140,22 @@ impl Dictionary {
         self.buckets[bucket] = number as u16 + 1;
         Some(number as u32)
     }
+}
+
+/// The value of a column that has the same in every row, as `_op` has in a first load.
+fn only_value(array: &StringArray) -> Option<&[u8]> {
+    let (offsets, first) = (array.value_offsets(), array.iter().next()??.as_bytes());
+    let bytes = &array.value_data()[offsets[0] as usize..offsets[array.len()] as usize];
+    let is_even = || {
+        offsets
+            .iter()
+            .zip(&offsets[1..])
+            .fold(true, |all, (start, end)| all & ((end - start) as usize == first.len()))
+    };
+    (array.null_count() == 0
+        && bytes[first.len()..] == bytes[..bytes.len() - first.len()]
+        && is_even())
+    .then_some(first)
 }
 
 /// The first bytes of `bytes[..length]`, then zeros.

@@ -5,13 +5,13 @@ use std::sync::Mutex;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use rayon::prelude::*;
-use rowprint_core::catalogue::{Catalogue, Column, ColumnId, Role, Test};
+use rowprint_core::catalogue::{Catalogue, Column, ColumnId, Role};
 use rowprint_core::compare::Op;
 use rowprint_core::parallel::lock;
 use rowprint_core::{Error, Result, Runtime};
-use rowprint_values::{Filter, Type};
+use rowprint_values::Filter;
 
-use crate::table::{Group, Table};
+use crate::table::{Group, Matcher, Operand, Table};
 use crate::time::now;
 
 pub(super) struct Matches<'a> {
@@ -77,9 +77,15 @@ pub(super) fn each_group(
     all.try_for_each(|(group, is_kept)| visit(&runtime.progress.check().and(group)?, is_kept))
 }
 
-/// As in `history`, a column whose old values do not all fit its type is text.
+/// Whether some of a column's old values do not fit its type.
 fn is_text(column: &Column) -> bool {
     column.fits_since > 0
+}
+
+/// A filter, and the columns that it reads.
+struct Test {
+    matcher: Matcher,
+    columns: Vec<ColumnId>,
 }
 
 fn bind(catalogue: &Catalogue, filter: &Filter) -> Result<Test> {
@@ -93,11 +99,9 @@ fn bind(catalogue: &Catalogue, filter: &Filter) -> Result<Test> {
             )));
         }
         columns.push(id);
-        typed.push((name.to_string(), if is_text(column) { Type::String } else { column.kind() }));
+        typed.push((name.to_string(), column.kind(), is_text(column)));
     }
-    let predicate =
-        filter.bind(&typed, now()).map_err(|e| Error::Usage(format!("--where: {e}")))?;
-    Ok(Test { predicate, columns })
+    Ok(Test { matcher: Matcher::new(filter, &typed, now())?, columns })
 }
 
 fn matching_keys(
@@ -112,10 +116,12 @@ fn matching_keys(
     if is_kept {
         check_fit(catalogue, &read, rows)?;
     }
-    let matches = test.matches(rows.num_rows(), |id| {
+    let operand = |(place, &id): (usize, &ColumnId)| {
         let column = &catalogue.columns()[id];
-        if is_text(column) { column.text(rows) } else { column.values(rows) }
-    })?;
+        Ok((place, Operand::of(column, is_text(column), rows)?))
+    };
+    let operands = test.columns.iter().enumerate().map(operand).collect::<Result<Vec<_>>>()?;
+    let matches = test.matcher.matches(rows.num_rows(), &operands)?;
     // Beside its key a delete has only NULLs, which were never the row's values.
     let is_by_key = test.columns.iter().all(|&id| catalogue.columns()[id].role == Role::Key);
     let counts = |&row: &usize| is_by_key || outline.events[row].op != Op::Delete;

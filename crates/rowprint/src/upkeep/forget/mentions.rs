@@ -102,12 +102,19 @@ fn texts(settings: &Given) -> impl Iterator<Item = (&'static str, &str)> {
     SETTINGS.into_iter().filter_map(|name| Some((name, settings.get(name)?.as_str()?)))
 }
 
-/// Every part of `text` that may be a value: one that cuts no word, or stands between quotes.
+/// Every part of `text` that may be a value: one that cuts no word or number, or stands between
+/// quotes. A number may be stored without its leading zeros.
 fn phrases(text: &str) -> HashSet<String> {
     let mut borders = vec![0, text.len()];
     for (at, c) in text.char_indices().filter(|(_, c)| !c.is_alphanumeric()) {
         borders.extend([at, at + c.len_utf8()]);
     }
+    let pairs = text.char_indices().skip(1).zip(text.chars());
+    borders.extend(
+        pairs
+            .filter(|((_, c), before)| c.is_numeric() != before.is_numeric())
+            .map(|((at, _), _)| at),
+    );
     borders.sort_unstable();
     borders.dedup();
     let from = |(at, &start): (usize, &usize)| {
@@ -116,7 +123,9 @@ fn phrases(text: &str) -> HashSet<String> {
     };
     let all = borders.iter().enumerate().flat_map(from).chain(text.split('\''));
     all.filter(|phrase| !phrase.is_empty())
-        .flat_map(|phrase| [phrase.into(), phrase.replace("''", "'")])
+        .flat_map(|phrase| {
+            [phrase.into(), phrase.replace("''", "'"), phrase.trim_start_matches('0').into()]
+        })
         .collect()
 }
 

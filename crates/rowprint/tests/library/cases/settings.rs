@@ -6,7 +6,7 @@ use super::*;
 use crate::support::flags;
 
 impl Site {
-    pub(super) fn config(&self, with: &[&str]) -> String {
+    pub fn config(&self, with: &[&str]) -> String {
         configure(&self.path("table"), &flags(with), &self.runtime)
             .map_or_else(|error| error.to_string(), |s| s.to_toml())
     }

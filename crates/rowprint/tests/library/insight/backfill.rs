@@ -36,6 +36,10 @@ fn dates_are_read_as_people_write_them() {
         ("2026-02-01T003000+0100.csv", "23:30:00"),
         ("2026-01-30T2300-0500.csv", "04:00:00"),
         ("2026-01-31_0106-0002.csv", "01:06:00"),
+        ("d 2026-01-31 03.30.00 PM.csv", "15:30:00"),
+        ("2026-01-31_1205am.csv", "00:05:00"),
+        ("2026-01-31_0106_pmi.csv", "01:06:00"),
+        ("2026-01-31T1000+02.csv", "08:00:00"),
     ] {
         assert_eq!(time_of(name, &[]).unwrap(), format!("2026-01-31 {time}"), "{name}");
     }
@@ -69,4 +73,27 @@ fn other_spellings_can_be_given() {
     ] {
         assert_eq!(time_of(name, &[&format!("--date-format={format}")]).unwrap(), time, "{name}");
     }
+}
+
+#[test]
+fn a_dated_folder_of_dated_files_is_ambiguous_and_a_resumed_run_checks_its_settings() {
+    let site = Site::new();
+    std::fs::create_dir(site.path("dl_2026-02-01")).unwrap();
+    let files = [1, 2].map(|day| {
+        site.write(&format!("dl_2026-02-01/d_2026-01-0{day}.csv"), format!("id,v\n{day},a\n"))
+    });
+    let run = |files: &[String], with: &[&str]| {
+        let (table, options) = (site.path("table"), flags::<Backfill>(with));
+        backfill(files, &table, &options, &site.runtime)?.try_for_each(|step| step.map(drop))
+    };
+    assert!(
+        run(&[site.path("dl_2026-02-01")], &["--key=id"])
+            .unwrap_err()
+            .to_string()
+            .contains("if each is a version")
+    );
+    run(&files, &["--key=id"]).unwrap();
+    assert!(run(&files, &["--key=v"]).unwrap_err().to_string().contains("cannot change"));
+    run(&files, &["--key=id", "--ignore=v"]).unwrap();
+    assert_eq!(site.table().settings().unwrap().meaning.ignore, ["v"]);
 }

@@ -46,12 +46,18 @@ fn expected(
         let mut op = if old.is_none() { "insert" } else { "delete" };
         if let Some((old, new)) = old.zip(new) {
             let mut names: BTreeSet<String> = old.keys().chain(new.keys()).cloned().collect();
-            names.retain(|name| old.get(name) != new.get(name) && !roles.ignored.contains(name));
+            names.retain(|name| old.get(name) != new.get(name));
+            if names.iter().any(|name| !roles.ignored.contains(name)) {
+                names.retain(|name| !roles.ignored.contains(name));
+            }
             if names.is_empty() {
                 unchanged += 1;
                 continue;
             }
-            op = if names.iter().all(|name| roles.type1.contains(name)) {
+            op = if names
+                .iter()
+                .all(|name| roles.type1.contains(name) || roles.ignored.contains(name))
+            {
                 "overwrite"
             } else {
                 "update"
@@ -179,7 +185,7 @@ fn old_values_that_fit_no_later_type_are_kept_as_text() {
         ("id,v,w\n1,5,a\n2,34,b\n", &["--type=v=int"]),
     ]);
     assert_eq!(
-        lines(&site, &["--after-run=1"])[1..],
+        lines(&site, &["--since=2026-01-01"])[1..],
         ["1|5|a|update|[\"v\"]|3|n/a|a", "2|34|b|update|[\"w\"]|3|34|a"]
     );
 }
@@ -212,4 +218,25 @@ fn wrong_requests_name_the_way_out() {
         let message = net(&site, with).unwrap_err().to_string();
         assert!(message.contains(words), "{with:?}: {message}");
     }
+}
+
+#[test]
+fn a_consumer_is_told_when_rows_that_it_has_are_spelled_anew() {
+    for flag in ["--type=id=int", "--null=NA", "--trim"] {
+        let site = crate::cases::after(&["007,a"], &[]);
+        site.next("007,z", &[flag]);
+        assert!(net(&site, &["--after-run=1"]).unwrap_err().to_string().contains("--after-run 0"));
+        site.next("007,y", &[]);
+        assert_eq!(net(&site, &["--after-run=2"]).unwrap().1.updated, 1);
+    }
+}
+
+#[test]
+fn an_ignored_value_that_has_moved_is_an_overwrite() {
+    let site = crate::cases::after(
+        &["id,v,ts: 1,a,t1", "id,v,ts: 1,b,t2", "id,v,ts: 1,a,t3"],
+        &["--ignore=ts"],
+    );
+    let (rows, counts) = net(&site, &["--after-run=1"]).unwrap();
+    assert_eq!((counts.overwritten, &*rows[0]["ts"], &*rows[0]["_changed"]), (1, "t3", "ts"));
 }

@@ -134,3 +134,22 @@ fn a_setting_in_force_that_names_the_key_has_to_go_first() {
     site.forget("v = 'a'").unwrap();
     assert_eq!(site.files_with("secret"), [""; 0]);
 }
+
+#[test]
+fn a_filter_matches_by_type_beside_old_values_that_do_not_fit() {
+    let site = after(&["1,n/a; 2,34.0; 3,9", "1,5; 2,34.0; 3,9"], &[]);
+    site.next("1,5; 2,34.0; 3,9; 4,34", &["--type=v=int"]);
+    site.forget("v = 34").unwrap();
+    assert_eq!(site.shown(), "id,v: 1,5; 3,9");
+    site.forget("v = 'n/a'").unwrap();
+    assert_eq!(site.shown(), "id,v: 3,9");
+}
+
+#[test]
+fn an_erased_key_leaves_scopes_and_names_however_it_is_spelled() {
+    let site = after(&["123456,a; 2,b"], &["--type=id=int"]);
+    let file = site.write("customer123456.csv", crate::cases::csv("123456,c"));
+    site.next_file(&file, &["--scope=id = 00123456"]).unwrap();
+    site.forget("id = 123456").unwrap();
+    assert!(site.files().values().all(|bytes| !bytes.windows(6).any(|window| window == b"123456")));
+}

@@ -128,3 +128,33 @@ fn a_table_with_no_key_is_restated_too() {
     );
     site.assert_sound();
 }
+
+#[test]
+fn a_later_run_is_not_compared_again_by_a_type_that_it_did_not_have() {
+    let site = after(&["1,34.0"], &[]);
+    site.next("1,34", &["--as-of=2026-01-03"]);
+    site.next("1,34", &["--as-of=2026-01-05", "--type=v=int"]);
+    site.config(&["--unset=type"]);
+    assert_says(
+        site.next("1,34.0", &["--as-of=2026-01-02", "--restate"]),
+        &["refused:out-of-order", "v=string"],
+    );
+}
+
+#[test]
+fn a_correction_may_be_of_ignored_values_alone() {
+    let site = after(&["id,v,ts: 1,a,wrong"], &["--ignore=ts"]);
+    for outcome in ["1 inserted", "already-applied"] {
+        assert_eq!(site.next("id,v,ts: 1,a,right", &["--as-of=2026-01-01", "--restate"]), outcome);
+    }
+    assert_eq!(site.shown(), "id,v,ts: 1,a,right");
+}
+
+#[test]
+fn a_correction_with_another_scope_says_how_to_replace_the_run() {
+    let site = after(&["1,a; 2,b", "1,z"], &[]);
+    assert_says(
+        site.next("1,z", &["--as-of=2026-01-02", "--scope=id = 1", "--restate"]),
+        &["error", "--run 2"],
+    );
+}
