@@ -287,3 +287,132 @@ def test_a_column_that_sql_would_misread_is_refused_by_name(rowprint, setting):
     command = "sql", "view", "t", "--dialect=duckdb"
     assert '"when"' in complaint(rowprint, *command)
     assert '"when"' not in printed(rowprint, *command, "--without=when")
+
+
+ADDS = "--add=sk=KEY(id)", "--add=whole=HASH256(ROW(*))"
+
+
+def row_hash(**fields):
+    return sha256("".join(f'"{k}"="{v}";' for k, v in sorted(fields.items()) if v is not None))
+
+
+def stored_rows(rowprint):
+    return polars.read_delta(str(rowprint.folder / "t")).sort("_run", "id").to_dicts()
+
+
+def assert_hashes_agree(rowprint):
+    """In what rowprint shows, and in what another engine reads."""
+    shown = rowprint.rows("history", "t") + rowprint.rows("show", "t")
+    for row in shown + stored_rows(rowprint):
+        whole = row_hash(id=row["id"], a=row["a"], b=row["b"])
+        assert row["sk"] == row_hash(id=row["id"])
+        assert row["whole"] == (None if row.get("_op") == "delete" else whole)
+
+
+def test_added_columns_agree_with_their_rows_through_upkeep(rowprint):
+    track(rowprint, 1, "id,a,b\n1,x,p\n2,y,q\n3,z,\n", "--key=id", "--scd1=b", *ADDS)
+    for _ in "first", "repeated":
+        track(rowprint, 3, "id,a,b\n1,x,P\n2,Y,q\n", "--changes=c.csv")
+        changes = polars.read_csv(rowprint.folder / "c.csv", infer_schema=False).sort("id")
+        assert changes.columns == ["id", "a", "b", "sk", "whole", "_op"]
+        assert changes["sk"].to_list() == [row_hash(id=n) for n in (1, 2, 3)]
+        assert changes["whole"][::2].to_list() == [row_hash(id=1, a="x", b="P"), None]
+    assert printed(rowprint, "history", "t").startswith("id,a,b,sk,whole,_valid_from,")
+    assert_hashes_agree(rowprint)
+    track(rowprint, 2, "id,a,b\n1,w,p\n4,v,r\n", "--restate")
+    assert_hashes_agree(rowprint)
+    track(rowprint, 4, "id,a,b\n1,x,P\n2,Y,Q\n")
+    for upkeep in ["undo", "t", "--run=3"], ["compact", "t"], ["verify", "t"]:
+        rowprint(*upkeep)
+        assert_hashes_agree(rowprint)
+
+    def files_with_key():
+        files = (rowprint.folder / "t").rglob("*.parquet")
+        frames = [polars.read_parquet(file) for file in files if "_delta_log" not in str(file)]
+        return sum(row_hash(id=2) in frame["sk"] for frame in frames)
+
+    assert files_with_key() > 0
+    rowprint("forget", "t", "--where=id = '2'", "--yes")
+    assert files_with_key() == 0
+    assert_hashes_agree(rowprint)
+
+
+def test_changing_an_addition_opens_no_version_and_mixes_no_values(rowprint):
+    track(rowprint, 1, "id,a\n1,x\n", "--key=id")
+    track(rowprint, 1, "id,a\n1,x\n", "--add=h=KEY(id)")
+    track(rowprint, 2, "id,a\n1,x\n2,y\n")
+    track(rowprint, 3, "id,a\n1,x\n2,y\n3,z\n", "--add=h=KEY(a)")
+    assert [row["h"] for row in rowprint.rows("history", "t")] == [row_hash(a=a) for a in "xyz"]
+    stored = [(row["h"], row["h_v2"]) for row in stored_rows(rowprint)]
+    assert stored == [(None, None), (row_hash(id=2), None), (None, row_hash(a="z"))]
+    for command in "show", "history":
+        found = rowprint.rows(command, "t", "--where", f"h = '{row_hash(a='y')}'")
+        assert [row["id"] for row in found] == ["2"]
+    assert len(rowprint.rows("history", "t", "--where=_valid_from > '2026-01-02'")) == 1
+    view = rowprint("sql", "view", "t", "--dialect=duckdb")
+    assert b'"h"' in view.stderr and b'"h"' not in view.stdout
+    rowprint("diff", "t", "day.csv", "--key=id")
+    rowprint("config", "t", "--unset=add")
+    assert printed(rowprint, "show", "t") == "id,a\n1,x\n2,y\n3,z\n"
+    rowprint.write("day.csv", "id,a,h\n1,x,mine\n")
+    assert "--rename" in complaint(rowprint, "track", "day.csv", "--into=t")
+    track(rowprint, 4, "id,a,h\n1,x,mine\n", "--rename=h=own")
+
+
+def test_hashes_outlast_a_rename_and_a_new_column(rowprint, duck):
+    days = [
+        ("id,a\n1,x\n", "--key=id", *ADDS),
+        ("no,a,b\n1,x,\n2,y,q\n", "--rename=id=no"),
+    ]
+    expected = tracked(rowprint, days)
+    assert expected[1]["sk"].to_pylist() == [row_hash(id=1), row_hash(id=2)]
+    assert expected[1]["whole"].to_pylist() == [row_hash(id=1, a="x"), row_hash(id=2, a="y", b="q")]
+    duck.execute(printed(rowprint, "sql", "view", "t", "--dialect=duckdb"))
+    for view, table in zip(["t_history", "t_current"], expected, strict=True):
+        assert duck.sql(f"FROM {view} ORDER BY no").to_arrow_table() == table
+
+
+def test_a_table_knows_its_entity_and_its_pepper(rowprint):
+    rowprint.write("keys.toml", 'key = "number"\nusual-groups = "buyer"\n' + ENTITIES)
+    source = rowprint.write("day.csv", "number,buyer\n07,3\n")
+    first = "--config=keys.toml", "--pepper"
+    rowprint("track", source, "--into=t", "--as-of=2026-01-01", *first, env=PEPPERED)
+    assert rowprint.rows("show", "t", env=PEPPERED) == rowprint.rows(
+        "hash", source, *first, env=PEPPERED
+    )
+    (row,) = rowprint.rows("history", "t", "--add=v=CONCAT(order_key, _valid_from)", env=PEPPERED)
+    key, time = sha256('"number"="7";s3cret'), "2026-01-01 00:00:00.000000"
+    assert row["v"] == key + time
+    assert row["order_history_key"] == sha256(
+        f'"order_key"="{key}";"version_started_at"="{time}";s3cret'
+    )
+    assert "v" not in rowprint.rows("history", "t", env=PEPPERED)[0]
+    for env in UNPEPPERED, {**os.environ, "ROWPRINT_PEPPER": "other"}:
+        for command in ["track", source, "--into=t"], ["show", "t"]:
+            assert "ROWPRINT_PEPPER" in complaint(rowprint, *command, env=env)
+        assert printed(rowprint, "show", "t", "--no-added", env=env) == "number,buyer\n7,3\n"
+    files = [file for file in (rowprint.folder / "t").rglob("*") if file.is_file()]
+    assert not any(b"s3cret" in file.read_bytes() for file in files)
+
+    settings = printed(rowprint, "config", "t")
+    rowprint.write("again.toml", settings)
+    assert printed(rowprint, "config", "t", "--config=again.toml") == settings
+    rowprint("diff", "t", source, "--config=again.toml")
+    assert rowprint.rows("ticket", source, "--config=again.toml", "--no-constants")[0]["buyer"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "way_out"),
+    [
+        (["--exclude=a", "--add=h=KEY(a)"], "| rowprint track -"),
+        (["--add=A=KEY(id)"], "| rowprint track -"),
+        (["--add=_op=KEY(id)"], "give the addition another"),
+        (["--add=h=KEY(idd)"], 'did you mean "id"'),
+        (["--add=h=KEY(_valid_from)"], "history --add"),
+        (["--add=h=DBT_KEY(*)"], "list the columns"),
+    ],
+)
+def test_an_addition_that_a_table_cannot_keep_is_refused(rowprint, flags, way_out):
+    source = rowprint.write("day.csv", "id,a\n1,x\n")
+    assert way_out in complaint(rowprint, "track", source, "--into=t", "--key=id", *flags)
+    assert "no table" in complaint(rowprint, "show", "t")

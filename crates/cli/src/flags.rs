@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use rowprint::hashing::Additions;
 use rowprint::{Configure, Diff, Filter, Track, When};
 
 use crate::commands::{hashing, insight, upkeep};
@@ -74,12 +75,15 @@ pub enum Command {
     Show(Reading),
     /// Print every version of every row (SCD Type 2)
     #[command(after_help = "Example:\n  rowprint history history --where \"id = '7'\"")]
+    #[command(mut_arg("no_added", |flag| flag.conflicts_with_all(["add", "entity", "pepper"])))]
     History {
         #[command(flatten)]
         reading: Reading,
         /// The _valid_to of open versions, such as 9999-12-31 [default: NULL]
         #[arg(long, value_name = "TIME")]
         open_end: Option<When>,
+        #[command(flatten)]
+        additions: Additions,
     },
     #[command(flatten)]
     Insight(insight::Command),
@@ -109,6 +113,9 @@ pub struct Reading {
     /// Only the rows that match
     #[arg(long = "where", value_name = "FILTER")]
     pub filter: Option<Filter>,
+    /// Leave out the table's added hashes, and so need no pepper
+    #[arg(long)]
+    pub no_added: bool,
     #[command(flatten)]
     pub output: Output,
 }

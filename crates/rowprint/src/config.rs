@@ -55,6 +55,7 @@ pub(crate) fn store(table: &Table, settings: &Settings, runtime: &Runtime) -> Re
     if let Some(OnDuplicate::Max(name)) = &settings.leniency.on_duplicate {
         catalogue.known("--on-duplicate", name)?;
     }
+    state.ledger = state.adding(&catalogue, &settings.additions)?.ledger;
     let draft = Draft::new(table);
     if !catalogue.hashes_like(&state.catalogue) {
         let live = table.replay(&catalogue, table.last_run(), runtime)?;

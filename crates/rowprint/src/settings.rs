@@ -10,6 +10,8 @@ use rowprint_values::fold;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::hashing::{Additions, Grouping};
+
 /// The settings that have been given a value, by name.
 pub(crate) type Given = serde_json::Map<String, Value>;
 
@@ -22,6 +24,9 @@ pub struct Settings {
     pub meaning: Meaning,
     #[command(flatten)]
     #[serde(flatten)]
+    pub additions: Additions,
+    #[command(flatten)]
+    #[serde(flatten)]
     pub layout: Layout,
     #[command(flatten)]
     #[serde(flatten)]
@@ -29,6 +34,10 @@ pub struct Settings {
     #[command(flatten)]
     #[serde(flatten)]
     pub absence: Absence,
+    /// Only `ticket` has these as flags.
+    #[arg(skip)]
+    #[serde(flatten)]
+    pub grouping: Grouping,
 }
 
 impl Settings {
@@ -112,6 +121,7 @@ impl Settings {
         meaning.null = added(&old.null, &new.null);
         meaning.rename = added(&old.rename, &new.rename);
         meaning.only.clone_from(&new.only);
+        settings.additions = self.additions.clone().with_flags(&flags.additions);
         Ok(settings)
     }
 
@@ -134,7 +144,9 @@ fn added<T: Clone + PartialEq>(old: &[T], new: &[T]) -> Vec<T> {
 /// A list may be written as its flag takes it, and pairs as a table.
 fn as_list(name: &str, value: toml::Value) -> toml::Value {
     match value {
-        toml::Value::String(one) if ["type", "null", "rename"].contains(&name) => vec![one].into(),
+        toml::Value::String(one) if ["type", "null", "rename", "add"].contains(&name) => {
+            vec![one].into()
+        }
         toml::Value::String(many) => many.split(',').collect::<Vec<_>>().into(),
         toml::Value::Table(pairs) => {
             let pair = |(column, value): (String, toml::Value)| {

@@ -229,7 +229,11 @@ impl Sql {
                 sql::expr(expr, database.dialect, options, runtime)
             }
             Self::Selftest(database) => sql::selftest(database.dialect),
-            Self::View { table, database, options } => sql::view(table, database.dialect, options),
+            Self::View { table, database, options } => {
+                let views = sql::view(table, database.dialect, options)?;
+                output::notes(&views.notes);
+                Ok(views.sql)
+            }
             Self::Ticket { table, database, shape, grouping } => {
                 sql::ticket(table, database.dialect, grouping, shape, runtime)
             }

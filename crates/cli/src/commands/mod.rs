@@ -6,6 +6,7 @@ pub mod upkeep;
 
 use std::io::IsTerminal;
 
+use rowprint::hashing::Additions;
 use rowprint::{Diff, Query, Result, Runtime, Snapshot, Table, When};
 use serde_json::json;
 
@@ -38,11 +39,13 @@ pub fn run(flags: &Flags) -> Result<Status> {
         }
         Command::Log { table, output } => output.rows(Table::open(table)?.log()?, json, runtime)?,
         Command::Show(reading) => {
-            let rows = Table::open(&reading.table)?.show(&reading.query(None), runtime)?;
+            let rows = Table::open(&reading.table)?
+                .show(&reading.query(None, &Additions::default()), runtime)?;
             reading.output.rows(rows, json, runtime)?;
         }
-        Command::History { reading, open_end } => {
-            let rows = Table::open(&reading.table)?.history(&reading.query(*open_end), runtime)?;
+        Command::History { reading, open_end, additions } => {
+            let rows = Table::open(&reading.table)?
+                .history(&reading.query(*open_end, additions), runtime)?;
             reading.output.rows(rows, json, runtime)?;
         }
         Command::Insight(command) => return command.run(json, runtime),
@@ -61,8 +64,9 @@ pub fn run(flags: &Flags) -> Result<Status> {
 }
 
 impl Reading {
-    fn query(&self, open_end: Option<When>) -> Query {
-        Query { as_of: self.as_of, filter: self.filter.clone(), open_end }
+    fn query(&self, open_end: Option<When>, more: &Additions) -> Query {
+        let additions = (!self.no_added).then(|| more.clone());
+        Query { as_of: self.as_of, filter: self.filter.clone(), open_end, additions }
     }
 }
 

@@ -65,27 +65,40 @@ impl Additions {
     }
 
     pub(super) fn bind(&self, columns: &[Column], check: &mut Option<String>) -> Result<Evaluator> {
-        let program = self.program(columns).map_err(usage)?;
-        let pepper = program.uses_pepper().then(pepper).transpose()?;
-        if let Some(pepper) = &pepper {
-            let check = check.get_or_insert_with(|| pepper.check_value());
-            Pepper::verify(Some(pepper), check).map_err(usage)?;
-        }
-        program.evaluator(pepper.as_ref()).map_err(usage)
+        evaluator_of(&self.program(columns).map_err(usage)?, check)
+    }
+
+    pub(super) fn program(&self, columns: &[Column]) -> rowprint_lang::Result<Program> {
+        let is_history = columns.iter().any(|column| fold(&column.name) == "_valid_from");
+        Program::bind(&self.listed(is_history)?, columns, self.key_pepper())
     }
 
     /// The entity's keys come first, so that `--add` can read them.
-    pub(super) fn program(&self, columns: &[Column]) -> rowprint_lang::Result<Program> {
+    pub(crate) fn listed(&self, is_history: bool) -> rowprint_lang::Result<Vec<Addition>> {
         let mut all = Vec::new();
         if let Some(entity) = &self.entity {
             all = self.entities.keys(entity)?;
-            if columns.iter().any(|column| fold(&column.name) == "_valid_from") {
+            if is_history {
                 all.push(self.entities.history_key(entity)?);
             }
         }
         all.extend_from_slice(&self.add);
-        Program::bind(&all, columns, if self.pepper { KeyPepper::With } else { KeyPepper::Without })
+        Ok(all)
     }
+
+    pub(crate) fn key_pepper(&self) -> KeyPepper {
+        if self.pepper { KeyPepper::With } else { KeyPepper::Without }
+    }
+}
+
+/// Takes the pepper from the environment if it is needed, and holds it against `check` or sets that.
+pub(crate) fn evaluator_of(program: &Program, check: &mut Option<String>) -> Result<Evaluator> {
+    let pepper = program.uses_pepper().then(pepper).transpose()?;
+    if let Some(pepper) = &pepper {
+        let check = check.get_or_insert_with(|| pepper.check_value());
+        Pepper::verify(Some(pepper), check).map_err(usage)?;
+    }
+    program.evaluator(pepper.as_ref()).map_err(usage)
 }
 
 /// The pepper of the environment.

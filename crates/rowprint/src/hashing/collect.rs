@@ -14,7 +14,6 @@ use rowprint_lang::{Algorithm, Fingerprints};
 use rowprint_values::{canonical, fold};
 
 use super::ReadOptions;
-use super::file::SettingsFile;
 use super::reading::{Outlet, Use, columns, located, scan, stream, usage};
 use super::ticket::{FINGERPRINT, ROWS, TABLE, gather};
 use crate::settings::Settings;
@@ -48,8 +47,7 @@ pub fn collect(
     options: &CollectOptions,
     runtime: &Runtime,
 ) -> Result<Collected> {
-    let file = SettingsFile::read(options.read.config.as_deref())?;
-    let settings = options.read.for_all_rows(&file.settings)?;
+    let settings = options.read.for_all_rows()?;
     let (ticket, runtime) = (Ticket::read(ticket, runtime)?, runtime.clone());
     if let Some(table) = tracked(&from)? {
         return from_table(ticket, &table, settings, options.as_of, runtime);

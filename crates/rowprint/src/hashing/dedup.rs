@@ -15,7 +15,6 @@ use rowprint_core::{Error, Result, Rows, Runtime};
 
 use super::ReadOptions;
 use super::cells::hashes;
-use super::file::SettingsFile;
 use super::reading::{Outlet, Use, scan, stream, write_quarantine};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
@@ -25,11 +24,10 @@ use crate::snapshot::Snapshot;
 /// With no key, the first of equal rows stays, and the source is read as rows are asked for.
 /// With one, rows that share it and differ are settled as `track` settles them.
 pub fn dedup(snapshot: Snapshot, options: &ReadOptions, runtime: &Runtime) -> Result<Rows> {
-    let file = SettingsFile::read(options.config.as_deref())?;
-    let (mut settings, runtime) = (options.over(&file.settings)?, runtime.clone());
+    let (mut settings, runtime) = (options.settings()?, runtime.clone());
     let mut others = options.clone();
     others.leniency.on_duplicate.take_if(|_| !settings.meaning.key.is_empty());
-    others.for_all_rows(&file.settings)?;
+    others.check_nothing_is_compared()?;
     settings.meaning.deleted_when = None;
     let ((), rows) = stream(move |outlet| match settings.meaning.key[..] {
         [] => scan(snapshot, &settings, Use::Once, &runtime, |scan| by_row(scan, outlet)),

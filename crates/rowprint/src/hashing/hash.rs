@@ -4,7 +4,6 @@ use clap::Args;
 use rowprint_core::scan::{Piece, Scan};
 use rowprint_core::{Error, Result, Rows, Runtime};
 
-use super::file::SettingsFile;
 use super::reading::{Use, columns, located, scan, stream};
 use super::{Additions, ReadOptions};
 use crate::snapshot::Snapshot;
@@ -23,9 +22,9 @@ pub struct HashOptions {
 ///
 /// The source is read as the rows are asked for, so a refusal may be the last of them.
 pub fn hash(snapshot: Snapshot, options: &HashOptions, runtime: &Runtime) -> Result<Rows> {
-    let file = SettingsFile::read(options.read.config.as_deref())?;
-    let settings = options.read.for_all_rows(&file.settings)?;
-    let (additions, runtime) = (file.additions.with_flags(&options.additions), runtime.clone());
+    let settings = options.read.for_all_rows()?;
+    let (additions, runtime) =
+        (settings.additions.clone().with_flags(&options.additions), runtime.clone());
     if additions.is_empty() {
         return Err(Error::Usage(
             "there is nothing to add; give --entity, or --add as in --add 'sk=KEY(id)'".into(),

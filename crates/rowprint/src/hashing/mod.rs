@@ -1,10 +1,9 @@
 //! The commands that work on a source alone: portable hashes, their SQL, tickets and dedup.
 
-mod additions;
+pub(crate) mod additions;
 pub(crate) mod cells;
 mod collect;
 mod dedup;
-pub(crate) mod file;
 mod hash;
 pub(crate) mod reading;
 pub mod sql;

@@ -34,14 +34,19 @@ pub struct ReadOptions {
 
 impl ReadOptions {
     /// The flags over the settings of the file.
-    pub(crate) fn over(&self, file: &Settings) -> Result<Settings> {
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        let file = Settings::default().with_file(self.config.as_deref())?;
         let Self { meaning, layout, leniency, .. } = self.clone();
         file.with_flags(&Settings { meaning, layout, leniency, ..Settings::default() })
     }
 
-    /// As [`Self::over`], for a command that takes every row as it comes. A file may hold settings
-    /// for other commands too, but a flag that would do nothing is a mistake.
-    pub(super) fn for_all_rows(&self, file: &Settings) -> Result<Settings> {
+    /// As [`Self::settings`], for a command that takes every row as it comes.
+    pub(super) fn for_all_rows(&self) -> Result<Settings> {
+        self.check_nothing_is_compared().and_then(|()| self.settings())
+    }
+
+    /// A file may hold settings for other commands too, but a flag that would do nothing is a mistake.
+    pub(super) fn check_nothing_is_compared(&self) -> Result<()> {
         let unused = [
             ("--scd1", !self.meaning.scd1.is_empty()),
             ("--scd2", !self.meaning.scd2.is_empty()),
@@ -52,7 +57,7 @@ impl ReadOptions {
             Some((flag, _)) => {
                 Err(Error::Usage(format!("{flag} has no effect here; leave it out")))
             }
-            None => self.over(file),
+            None => Ok(()),
         }
     }
 }
@@ -110,7 +115,7 @@ pub(super) fn columns(scan: &Scan, wanted: impl Fn(Role) -> bool) -> Vec<Column>
 }
 
 /// An error of the hash language, where it is about the request.
-pub(super) fn usage(error: rowprint_lang::Error) -> Error {
+pub(crate) fn usage(error: rowprint_lang::Error) -> Error {
     Error::Usage(error.to_string())
 }
 

@@ -12,7 +12,6 @@ use rowprint_values::fold;
 use serde::{Deserialize, Serialize};
 
 use super::ReadOptions;
-use super::file::SettingsFile;
 use super::reading::{Use, columns, located, scan};
 use crate::snapshot::Snapshot;
 
@@ -92,9 +91,8 @@ pub fn ticket(
     options: &TicketOptions,
     runtime: &Runtime,
 ) -> Result<RecordBatch> {
-    let file = SettingsFile::read(options.read.config.as_deref())?;
-    let settings = options.read.for_all_rows(&file.settings)?;
-    let grouping = file.grouping.with_flags(&options.grouping);
+    let settings = options.read.for_all_rows()?;
+    let grouping = settings.grouping.clone().with_flags(&options.grouping);
     let table = options.name.clone().map_or_else(|| name_of(&snapshot), Ok)?;
     let (names, fingerprints) = scan(snapshot, &settings, Use::Once, runtime, |scan| {
         let (names, empty) = grouping.start(&columns(scan, Role::is_compared))?;

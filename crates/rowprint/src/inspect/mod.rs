@@ -20,7 +20,6 @@ use survey::Survey;
 use verify::Verifier;
 
 use crate::hashing::ReadOptions;
-use crate::hashing::file::SettingsFile;
 use crate::hashing::reading::{Use, scan};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
@@ -68,7 +67,7 @@ pub struct Finding {
 
 /// Looks at every row of a snapshot.
 pub fn inspect(snapshot: Snapshot, options: &ReadOptions, runtime: &Runtime) -> Result<Inspection> {
-    let settings = options.over(&SettingsFile::read(options.config.as_deref())?.settings)?;
+    let settings = options.settings()?;
     let job = |scan: &Scan| look_at(scan, settings.clone());
     scan(snapshot, &settings, Use::Explore, runtime, job).map_err(|error| match error {
         Error::Refused(refusal)

@@ -17,6 +17,7 @@ use rowprint_core::{Context, Result};
 use rowprint_delta::{DataFile, NewFile};
 use rowprint_formats::write::parquet::{GROUP_BYTES, GROUP_ROWS, ParquetFile, RowGroup};
 
+use super::Added;
 use super::draft::{Draft, bookkeeping};
 use super::state::{State, Written};
 use super::stored::Group;
@@ -91,10 +92,10 @@ impl<'a> Appender<'a> {
     }
 
     /// Adds the changed rows that `comparison` holds.
-    pub fn push_changes(&self, comparison: &Comparison, stamp: Stamp) -> Result<()> {
+    pub fn push_changes(&self, comparison: &Comparison, added: &Added, stamp: Stamp) -> Result<()> {
         (0..comparison.pieces()).par_bridge().try_for_each(|piece| {
-            let changes = comparison.changes(piece, &|_, _| true)?;
-            changes.map_or(Ok(()), |changes| self.push(changes.rows, changes.ops, stamp).map(drop))
+            let Some(changes) = comparison.changes(piece, &|_, _| true)? else { return Ok(()) };
+            self.push(added.stored_with(changes.rows, &changes.ops)?, changes.ops, stamp).map(drop)
         })
     }
 

@@ -15,6 +15,7 @@ use rowprint_core::{Context, Error, Result};
 use rowprint_delta::{Commit, Committed, DataFile, NewFile, Store};
 use rowprint_values::Type;
 
+use super::added::text_field;
 use super::state::{FORMAT, Note, State};
 use super::summed::Summed;
 use super::sweep::{INDEX, STATE, name_for};
@@ -188,11 +189,12 @@ pub(super) fn bookkeeping() -> [Field; 3] {
         .map(|(name, kind)| Field::new(name, kind.arrow(), true))
 }
 
-/// The user's physical columns, in the user's order.
+/// The user's physical columns, in the user's order, and those of additions.
 pub(super) fn user_fields(state: &State) -> Vec<Field> {
     let columns =
         state.columns_in(&state.runs).into_iter().map(|id| &state.catalogue.columns()[id]);
-    columns.flat_map(|column| &column.stored).map(|physical| physical.field()).collect()
+    let own = columns.flat_map(|column| &column.stored).map(|physical| physical.field());
+    own.chain(state.ledger.stored.iter().map(|name| text_field(name))).collect()
 }
 
 pub(super) fn may_have_committed(error: &Error) -> bool {

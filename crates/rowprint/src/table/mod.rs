@@ -1,5 +1,6 @@
 //! A tracked table: an append-only Delta table of changes, with its state and index beside it.
 
+mod added;
 mod append;
 mod copy;
 mod draft;
@@ -27,6 +28,7 @@ use rowprint_core::index::Index;
 use rowprint_core::{Error, Result};
 use rowprint_delta::{DataFile, Log, Store};
 
+pub(crate) use added::{Added, Definition};
 pub(crate) use append::{Appender, FILE_BYTES, Stamp};
 pub(crate) use draft::{Change, Draft};
 pub(crate) use forgotten::redacted;

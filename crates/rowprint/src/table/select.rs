@@ -14,9 +14,9 @@ use rowprint_core::parallel::in_order;
 use rowprint_core::{Cause, Error, Result, Rows, Runtime};
 use rowprint_values::{Filter, Predicate, Type, fold};
 
-use super::Table;
 use super::stored::{Event, Group, stored_names};
 use super::timeline::{KeyHash, Timeline, key_hash, key_hashes};
+use super::{Added, Table};
 
 /// The columns that follow the user's in a history.
 pub(super) const INTERVAL: [(&str, Type); 3] = [
@@ -32,6 +32,8 @@ pub(crate) struct Select<'a> {
     /// The last run that counts.
     pub until: u64,
     pub columns: Vec<ColumnId>,
+    /// Hash columns to follow those.
+    pub added: Option<Added>,
     /// Every version, with its interval, rather than the live rows.
     pub is_history: bool,
     /// What `_valid_to` is while a version is open.
@@ -49,6 +51,7 @@ impl<'a> Select<'a> {
             catalogue,
             until,
             columns,
+            added: None,
             is_history: false,
             open_end: None,
             filter: None,
@@ -88,6 +91,7 @@ struct Plan {
     times: HashMap<u32, i64>,
     /// With whether each is read as text, because old values do not fit its type.
     columns: Vec<(ColumnId, bool)>,
+    added: Option<Added>,
     schema: SchemaRef,
     is_history: bool,
     open_end: Option<i64>,
@@ -109,7 +113,10 @@ impl Plan {
             .iter()
             .filter(|_| select.is_history)
             .map(|(name, kind)| (name.to_string(), *kind));
-        let typed: Vec<(String, Type)> = columns.iter().map(typed).chain(interval).collect();
+        let added = select.added.iter().flat_map(Added::names);
+        let added = added.map(|name| (name.clone(), Type::String));
+        let typed: Vec<(String, Type)> =
+            columns.iter().map(typed).chain(added).chain(interval).collect();
         let bind = |(filter, as_of): (&Filter, Time)| {
             let predicate = filter
                 .bind(&typed, as_of)
@@ -126,6 +133,7 @@ impl Plan {
             times,
             filter: select.filter.map(bind).transpose()?,
             columns,
+            added: select.added.clone(),
             schema: Arc::new(Schema::new(fields)),
             is_history: select.is_history,
             open_end: select.open_end.map(|end| end.timestamp_micros()),
@@ -138,10 +146,16 @@ impl Plan {
 
     /// The user's columns that the filter reads.
     fn filtered(&self) -> impl Iterator<Item = ColumnId> {
-        self.filter
-            .iter()
-            .flat_map(|(_, places)| places)
-            .filter_map(|&place| Some(self.columns.get(place)?.0))
+        let places = self.filter.iter().flat_map(|(_, places)| places);
+        let own = places.filter_map(|&place| Some(self.columns.get(place)?.0));
+        own.chain(self.filtered_additions().into_iter().flat_map(Added::inputs))
+    }
+
+    /// The additions, if the filter reads one.
+    fn filtered_additions(&self) -> Option<&Added> {
+        let (added, (_, places)) = self.added.as_ref().zip(self.filter.as_ref())?;
+        let theirs = self.columns.len()..self.columns.len() + added.names().count();
+        places.iter().any(|place| theirs.contains(place)).then_some(added)
     }
 
     fn may_match(&self, group: &Group) -> bool {
@@ -154,10 +168,12 @@ impl Plan {
 
     fn matches(&self, rows: &RecordBatch, interval: &[ArrayRef]) -> Result<Option<BooleanArray>> {
         let Some((predicate, places)) = &self.filter else { return Ok(None) };
+        let added = self.filtered_additions().map(|added| added.values(rows, interval));
+        let ours = [&added.transpose()?.unwrap_or_default(), interval].concat();
         let column = |&place: &usize| match self.columns.get(place) {
             Some(&(id, true)) => Ok((place, self.catalogue.columns()[id].text(rows)?)),
             Some(&(id, false)) => Ok((place, self.catalogue.columns()[id].values(rows)?)),
-            None => Ok((place, interval[place - self.columns.len()].clone())),
+            None => Ok((place, ours[ours.len() + place - self.schema.fields().len()].clone())),
         };
         let columns = places.iter().map(column).collect::<Result<HashMap<_, _>>>()?;
         Ok(Some(predicate.matches(&|place| columns[&place].clone(), rows.num_rows())))
@@ -223,15 +239,17 @@ impl Plan {
         }
         let interval =
             interval.iter().map(|column| filter(column, &picked)).collect::<Result<Vec<_>, _>>()?;
-        let stored = stored_names(
-            &self.catalogue,
-            &self.columns.iter().map(|&(id, _)| id).collect::<Vec<_>>(),
-        );
+        let inputs = self.added.iter().flat_map(Added::inputs);
+        let read: Vec<_> = self.columns.iter().map(|&(id, _)| id).chain(inputs).collect();
+        let stored = stored_names(&self.catalogue, &read);
         let mut done = 0;
         for batch in group.read(|name| stored.contains(name), Some(&picked))? {
             let (batch, start) = (batch?, done);
             done += batch.num_rows();
-            let ours = interval.iter().map(|column| Ok(column.slice(start, batch.num_rows())));
+            let interval: Vec<_> =
+                interval.iter().map(|column| column.slice(start, batch.num_rows())).collect();
+            let added = self.added.as_ref().map(|added| added.values(&batch, &interval));
+            let ours = added.transpose()?.into_iter().flatten().chain(interval).map(Ok);
             let columns = self
                 .columns
                 .iter()

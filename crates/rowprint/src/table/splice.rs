@@ -83,7 +83,7 @@ impl<'a> Splice<'a> {
         let Some(((_, rows), run)) = self.writing.as_ref().zip(self.state.runs.last()) else {
             return Ok(());
         };
-        rows.push_changes(changes, (run.number, run.as_of))
+        rows.push_changes(changes, &self.state.added()?, (run.number, run.as_of))
     }
 
     /// Records one of the table's runs under a new number, with the rows that it has.

@@ -13,6 +13,7 @@ use rowprint_core::{Error, Result};
 use rowprint_delta::{DataFile, Log, Store};
 use serde::{Deserialize, Serialize};
 
+use super::added::Ledger;
 use super::forgotten::Forgotten;
 use super::rewrites::Rewrite;
 use super::storage;
@@ -44,6 +45,8 @@ pub(crate) struct State {
     pub catalogue: Catalogue,
     /// Stored settings other than the catalogue's.
     settings: Given,
+    #[serde(default, rename = "added")]
+    pub ledger: Ledger,
     pub runs: Vec<Run>,
     /// The number that the next run gets. None is used twice.
     pub next_run: u64,
@@ -124,6 +127,7 @@ impl State {
             retired: BTreeMap::new(),
             catalogue: Catalogue::new(rand::random()),
             settings: Given::new(),
+            ledger: Ledger::default(),
             runs: Vec::new(),
             setups: Vec::new(),
             files: Vec::new(),

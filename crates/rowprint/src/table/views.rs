@@ -7,10 +7,12 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use rowprint_core::catalogue::{Catalogue, ColumnId, OP};
 use rowprint_core::compare::Op;
 use rowprint_core::{Result, Rows, Runtime};
-use rowprint_values::{Filter, Type};
+use rowprint_values::Filter;
 
+use super::added::text_field;
 use super::select::{INTERVAL, Select};
-use super::{Run, Table};
+use super::{Added, Run, Table};
+use crate::hashing::Additions;
 use crate::time::{When, now};
 
 /// Names that rowprint adds to the user's columns in its output.
@@ -25,6 +27,9 @@ pub struct Query {
     pub filter: Option<Filter>,
     /// In a history, the `_valid_to` of open versions, in place of NULL.
     pub open_end: Option<When>,
+    /// With any, even empty ones, the table's added hashes and then these follow the user's
+    /// columns. Without, the rows are as a source had them, and need no pepper.
+    pub additions: Option<Additions>,
 }
 
 impl Table {
@@ -34,21 +39,28 @@ impl Table {
         // Before the first run there are no rows, but a reader still wants columns.
         let columns =
             self.state.live_columns(until.max(self.runs().first().map_or(0, |run| run.number)));
-        self.select(query, until, columns).run(self, runtime)
+        self.select(query, until, columns, false)?.run(self, runtime)
     }
 
     /// Every version of every row, followed by `_valid_from`, `_valid_to` and `_end_reason`.
     pub fn history(&self, query: &Query, runtime: &Runtime) -> Result<Rows> {
-        let select =
-            self.select(query, self.run_at(query.as_of), self.state.columns_in(self.runs()));
-        Select { is_history: true, open_end: query.open_end.map(When::start), ..select }
-            .run(self, runtime)
+        let columns = self.state.columns_in(self.runs());
+        self.select(query, self.run_at(query.as_of), columns, true)?.run(self, runtime)
     }
 
-    fn select<'a>(&'a self, query: &'a Query, until: u64, columns: Vec<ColumnId>) -> Select<'a> {
+    fn select<'a>(
+        &'a self,
+        query: &'a Query,
+        until: u64,
+        columns: Vec<ColumnId>,
+        is_history: bool,
+    ) -> Result<Select<'a>> {
         let filter =
             query.filter.as_ref().map(|filter| (filter, query.as_of.map_or_else(now, When::end)));
-        Select { filter, ..Select::live(&self.state.catalogue, until, columns) }
+        let added = query.additions.as_ref().map(|more| self.state.added_with(more, is_history));
+        let (added, open_end) = (added.transpose()?, query.open_end.map(When::start));
+        let live = Select::live(&self.state.catalogue, until, columns);
+        Ok(Select { filter, added, is_history, open_end, ..live })
     }
 
     /// The number of the last run at or before `time`, or 0.
@@ -57,9 +69,9 @@ impl Table {
     }
 
     /// The rows that `run` stored, as `track --changes` wrote them.
-    pub(crate) fn changes_of(&self, run: &Run) -> Result<Rows> {
+    pub(crate) fn changes_of(&self, run: &Run, added: Added) -> Result<Rows> {
         let (state, number) = (self.state.clone(), run.number);
-        let (schema, shape) = with_op(&state.catalogue, state.columns_of(run));
+        let (schema, shape) = with_op(&state.catalogue, state.columns_of(run), added);
         let read = move |group: Result<super::stored::Group>| {
             let group = group?;
             let events = group.outline(&state.catalogue, &[])?.events;
@@ -87,18 +99,19 @@ impl Table {
 pub(crate) fn with_op(
     catalogue: &Catalogue,
     columns: &[ColumnId],
+    added: Added,
 ) -> (SchemaRef, impl Fn(&RecordBatch, &[Op]) -> Result<RecordBatch> + Send + Sync + use<>) {
     let columns: Vec<_> = columns.iter().map(|&id| catalogue.columns()[id].clone()).collect();
     let fields = columns.iter().map(|column| Field::new(&column.name, column.kind().arrow(), true));
-    let schema = Arc::new(Schema::new(
-        fields.chain([Field::new(OP, Type::String.arrow(), true)]).collect::<Vec<_>>(),
-    ));
+    let ours = added.names().map(String::as_str).chain([OP]).map(text_field);
+    let schema = Arc::new(Schema::new(fields.chain(ours).collect::<Vec<_>>()));
     let shape = {
         let schema = schema.clone();
         move |rows: &RecordBatch, ops: &[Op]| {
             let values = columns
                 .iter()
                 .map(|column| column.values(rows))
+                .chain(added.of_changes(rows, ops)?.into_iter().map(Ok))
                 .chain([Ok(Op::column(ops.iter().copied()))]);
             Ok(RecordBatch::try_new(schema.clone(), values.collect::<Result<Vec<ArrayRef>>>()?)?)
         }

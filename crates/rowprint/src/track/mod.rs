@@ -24,7 +24,7 @@ pub use summary::{Outcome, Summary};
 use crate::quarantine::stage_quarantine;
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
-use crate::table::{Appender, Draft, Table, with_op};
+use crate::table::{Added, Appender, Draft, Table, with_op};
 use crate::time::When;
 
 /// How [`track`] takes a snapshot.
@@ -66,6 +66,7 @@ pub fn track(
     let table = Table::open_or_new(into)?;
     let lasting = table.settings()?.with_file(options.config.as_deref())?;
     let settings = lasting.with_flags(&options.settings)?;
+    let lasting = Settings { additions: settings.additions.clone(), ..lasting };
     snapshot.check_outputs(options.changes.iter().chain(&settings.leniency.quarantine))?;
     let extent = Extent::of(&settings.absence, &table)?;
     let moment = Moment::of(options.as_of, &extent, &table)?;
@@ -150,18 +151,20 @@ impl Job<'_> {
         };
         let stores = !options.dry_run && moment.is_new();
         let keep = match (index.rows(), &options.changes) {
-            (0, None) if stores => Keep::Early(&insert),
-            (0, None) => Keep::Nothing,
+            (0, None) if !stores => Keep::Nothing,
+            // Additions can be bound only once all columns are known.
+            (0, None) if self.settings.additions.is_empty() => Keep::Early(&insert),
             _ => Keep::Rows,
         };
         let comparison = Arc::new(self.compare(index, catalogue, keep)?);
         self.guard(&comparison, index)?;
+        let added = self.added(&comparison)?;
 
         let mut summary = self.summarize(&comparison);
         summary.notes.extend(advice::on_updates(table, &comparison, runtime)?);
-        let files = self.stage_files(&comparison)?;
+        let files = self.stage_files(&comparison, &added)?;
         if stores {
-            self.store(&comparison, index, &draft, appender).and_then(|(state, add)| {
+            self.store(&comparison, added, index, &draft, appender).and_then(|(state, add)| {
                 runtime.progress.check()?;
                 draft.commit("track", state, add)
             })?;
@@ -170,6 +173,10 @@ impl Job<'_> {
         }
         files.into_iter().try_for_each(Staged::publish)?;
         Ok(summary)
+    }
+
+    fn added(&self, comparison: &Comparison) -> Result<Added> {
+        self.table.state().adding(&comparison.catalogue, &self.settings.additions)
     }
 
     /// Repeating a run is how people add a flag that they forgot.
@@ -206,7 +213,7 @@ impl Job<'_> {
     }
 
     /// The files that were asked for. They are complete before the commit and appear after it.
-    fn stage_files(&self, comparison: &Arc<Comparison>) -> Result<Vec<Staged>> {
+    fn stage_files(&self, comparison: &Arc<Comparison>, added: &Added) -> Result<Vec<Staged>> {
         let mut files = Vec::from_iter(stage_quarantine(
             &self.settings.leniency,
             &comparison.quarantined,
@@ -215,16 +222,16 @@ impl Job<'_> {
         if let Some(path) = &self.options.changes {
             // A job that is run again must hand on what it found the first time.
             let rows = self.moment.repeats.map_or_else(
-                || Ok(self.changed_rows(comparison)),
-                |run| self.table.changes_of(run),
+                || Ok(self.changed_rows(comparison, added.clone())),
+                |run| self.table.changes_of(run, added.clone()),
             )?;
             files.push(stage(rows, path, self.runtime.threads)?);
         }
         Ok(files)
     }
 
-    fn changed_rows(&self, comparison: &Arc<Comparison>) -> Rows {
-        let (schema, shape) = with_op(&comparison.catalogue, &self.columns(comparison));
+    fn changed_rows(&self, comparison: &Arc<Comparison>, added: Added) -> Rows {
+        let (schema, shape) = with_op(&comparison.catalogue, &self.columns(comparison), added);
         let comparison = Arc::clone(comparison);
         let pieces = (0..comparison.pieces())
             .filter_map(move |piece| comparison.changes(piece, &|_, _| true).transpose());

@@ -6,7 +6,7 @@ use rowprint_core::index::Index;
 use rowprint_delta::DataFile;
 
 use super::Job;
-use crate::table::{Appender, Draft, Run, Setup, Stamp, State};
+use crate::table::{Added, Appender, Draft, Run, Setup, Stamp, State};
 use crate::time::now;
 
 impl Job<'_> {
@@ -18,6 +18,7 @@ impl Job<'_> {
     pub(super) fn store(
         &self,
         comparison: &Comparison,
+        added: Added,
         index: &Index,
         draft: &Draft,
         appender: Appender,
@@ -25,17 +26,17 @@ impl Job<'_> {
         let mut state = self.table.state().clone();
         let append = || {
             appender.retract(&comparison.retractions())?;
-            appender.push_changes(comparison, self.stamp())?;
+            appender.push_changes(comparison, &added, self.stamp())?;
             appender.finish(&mut state)
         };
         let (add, next_index) = rayon::join(append, || draft.write_index(comparison, index));
         let add = add?;
         next_index?.store_in(&mut state);
-        self.record(comparison, &mut state);
+        self.record(comparison, added, &mut state);
         Ok((state, add))
     }
 
-    pub(super) fn record(&self, comparison: &Comparison, state: &mut State) {
+    pub(super) fn record(&self, comparison: &Comparison, added: Added, state: &mut State) {
         let parts = self.source.parts();
         let more =
             if parts.len() > 1 { format!(" and {} more", parts.len() - 1) } else { String::new() };
@@ -54,6 +55,7 @@ impl Job<'_> {
         };
         state.record(run);
         state.catalogue = comparison.catalogue.clone();
+        state.ledger = added.ledger;
         state.remember(&self.lasting);
         // Records that stayed live without being seen may still have the earlier spellings.
         state.spellings.extend(comparison.spellings.iter().cloned());

@@ -15,7 +15,7 @@ use rowprint_formats::write::Staged;
 use rowprint_values::canonical;
 
 use super::{Job, Moment, Summary};
-use crate::table::{Draft, Run, Splice, index_after};
+use crate::table::{Added, Draft, Run, Splice, index_after};
 use crate::time::show;
 
 impl Job<'_> {
@@ -29,12 +29,14 @@ impl Job<'_> {
 
         let before = rewound.replay(catalogue, cut, runtime)?.temporary_index()?;
         let comparison = Arc::new(in_order.compare(&before, catalogue, Keep::Rows)?);
+        let added = self.added(&comparison)?;
         let after = index_after(&comparison, &before)?;
         if let Some(run) = repeats
             && let Some(same) = self.as_recorded(run, &comparison.catalogue, &after)?
-            && self.has_ignored_values_of(run, &comparison)?
+            && self.has_ignored_values_of(run, &comparison, &added)?
         {
-            let (files, mut summary) = (self.stage_files(&comparison)?, self.summarize(&same));
+            let (files, mut summary) =
+                (self.stage_files(&comparison, &added)?, self.summarize(&same));
             if !options.dry_run {
                 summary.notes.extend(self.store_settings(catalogue)?);
             }
@@ -46,7 +48,7 @@ impl Job<'_> {
 
         let draft = Some(Draft::new(table)).filter(|_| !options.dry_run);
         let mut splice = Splice::new(table, cut, draft.as_ref(), runtime);
-        in_order.record(&comparison, &mut splice.state);
+        in_order.record(&comparison, added.clone(), &mut splice.state);
         splice.append(&comparison)?;
         splice.follow(later, after, options.carry_ignored)?;
         if let Some(draft) = draft.as_ref().filter(|_| later.is_empty()) {
@@ -60,14 +62,19 @@ impl Job<'_> {
         summary.message +=
             &repeats.map(|run| format!(" Replaces run {}.", run.number)).unwrap_or_default();
         summary.message += &splice.renumbering();
-        let files = in_order.stage_files(&comparison)?;
+        let files = in_order.stage_files(&comparison, &added)?;
         splice.commit("restate", why, None)?;
         files.into_iter().try_for_each(Staged::publish)?;
         Ok(summary)
     }
 
     /// Whether the rows that `run` stored have the ignored values of the changes that replace it.
-    fn has_ignored_values_of(&self, run: &Run, comparison: &Arc<Comparison>) -> Result<bool> {
+    fn has_ignored_values_of(
+        &self,
+        run: &Run,
+        comparison: &Arc<Comparison>,
+        added: &Added,
+    ) -> Result<bool> {
         let catalogue = &comparison.catalogue;
         if catalogue.with_role(Role::Ignored).next().is_none() {
             return Ok(true);
@@ -92,7 +99,8 @@ impl Job<'_> {
             };
             rows.map(|batch| batch.map(batch_digest)).sum::<Result<Wrapping<u128>>>()
         };
-        Ok(digest(self.changed_rows(comparison))? == digest(self.table.changes_of(run)?)?)
+        Ok(digest(self.changed_rows(comparison, added.clone()))?
+            == digest(self.table.changes_of(run, added.clone())?)?)
     }
 
     /// The comparison that shows that `run` left the live rows of `index`, if it did.

@@ -12,10 +12,9 @@ use rowprint_core::{Error, Result, Runtime};
 use rowprint_lang::{Addition, Column, Dialect, Expr, PepperSql};
 use rowprint_values::fold;
 
-pub use view::{Views, view};
+pub use view::{ViewSql, Views, view};
 
 use super::additions::pepper;
-use super::file::SettingsFile;
 use super::reading::{Use, columns, scan, usage};
 use super::{Additions, Grouping, ReadOptions};
 use crate::settings::Settings;
@@ -35,14 +34,13 @@ pub struct Shape {
 impl Shape {
     fn columns(
         &self,
-        file: &Settings,
+        settings: &Settings,
         wanted: fn(Role) -> bool,
         runtime: &Runtime,
     ) -> Result<Vec<Column>> {
-        let settings = self.read.for_all_rows(file)?;
         if let Some(like) = &self.like {
             let like = Snapshot::from(like.as_str());
-            return scan(like, &settings, Use::Once, runtime, |scan| Ok(columns(scan, wanted)));
+            return scan(like, settings, Use::Once, runtime, |scan| Ok(columns(scan, wanted)));
         }
         let meaning = &settings.meaning;
         let is_in = |names: &[String], name: &str| names.iter().any(|n| fold(n) == fold(name));
@@ -83,9 +81,9 @@ pub fn expr(
     options: &ExprOptions,
     runtime: &Runtime,
 ) -> Result<String> {
-    let file = SettingsFile::read(options.shape.read.config.as_deref())?;
-    let columns = options.shape.columns(&file.settings, |_| true, runtime)?;
-    let mut additions = file.additions.with_flags(&options.additions);
+    let settings = options.shape.read.for_all_rows()?;
+    let columns = options.shape.columns(&settings, |_| true, runtime)?;
+    let mut additions = settings.additions.with_flags(&options.additions);
     // No column or addition can have the empty name.
     additions.add.push(Addition { name: String::new(), expr: expr.clone() });
     let program = additions.program(&columns).map_err(|error| match error {
@@ -115,12 +113,12 @@ pub fn ticket(
     shape: &Shape,
     runtime: &Runtime,
 ) -> Result<String> {
-    let file = SettingsFile::read(shape.read.config.as_deref())?;
-    let columns = shape.columns(&file.settings, Role::is_compared, runtime)?;
+    let settings = shape.read.for_all_rows()?;
+    let columns = shape.columns(&settings, Role::is_compared, runtime)?;
     if columns.is_empty() {
         return Err(Error::Usage(format!("there is nothing to hash: {HOW_TO_DECLARE}")));
     }
-    let (_, fingerprints) = file.grouping.with_flags(grouping).start(&columns)?;
+    let (_, fingerprints) = settings.grouping.with_flags(grouping).start(&columns)?;
     fingerprints.sql(dialect, &qualified(dialect, table)?).map_err(usage)
 }
 

@@ -7,12 +7,13 @@ use clap::Args;
 use rowprint_core::catalogue::{AS_OF, Catalogue, ColumnId, OP, RUN};
 use rowprint_core::{Context, Error, Result};
 use rowprint_lang::{Column, Dialect};
+use rowprint_values::fold;
 
 use super::qualified;
 use super::stored::{check, operand};
 use crate::hashing::reading::usage;
 use crate::hashing::ticket::table_name;
-use crate::table::{RESERVED, Table};
+use crate::table::{Definition, RESERVED, Table};
 
 /// What [`view`] reads and makes.
 #[derive(Debug, Default, Clone, Args)]
@@ -28,13 +29,39 @@ pub struct Views {
     pub without: Vec<String>,
 }
 
+/// The result of [`view`].
+#[derive(Debug, Clone)]
+pub struct ViewSql {
+    /// The statements.
+    pub sql: String,
+    /// Which added columns the views lack, and why.
+    pub notes: Vec<String>,
+}
+
 /// The statements that make two views, which give what `history` and `show` do.
 ///
 /// They follow later runs, until a column is added or its name, type or cleaning changes.
-pub fn view(location: &str, dialect: &Dialect, options: &Views) -> Result<String> {
+pub fn view(location: &str, dialect: &Dialect, options: &Views) -> Result<ViewSql> {
     let table = Table::open(location)?;
     let (state, catalogue) = (table.state(), &table.state().catalogue);
-    let without = options.without.iter().map(|name| catalogue.known("--without", name));
+    let is = |one: &Definition, name: &String| fold(&one.name) == fold(name);
+    let defined = &state.ledger.in_force;
+    let wanted = defined.iter().filter(|one| !options.without.iter().any(|name| is(one, name)));
+    let (added, partial): (Vec<_>, Vec<_>) = wanted.partition(|one| one.is_complete);
+    let lacking = |one: &Definition| {
+        format!(
+            "the views leave out {:?}, since rows were stored before it was defined as it is now; \
+             `rowprint sql expr` prints SQL that computes it",
+            one.name
+        )
+    };
+    let mut notes: Vec<_> = partial.into_iter().map(lacking).collect();
+    notes.extend(state.settings()?.additions.entity.map(|entity| {
+        format!("the views leave out \"{entity}_history_key\", which is not stored")
+    }));
+
+    let without = options.without.iter().filter(|name| !defined.iter().any(|one| is(one, name)));
+    let without = without.map(|name| catalogue.known("--without", name));
     let without = without.collect::<Result<Vec<_>>>()?;
     let [mut all, mut live] =
         [state.columns_in(table.runs()), state.live_columns(table.last_run())];
@@ -56,22 +83,24 @@ pub fn view(location: &str, dialect: &Dialect, options: &Views) -> Result<String
     };
     let name = options.name.clone().or_else(|| Some(table_name(location)?.replace('.', "_")));
     let name = name.ok_or_else(|| Error::Usage("give the views a --name".into()))?;
-    let queries = Queries { catalogue, dialect, from };
+    let queries = Queries { catalogue, added, dialect, from };
     let statement = |ending, query: Sql| {
         let name = qualified(dialect, &format!("{name}_{ending}"))?;
         Ok::<_, Error>(dialect.create_view(&name, &query.map_err(usage)?))
     };
-    Ok(format!(
-        "-- Make these views again when a column is added, or its name, type or cleaning changes.\n{}\n\n{}",
+    let sql = format!(
+        "-- Make these views again when a column is added, or its name, type, cleaning or hash changes.\n{}\n\n{}",
         statement("history", queries.history(&all))?,
         statement("current", queries.current(&live))?,
-    ))
+    );
+    Ok(ViewSql { sql, notes })
 }
 
 type Sql<T = String> = rowprint_lang::Result<T>;
 
 struct Queries<'a> {
     catalogue: &'a Catalogue,
+    added: Vec<&'a Definition>,
     dialect: &'a Dialect,
     from: String,
 }
@@ -88,6 +117,10 @@ impl Queries<'_> {
         for &id in columns {
             inner.push(format!("{} AS c{id}", self.value(id, "e")?));
             outer.push(format!("v.c{id} AS {}", self.name(id)?));
+        }
+        for (at, one) in self.added.iter().enumerate() {
+            inner.push(format!("e.{} AS a{at}", self.dialect.identifier(&one.stored)?));
+            outer.push(format!("v.a{at} AS {}", self.dialect.identifier(&one.name)?));
         }
         let opened = format!("MAX(CASE WHEN {op} <> 'overwrite' THEN {as_of} END)");
         inner.extend([
@@ -114,7 +147,11 @@ impl Queries<'_> {
         let ((op, run, _), (_, later_run, _)) =
             (self.bookkeeping("e")?, self.bookkeeping("later")?);
         let named = |&id: &ColumnId| Ok(format!("{} AS {}", self.value(id, "e")?, self.name(id)?));
-        let columns = columns.iter().map(named).collect::<Sql<Vec<_>>>()?;
+        let added = self.added.iter().map(|one| {
+            let [stored, name] = [&one.stored, &one.name].map(|name| self.dialect.identifier(name));
+            Ok(format!("e.{} AS {}", stored?, name?))
+        });
+        let columns = columns.iter().map(named).chain(added).collect::<Sql<Vec<_>>>()?;
         let ((ours, equals), (theirs, _)) = (self.key("e")?, self.key("later")?);
         let same = ours.iter().zip(theirs).map(|(a, b)| format!("\n    AND {b} {equals} {a}"));
         Ok(format!(

@@ -1,0 +1,141 @@
+//! The hash columns that a table adds to its rows.
+//!
+//! They are no part of the catalogue, so nothing compares them. Reading computes them from the row,
+//! so they agree with it whenever it was stored. The stored copies are for other engines.
+
+mod ledger;
+mod resolve;
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow::compute::nullif;
+use arrow::datatypes::{Field, Schema};
+use rowprint_core::catalogue::{Catalogue, Column, ColumnId, Role};
+use rowprint_core::compare::{Op, batch_of};
+use rowprint_core::{Cause, Result};
+use rowprint_lang::{Evaluator, Program};
+use rowprint_values::Type;
+
+pub(crate) use ledger::{Definition, Ledger};
+use resolve::Resolver;
+
+use super::State;
+use super::select::INTERVAL;
+use crate::hashing::Additions;
+use crate::hashing::additions::evaluator_of;
+use crate::hashing::reading::usage;
+
+/// Additions, bound to the columns of a table.
+#[derive(Clone)]
+pub(crate) struct Added {
+    /// What the table is to remember, if these become its additions.
+    pub ledger: Ledger,
+    inputs: Vec<(ColumnId, Column)>,
+    /// For each addition, whether a delete has all that it reads.
+    reads_only_key: Vec<bool>,
+    evaluator: Evaluator,
+}
+
+impl State {
+    /// The additions that the table remembers.
+    pub fn added(&self) -> Result<Added> {
+        self.adding(&self.catalogue, &self.settings()?.additions)
+    }
+
+    /// `additions` in place of those, once the columns are those of `catalogue`.
+    pub fn adding(&self, catalogue: &Catalogue, additions: &Additions) -> Result<Added> {
+        // The history key's name must be free too.
+        Added::bind(self, catalogue, additions, true)?;
+        Added::bind(self, catalogue, additions, false)
+    }
+
+    /// For reading: the remembered additions, with `more` over them.
+    pub(super) fn added_with(&self, more: &Additions, is_history: bool) -> Result<Added> {
+        Added::bind(self, &self.catalogue, &self.settings()?.additions.with_flags(more), is_history)
+    }
+}
+
+impl Added {
+    fn bind(
+        state: &State,
+        catalogue: &Catalogue,
+        additions: &Additions,
+        is_history: bool,
+    ) -> Result<Self> {
+        let mut resolver = Resolver::new(state, catalogue, additions.pepper, is_history);
+        let listed = additions.listed(is_history).map_err(usage)?;
+        let resolved = listed.iter().map(|one| resolver.add(one)).collect::<Result<Vec<_>>>()?;
+        let mut ledger = resolver.finish()?;
+
+        let all = catalogue.columns();
+        let is_read = |id: &ColumnId| ledger.in_force.iter().any(|one| one.inputs.contains_key(id));
+        let inputs: Vec<_> =
+            (0..all.len()).filter(is_read).map(|id| (id, all[id].clone())).collect();
+        let own = inputs
+            .iter()
+            .map(|(_, c)| rowprint_lang::Column::declared(&c.name, &c.reading.declared));
+        let interval = INTERVAL.iter().filter(|_| is_history);
+        let interval = interval.map(|&(name, kind)| rowprint_lang::Column::new(name, kind));
+        let columns: Vec<_> = own.chain(interval).collect();
+        let program = Program::bind(&resolved, &columns, additions.key_pepper()).map_err(usage)?;
+        ledger.pepper_check.take_if(|_| !program.uses_pepper());
+        let evaluator = evaluator_of(&program, &mut ledger.pepper_check)?;
+        let is_of_key = |one: &Definition| one.inputs.keys().all(|&id| all[id].role == Role::Key);
+        let reads_only_key = ledger.in_force.iter().map(is_of_key).collect();
+        Ok(Self { ledger, inputs, reads_only_key, evaluator })
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.ledger.in_force.iter().map(|one| &one.name)
+    }
+
+    /// The columns that are read.
+    pub fn inputs(&self) -> impl Iterator<Item = ColumnId> {
+        self.inputs.iter().map(|(id, _)| *id)
+    }
+
+    /// Their values for rows of physical columns. In a history, those have an `interval`.
+    pub fn values(&self, rows: &RecordBatch, interval: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
+        let (mut fields, mut columns) = (Vec::new(), Vec::new());
+        for (_, column) in &self.inputs {
+            fields.push(Field::new(&column.name, column.kind().arrow(), true));
+            columns.push(column.values(rows)?);
+        }
+        for ((name, kind), values) in INTERVAL.iter().zip(interval) {
+            fields.push(Field::new(*name, kind.arrow(), true));
+            columns.push(values.clone());
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));
+        let batch =
+            RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), columns, &options)?;
+        let values = self.evaluator.evaluate(&batch);
+        let values = values.map_err(|error| Cause::Type.refuse(format!("--add: {error}")))?;
+        Ok(values.into_iter().map(|text| Arc::new(text) as ArrayRef).collect())
+    }
+
+    /// Their values for changed rows. A delete has NULL in those that read more than its key.
+    pub fn of_changes(&self, rows: &RecordBatch, ops: &[Op]) -> Result<Vec<ArrayRef>> {
+        let deletes: BooleanArray = ops.iter().map(|&op| op == Op::Delete).collect();
+        let known = |(values, &is_known): (ArrayRef, &bool)| match is_known {
+            true => Ok(values),
+            false => Ok(nullif(&values, &deletes)?),
+        };
+        self.values(rows, &[])?.into_iter().zip(&self.reads_only_key).map(known).collect()
+    }
+
+    /// Changed rows, followed by the physical columns of the additions.
+    pub fn stored_with(&self, rows: RecordBatch, ops: &[Op]) -> Result<RecordBatch> {
+        if self.ledger.in_force.is_empty() {
+            return Ok(rows);
+        }
+        let own = rows.schema_ref().fields().iter().map(|field| Field::clone(field));
+        let fields = own.chain(self.ledger.in_force.iter().map(|one| text_field(&one.stored)));
+        let values = rows.columns().iter().cloned().chain(self.of_changes(&rows, ops)?);
+        batch_of(fields.zip(values).collect())
+    }
+}
+
+pub(super) fn text_field(name: &str) -> Field {
+    Field::new(name, Type::String.arrow(), true)
+}

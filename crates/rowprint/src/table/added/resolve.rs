@@ -1,0 +1,163 @@
+//! From expressions as they were written to the table's columns as they are now.
+
+use std::collections::BTreeMap;
+
+use rowprint_core::catalogue::{AS_OF, Catalogue, ColumnId, OP, RUN, Role};
+use rowprint_core::{Error, Result};
+use rowprint_lang::{Addition, Expr, Field, Fields, Recipe};
+use rowprint_values::{Type, fold};
+
+use super::ledger::{Definition, Ledger, spelling};
+use crate::table::{RESERVED, State};
+
+pub(super) struct Resolver<'a> {
+    state: &'a State,
+    catalogue: &'a Catalogue,
+    keys_take_pepper: bool,
+    is_history: bool,
+    /// With the definitions so far.
+    ledger: Ledger,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(
+        state: &'a State,
+        catalogue: &'a Catalogue,
+        keys_take_pepper: bool,
+        is_history: bool,
+    ) -> Self {
+        let ledger = Ledger { in_force: Vec::new(), ..state.ledger.clone() };
+        Self { state, catalogue, keys_take_pepper, is_history, ledger }
+    }
+
+    /// Defines `addition`, and returns it with present names, fixed labels and no `*`.
+    pub fn add(&mut self, addition: &Addition) -> Result<Addition> {
+        let Addition { name, expr } = addition;
+        if self.catalogue.find(name).is_some() || RESERVED.contains(&&*fold(name)) {
+            return Err(Error::Usage(format!(
+                "--add {name}: the table has a column of that name; give the addition another, \
+                 or drop the additions with `rowprint config TABLE --unset add,entity`. To store \
+                 a hash in a column's place, use `rowprint hash ... | rowprint track -`"
+            )));
+        }
+        let earlier = self.state.ledger.in_force.iter().find(|old| fold(&old.name) == fold(name));
+        let expression = expr.to_string();
+        let same = earlier.filter(|old| old.expression == expression);
+        let mut new = Definition {
+            name: name.clone(),
+            expression,
+            has_peppered_key: false,
+            parents: Vec::new(),
+            inputs: BTreeMap::new(),
+            labels: same.map(|old| old.labels.clone()).unwrap_or_default(),
+            stored: String::new(),
+            is_complete: self.state.runs.is_empty(),
+        };
+        let mut expr = expr.clone();
+        self.resolve(&mut expr, &mut new)?;
+        match earlier.filter(|old| new.continues(old)) {
+            Some(old) => (new.stored, new.is_complete) = (old.stored.clone(), old.is_complete),
+            None => new.stored = self.new_physical(name),
+        }
+        self.ledger.in_force.push(new);
+        Ok(Addition { name: name.clone(), expr })
+    }
+
+    /// Refuses a new column that would be stored where an addition has been.
+    pub fn finish(self) -> Result<Ledger> {
+        for column in self.catalogue.columns() {
+            let is_taken = |name: &str| self.ledger.stored.iter().any(|n| fold(n) == fold(name));
+            if column.stored.iter().any(|physical| is_taken(&physical.name)) {
+                return Err(Error::Usage(format!(
+                    "column {0:?} would be stored under a name that holds an added hash; \
+                     add --rename '{0}=OTHER'",
+                    column.name
+                )));
+            }
+        }
+        Ok(self.ledger)
+    }
+
+    fn resolve(&self, expr: &mut Expr, new: &mut Definition) -> Result<()> {
+        match expr {
+            Expr::Name(name) => self.resolve_name(name, new),
+            Expr::Literal(_) | Expr::Pepper => Ok(()),
+            Expr::Concat(parts) | Expr::ConcatWs(_, parts) | Expr::Coalesce(parts) => {
+                parts.iter_mut().try_for_each(|part| self.resolve(part, new))
+            }
+            Expr::Hash(_, text) => self.resolve(text, new),
+            Expr::Row(fields) => self.resolve_fields(fields, new),
+            Expr::Key(Recipe::Dbt | Recipe::Elevata, Fields::All) => Err(Error::Usage(format!(
+                "--add {}: with *, every such key would change when a column is added; list the columns",
+                new.name
+            ))),
+            Expr::Key(recipe, fields) => {
+                new.has_peppered_key |= self.keys_take_pepper && *recipe == Recipe::Rowprint;
+                self.resolve_fields(fields, new)
+            }
+        }
+    }
+
+    fn resolve_fields(&self, fields: &mut Fields, new: &mut Definition) -> Result<()> {
+        let Fields::Listed(listed) = fields else {
+            let mut all = Vec::new();
+            for (id, column) in self.catalogue.columns().iter().enumerate() {
+                if column.role != Role::Excluded && !column.stored.is_empty() {
+                    let label = new.labels.entry(id).or_insert_with(|| fold(&column.name)).clone();
+                    all.push(Field { value: Expr::Name(self.read(id, new)?), label: Some(label) });
+                }
+            }
+            *fields = Fields::Listed(all);
+            return Ok(());
+        };
+        listed.iter_mut().try_for_each(|Field { value, label }| {
+            if let Expr::Name(name) = value {
+                label.get_or_insert_with(|| fold(name));
+            }
+            self.resolve(value, new)
+        })
+    }
+
+    fn resolve_name(&self, name: &mut String, new: &mut Definition) -> Result<()> {
+        if let Some(parent) = self.ledger.in_force.iter().find(|one| fold(&one.name) == fold(name))
+        {
+            new.parents.push(parent.stored.clone());
+            new.inputs.extend(parent.inputs.clone());
+        } else if !RESERVED[1..].contains(&&*fold(name)) {
+            *name = self.read(self.catalogue.known(&format!("--add {}", new.name), name)?, new)?;
+        } else if !self.is_history {
+            return Err(Error::Usage(format!(
+                "--add {}: only a history has {name}; use `rowprint history --add`",
+                new.name
+            )));
+        }
+        Ok(())
+    }
+
+    /// Notes that `new` reads a column, and returns its present name.
+    fn read(&self, id: ColumnId, new: &mut Definition) -> Result<String> {
+        let column = &self.catalogue.columns()[id];
+        let problem = if column.role == Role::Excluded {
+            "is excluded, so the hash could not be made again from the table; \
+             to store only the hash, use `rowprint hash ... | rowprint track -`"
+        } else if column.fits_since > 0 && column.kind() != Type::String {
+            "has earlier values that do not fit its type; make it a string, or leave it out of the hash"
+        } else {
+            new.inputs.insert(id, spelling(column));
+            return Ok(column.name.clone());
+        };
+        Err(Error::Usage(format!("--add {}: column {:?} {problem}", new.name, column.name)))
+    }
+
+    /// A name that Delta allows and nothing has had. Retyping numbers a column's with `_2`.
+    fn new_physical(&mut self, name: &str) -> String {
+        let safe = name.replace(|c: char| !c.is_alphanumeric(), "_");
+        let own = self.catalogue.columns().iter().flat_map(|column| &column.stored);
+        let taken = own.map(|physical| &physical.name).chain(&self.ledger.stored);
+        let taken: Vec<String> = taken.map(|n| &**n).chain([OP, RUN, AS_OF]).map(fold).collect();
+        let mut names = std::iter::once(safe.clone()).chain((2..).map(|n| format!("{safe}_v{n}")));
+        let free = names.find(|name| !taken.contains(&fold(name))).unwrap_or_default();
+        self.ledger.stored.push(free.clone());
+        free
+    }
+}
