@@ -1,6 +1,6 @@
 //! Candidates: parsed rows, reduced to what the index needs, until their fate is known.
 
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
 use arrow::array::ArrayRef;
 use rayon::prelude::*;
@@ -63,6 +63,8 @@ pub(super) struct Block {
     pub intents: Vec<Intent>,
     /// Each is `Inserted` until the index or a rival says otherwise.
     pub fates: Vec<AtomicU8>,
+    /// Whether all still are, as in nearly every block of a first load.
+    pub is_all_inserted: AtomicBool,
     /// The column of `--on-duplicate max:COL`.
     pub ranks: Option<ArrayRef>,
     pub payload: Payload,
@@ -79,6 +81,14 @@ impl Block {
 
     pub fn set_fate(&self, row: usize, fate: Fate) {
         self.fates[row].store(fate as u8, Relaxed);
+        if self.is_all_inserted.load(Relaxed) {
+            self.is_all_inserted.store(false, Relaxed);
+        }
+    }
+
+    pub fn dropped(&self) -> impl Iterator<Item = usize> {
+        let rows = if self.is_all_inserted.load(Relaxed) { 0 } else { self.len() };
+        (0..rows).filter(|&row| self.fate(row) == Fate::Dropped)
     }
 
     /// Rows that are not blank.
@@ -136,9 +146,11 @@ impl Blocks {
         Ok(block.slots.get()?.keys.get(row))
     }
 
-    pub fn count(&self, fate: Fate) -> u64 {
-        let count =
-            |block: &Block| (0..block.fates.len()).filter(|&row| block.fate(row) == fate).count();
+    pub fn inserted(&self) -> u64 {
+        let count = |block: &Block| match block.is_all_inserted.load(Relaxed) {
+            true => block.len(),
+            false => (0..block.len()).filter(|&row| block.fate(row) == Fate::Inserted).count(),
+        };
         self.blocks.par_iter().map(count).sum::<usize>() as u64
     }
 

@@ -159,8 +159,7 @@ impl Comparison {
         let mut numbers = Vec::new();
         for block in &self.blocks.blocks {
             if let Payload::Early(first) = block.payload {
-                let dropped = (0..block.len()).filter(|&row| block.fate(row) == Fate::Dropped);
-                numbers.extend(dropped.map(|row| first + row as u64));
+                numbers.extend(block.dropped().map(|row| first + row as u64));
             }
         }
         numbers.sort_unstable();
@@ -187,9 +186,7 @@ impl Comparison {
     fn edit(&self) -> Edit<'_> {
         let fresh = self.blocks.blocks.par_iter().map(|block| {
             let mut dropped = Bits::new(block.len());
-            (0..block.len())
-                .filter(|&row| block.fate(row) == Fate::Dropped)
-                .for_each(|row| dropped.set(row));
+            block.dropped().for_each(|row| dropped.set(row));
             Fresh { slots: &block.slots, positions: &block.positions, homes: &block.homes, dropped }
         });
         Edit { segments: &self.edits, fresh: fresh.collect(), segment_rows: self.segment_rows }

@@ -294,11 +294,11 @@ impl Sieve for Intake<'_> {
         let is_present = |row: usize| intents[row] == Intent::Present;
         (0..rows).filter(|&row| !is_present(row)).for_each(|row| prints[row] = Print::NONE);
         let fate = |row| if is_present(row) { Fate::Inserted } else { Fate::Dropped };
+        let is_all_present =
+            intents.iter().fold(true, |all, &intent| all & (intent == Intent::Present));
         let payload = match request.keep {
             Keep::Nothing => Payload::Dropped,
-            Keep::Early(store) if (0..rows).all(is_present) => {
-                Payload::Early(store(typed.stored()?)?)
-            }
+            Keep::Early(store) if is_all_present => Payload::Early(store(typed.stored()?)?),
             _ => Payload::hold(typed.stored()?, held)?,
         };
         let hashes: Vec<u64> = keys.iter().map(|key| hash64(request.catalogue.seed, key)).collect();
@@ -306,6 +306,7 @@ impl Sieve for Intake<'_> {
             slots: Parked::new(typed.slots(keys, &hashes, prints), parked)?,
             hashes,
             fates: (0..rows).map(|row| AtomicU8::new(fate(row) as u8)).collect(),
+            is_all_inserted: is_all_present.into(),
             ranks: rank.map(|id| typed.values(id)),
             positions,
             sizes,

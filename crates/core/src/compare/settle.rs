@@ -97,7 +97,7 @@ pub(super) fn settle(
         return Err(settler.refuse(conflict, judge.conflicts, places));
     }
     let counts = Counts {
-        inserted: blocks.count(Fate::Inserted),
+        inserted: blocks.inserted(),
         deleted: deleted.iter().map(|keys| keys.len() as u64).sum(),
         ..judge.counts
     };

@@ -5,7 +5,7 @@ use arrow::compute::kernels::zip::zip;
 use rowprint_core::catalogue::Column;
 use rowprint_core::compare::Time;
 use rowprint_core::{Error, Result};
-use rowprint_values::{Filter, Predicate, Type};
+use rowprint_values::{Bounds, Filter, Predicate, Type};
 
 /// Compares a row by type if its values fit, and as the stored text if not.
 pub(crate) struct Matcher {
@@ -52,6 +52,11 @@ impl Matcher {
             (Err(error), Err(_)) => Err(Error::Usage(format!("--where: {error}"))),
             (typed, text) => Ok(Self { typed: typed.ok(), text: text.ok() }),
         }
+    }
+
+    /// See [`Predicate::may_match`]. A column that may not fit its type must have no bounds.
+    pub fn may_match(&self, bounds: &dyn Fn(usize) -> Option<Bounds>) -> bool {
+        self.typed.iter().chain(&self.text).any(|predicate| predicate.may_match(bounds))
     }
 
     /// Which of the `rows` match, given the columns that the filter names, with their places.

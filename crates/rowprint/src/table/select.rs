@@ -12,8 +12,9 @@ use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
 use rowprint_core::compare::{Op, Time};
 use rowprint_core::parallel::in_order;
 use rowprint_core::{Cause, Error, Result, Rows, Runtime};
-use rowprint_values::{Filter, Predicate, Type, fold};
+use rowprint_values::{Filter, Type, fold};
 
+use super::matcher::{Matcher, Operand};
 use super::stored::{Event, Group, stored_names};
 use super::timeline::{KeyHash, Timeline, key_hash, key_hashes};
 use super::{Added, Table};
@@ -96,7 +97,7 @@ struct Plan {
     is_history: bool,
     open_end: Option<i64>,
     /// With the places in `schema` of the columns that it reads.
-    filter: Option<(Predicate, Vec<usize>)>,
+    filter: Option<(Matcher, Vec<usize>)>,
     keys: Option<HashSet<KeyHash>>,
 }
 
@@ -118,11 +119,18 @@ impl Plan {
         let typed: Vec<(String, Type)> =
             columns.iter().map(typed).chain(added).chain(interval).collect();
         let bind = |(filter, as_of): (&Filter, Time)| {
-            let predicate = filter
-                .bind(&typed, as_of)
-                .map_err(|error| Error::Usage(format!("--where: {error}")))?;
+            let operand = |(place, (name, kind)): (usize, &(String, Type))| match columns.get(place)
+            {
+                Some(&(id, may_misfit)) => (name.clone(), all[id].kind(), may_misfit),
+                None => (name.clone(), *kind, false),
+            };
+            let matcher = Matcher::new(
+                filter,
+                &Vec::from_iter(typed.iter().enumerate().map(operand)),
+                as_of,
+            )?;
             let place = |name: &&str| typed.iter().position(|(other, _)| fold(other) == fold(name));
-            Ok::<_, Error>((predicate, filter.columns().iter().filter_map(place).collect()))
+            Ok::<_, Error>((matcher, filter.columns().iter().filter_map(place).collect()))
         };
         let fields: Vec<_> =
             typed.iter().map(|(name, kind)| Field::new(name, kind.arrow(), true)).collect();
@@ -163,20 +171,24 @@ impl Plan {
             &(id, false) => group.bounds(&self.catalogue.columns()[id]),
             _ => None,
         };
-        self.filter.as_ref().is_none_or(|(predicate, _)| predicate.may_match(&bounds))
+        self.filter.as_ref().is_none_or(|(matcher, _)| matcher.may_match(&bounds))
     }
 
     fn matches(&self, rows: &RecordBatch, interval: &[ArrayRef]) -> Result<Option<BooleanArray>> {
-        let Some((predicate, places)) = &self.filter else { return Ok(None) };
+        let Some((matcher, places)) = &self.filter else { return Ok(None) };
         let added = self.filtered_additions().map(|added| added.values(rows, interval));
         let ours = [&added.transpose()?.unwrap_or_default(), interval].concat();
         let column = |&place: &usize| match self.columns.get(place) {
-            Some(&(id, true)) => Ok((place, self.catalogue.columns()[id].text(rows)?)),
-            Some(&(id, false)) => Ok((place, self.catalogue.columns()[id].values(rows)?)),
-            None => Ok((place, ours[ours.len() + place - self.schema.fields().len()].clone())),
+            Some(&(id, may_misfit)) => {
+                Ok((place, Operand::of(&self.catalogue.columns()[id], may_misfit, rows)?))
+            }
+            None => {
+                Ok((place, ours[ours.len() + place - self.schema.fields().len()].clone().into()))
+            }
         };
-        let columns = places.iter().map(column).collect::<Result<HashMap<_, _>>>()?;
-        Ok(Some(predicate.matches(&|place| columns[&place].clone(), rows.num_rows())))
+        matcher
+            .matches(rows.num_rows(), &places.iter().map(column).collect::<Result<Vec<_>>>()?)
+            .map(Some)
     }
 
     /// A group's share of the timeline.

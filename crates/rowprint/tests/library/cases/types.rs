@@ -78,6 +78,17 @@ fn closed_versions_that_do_not_fit_a_later_type_stay_readable() {
     site.next("1,6", &[]);
     assert_eq!(site.versions(), "id,v: 1,5,d2,d4,updated; 1,6,d4,,; 1,n/a,d1,d2,updated");
     assert_eq!(story(site.show_as_of("2026-01-01")), "id,v: 1,n/a");
+    for (filter, rows) in [
+        ("v > 5.5", "1,6,d4,,"),
+        ("v = 5.0", "1,5,d2,d4,updated"),
+        ("v = 'n/a'", "1,n/a,d1,d2,updated"),
+    ] {
+        let query = Query { filter: Some(filter.parse().unwrap()), ..Query::default() };
+        assert_eq!(
+            story(site.table().history(&query, &site.runtime).unwrap()),
+            format!("id,v: {rows}")
+        );
+    }
 }
 
 #[test]
