@@ -5,6 +5,9 @@
 
 use arrow::array::{Array, StringArray, StringBuilder};
 
+/// A cell up to this long is copied with whatever follows it, which is faster than measuring.
+const STRIDE: usize = 16;
+
 /// One byte string a row.
 #[derive(Debug, Default, Clone)]
 pub struct Cells {
@@ -14,16 +17,42 @@ pub struct Cells {
 
 impl Cells {
     /// Joins columns of canonical text. A column that is `None` is NULL in every row.
-    pub fn join(columns: &[Option<StringArray>], rows: usize) -> Self {
-        let size = columns.iter().flatten().map(|text| text.value_data().len() + rows).sum();
-        let mut cells = Self { bytes: Vec::with_capacity(size), ends: Vec::with_capacity(rows) };
+    pub fn join<'a>(columns: &'a [Option<StringArray>], rows: usize) -> Self {
+        // A length takes one byte, and at most one more for each 127 of its text.
+        let text_bytes =
+            |text: &StringArray| (text.value_offsets()[rows] - text.value_offsets()[0]) as usize;
+        let size: usize = columns.iter().flatten().map(text_bytes).sum();
+        let size = size + size / 127 + columns.len() * rows + STRIDE;
+        let (mut bytes, mut ends, mut at) = (vec![0; size], Vec::with_capacity(rows), 0);
+        let parts = |text: &'a StringArray| (text.value_data(), text.value_offsets(), text.nulls());
+        let columns: Vec<_> = columns.iter().map(|text| text.as_ref().map(parts)).collect();
         for row in 0..rows {
-            cells.push_joined(columns.iter().map(|column| {
-                let text = column.as_ref().filter(|text| text.is_valid(row))?;
-                Some(text.value(row).as_bytes())
-            }));
+            let mut end = at;
+            for column in &columns {
+                let Some((text, offsets, _)) =
+                    column.filter(|(.., nulls)| nulls.is_none_or(|nulls| nulls.is_valid(row)))
+                else {
+                    bytes[at] = 0;
+                    at += 1;
+                    continue;
+                };
+                let (text, length) =
+                    (&text[offsets[row] as usize..], (offsets[row + 1] - offsets[row]) as usize);
+                at += match text.first_chunk::<STRIDE>().filter(|_| length <= STRIDE) {
+                    Some(stride) => {
+                        bytes[at] = length as u8 + 1;
+                        bytes[at + 1..][..STRIDE].copy_from_slice(stride);
+                        1 + length
+                    }
+                    None => put_cell(&text[..length], &mut bytes[at..]),
+                };
+                end = at;
+            }
+            at = end;
+            ends.push(end);
         }
-        cells
+        bytes.truncate(at);
+        Self { bytes, ends }
     }
 
     /// Adds a row made of these cells.
@@ -87,6 +116,18 @@ impl Cells {
     }
 }
 
+/// Writes a cell of any length, and returns its size.
+#[inline(never)]
+fn put_cell(text: &[u8], out: &mut [u8]) -> usize {
+    let (mut number, mut at) = (text.len() + 1, 0);
+    while number >= 0x80 {
+        (out[at], number, at) = (number as u8 | 0x80, number >> 7, at + 1);
+    }
+    out[at] = number as u8;
+    out[at + 1..][..text.len()].copy_from_slice(text);
+    at + 1 + text.len()
+}
+
 /// The cells of one row, followed by NULLs without end.
 pub fn cells_of(mut row: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
     std::iter::repeat_with(move || {
@@ -116,4 +157,29 @@ pub(crate) fn take_varint(bytes: &mut &[u8]) -> Option<usize> {
         }
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn joining_columns_equals_joining_each_row() {
+        let lengths = [0, 1, 15, 16, 17, 126, 127, 128, 16_383, 3];
+        let text = |shift: usize| {
+            (0..40)
+                .map(|n| (n % 7 != shift).then(|| "x".repeat(lengths[(n + shift) % 10])))
+                .collect()
+        };
+        let columns: [Option<StringArray>; 4] = [Some(text(0)), None, Some(text(3)), None];
+        let mut expected = Cells::default();
+        for row in 0..40 {
+            let cells =
+                columns.iter().map(|text| text.as_ref()?.iter().nth(row)?.map(str::as_bytes));
+            expected.push_joined(cells);
+        }
+        let joined = Cells::join(&columns, 40);
+        assert!(joined.iter().eq(expected.iter()));
+        assert_eq!(Some(&joined.split(4)[2]), columns[2].as_ref());
+    }
 }

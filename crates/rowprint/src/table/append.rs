@@ -135,7 +135,13 @@ impl<'a> Appender<'a> {
         let fields = pile.fields.iter().map(|field| Field::clone(field)).chain(bookkeeping());
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let runs = || pile.batches.iter().map(|(_, [_, runs, _])| runs.as_primitive::<Int64Type>());
-        let (first, last) = (runs().filter_map(min).min(), runs().filter_map(max).max());
+        // Nearly every batch is of one run, which is much quicker to see than its least and greatest.
+        let ends = |runs: &Int64Array| match &runs.values()[..] {
+            all @ [only, ..] if all[1..] == all[..all.len() - 1] => [Some(*only); 2],
+            _ => [min(runs), max(runs)],
+        };
+        let ends: Vec<i64> = runs().flat_map(ends).flatten().collect();
+        let (first, last) = (ends.iter().copied().min(), ends.iter().copied().max());
         let (first, last) = first.zip(last).unwrap_or((0, i64::MAX));
         let complete = |(rows, ours): (RecordBatch, Ours)| {
             let count = rows.num_rows();

@@ -164,10 +164,11 @@ impl Job<'_> {
         summary.notes.extend(advice::on_updates(table, &comparison, runtime)?);
         let files = self.stage_files(&comparison, &added)?;
         if stores {
-            self.store(&comparison, added, index, &draft, appender).and_then(|(state, add)| {
-                runtime.progress.check()?;
-                draft.commit("track", state, add)
-            })?;
+            let (state, add) = self.store(&comparison, added, index, &draft, appender)?;
+            // Freeing a large one takes as long as the files take to sync.
+            drop(comparison);
+            runtime.progress.check()?;
+            draft.commit("track", state, add)?;
         } else if !options.dry_run {
             summary.notes.extend(self.store_settings(catalogue)?);
         }
