@@ -298,12 +298,18 @@ impl Sieve for Intake<'_> {
             intents.iter().fold(true, |all, &intent| all & (intent == Intent::Present));
         let payload = match request.keep {
             Keep::Nothing => Payload::Dropped,
-            Keep::Early(store) if is_all_present => Payload::Early(store(typed.stored()?)?),
+            Keep::Early(store, _) if is_all_present => Payload::Early(store(typed.stored()?)?),
             _ => Payload::hold(typed.stored()?, held)?,
         };
         let hashes: Vec<u64> = keys.iter().map(|key| hash64(request.catalogue.seed, key)).collect();
+        let slots = typed.slots(keys, &hashes, prints);
+        // A segment of many small layers would be slow to read.
+        let is_large = rows * 64 >= request.runtime.segment_rows;
         self.blocks.push(Block {
-            slots: Parked::new(typed.slots(keys, &hashes, prints), parked)?,
+            slots: match request.keep {
+                Keep::Early(_, pack) if is_large && is_all_present => Parked::write(&slots, pack)?,
+                _ => Parked::new(slots, parked)?,
+            },
             hashes,
             fates: (0..rows).map(|row| AtomicU8::new(fate(row) as u8)).collect(),
             is_all_inserted: is_all_present.into(),

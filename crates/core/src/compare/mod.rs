@@ -30,7 +30,7 @@ use intake::{Intake, Shared};
 
 use crate::catalogue::{Catalogue, ColumnId, Role};
 use crate::cells::Cells;
-use crate::index::{Index, Lookup, SegmentEdit};
+use crate::index::{Index, Lookup, OpenPack, SegmentEdit};
 use crate::parallel::lock;
 use crate::settings::{Leniency, OnDuplicate};
 use crate::source::{Hints, Source};
@@ -90,8 +90,9 @@ pub enum Keep<'a> {
     Rows,
     /// With an empty index nearly every row is an insert, and is handed over at once. The
     /// function numbers the rows, and returns the first one's number. See
-    /// [`Comparison::retractions`].
-    Early(&'a (dyn Fn(RecordBatch) -> Result<u64> + Sync)),
+    /// [`Comparison::retractions`]. Their slots go to the pack, which [`Comparison::write_index`]
+    /// must then be given.
+    Early(&'a (dyn Fn(RecordBatch) -> Result<u64> + Sync), &'a OpenPack),
 }
 
 /// What became of the rows of a snapshot.

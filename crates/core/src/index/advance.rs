@@ -117,6 +117,19 @@ impl Output<'_> {
         Ok(())
     }
 
+    /// The segment that these blocks make, if each is in the pack already and has lost no row.
+    fn adopt(&self, blocks: &[Fresh]) -> Option<Placed> {
+        let mut segment = Segment::default();
+        for block in blocks {
+            let written = block.slots.written().filter(|_| block.is_all_new())?;
+            segment.layers.extend(
+                written.layers.iter().map(|layer| LayerRef { pack: self.number, ..*layer }),
+            );
+            segment.anchors.extend_from_slice(&written.anchors);
+        }
+        Some((blocks.first()?.positions.get(0), segment))
+    }
+
     /// Writes a pile as one segment or several, in the order of the source.
     fn segments(&self, pile: &Pile) -> Result<Vec<Placed>> {
         let segment = |slots: &Slots, start| {
@@ -140,7 +153,7 @@ impl Output<'_> {
 }
 
 impl Index {
-    /// Writes the next index to `file` as the pack `name`.
+    /// Writes the next index to `file`, after any slots that are there already, as the pack `name`.
     pub(crate) fn advance(
         &self,
         edit: &Edit,
@@ -148,8 +161,13 @@ impl Index {
         file: &mut (dyn Write + Send),
     ) -> Result<(Root, Index)> {
         let number = self.packs.len() as u32;
+        let written = edit.fresh.iter().filter_map(|block| block.slots.written());
+        let size = written
+            .flat_map(|segment| &segment.layers)
+            .map(|layer| layer.borders()[4] as u64)
+            .sum();
         let output =
-            Output { number, file: Mutex::new((file, 0)), segment_rows: edit.segment_rows };
+            Output { number, file: Mutex::new((file, size)), segment_rows: edit.segment_rows };
         let Arrivals { homed, groups, homeless } = Arrivals::of(edit, self.segments());
         let treatments = self.treatments(edit, &homed, homeless);
 
@@ -172,6 +190,11 @@ impl Index {
             resting.append(&treated.resting);
         }
         let fresh = groups.par_iter().enumerate().map(|(number, blocks)| {
+            if let Some(placed) =
+                output.adopt(&edit.fresh[blocks.clone()]).filter(|_| loose.positions.is_empty())
+            {
+                return Ok(vec![placed]);
+            }
             let mut pile = Pile::default();
             if number + 1 == groups.len() {
                 pile.append(&loose);
@@ -232,7 +255,8 @@ impl Index {
             let live = segment.live() + added - killed;
             let cost = if added + killed > 0 { added + killed + LAYER_COST } else { 0 };
             budget += FOLDED_PER_CHANGED * cost;
-            let overlays = segment.layers[1..].iter();
+            let overlays =
+                segment.layers.iter().filter(|layer| layer.pack != segment.layers[0].pack);
             let mut garbage =
                 cost + overlays.map(|l| (l.slots + l.kills) as usize + LAYER_COST).sum::<usize>();
             let base = segment.layers[0].pack as usize;

@@ -29,6 +29,7 @@ pub(crate) use bits::Bits;
 use layer::LayerRef;
 pub(crate) use layer::{Digest, Slot, Slots};
 pub(crate) use lookup::{Finder, Lookup, Stretch};
+pub use parked::OpenPack;
 pub(crate) use parked::Parked;
 pub(crate) use positions::Positions;
 pub(crate) use segment::{Contents, Sightings};

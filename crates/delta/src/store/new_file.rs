@@ -19,6 +19,11 @@ impl NewFile {
         Self { store, path, draft }
     }
 
+    /// Another handle to it, with the same offset, which can read too.
+    pub fn handle(&self) -> io::Result<std::fs::File> {
+        self.draft.file.try_clone()
+    }
+
     /// Syncs or uploads the file and returns its size.
     ///
     /// Its folder is synced by the [`commit`](crate::commit) that adds it, or else by the next

@@ -9,7 +9,7 @@ use arrow::datatypes::Field;
 use rowprint_core::catalogue::{AS_OF, OP, RUN};
 use rowprint_core::compare::Comparison;
 use rowprint_core::hash::checksum;
-use rowprint_core::index::{Index, Root};
+use rowprint_core::index::{Index, OpenPack, Root};
 use rowprint_core::parallel::lock;
 use rowprint_core::{Context, Error, Result};
 use rowprint_delta::{Commit, Committed, DataFile, NewFile, Store};
@@ -37,6 +37,7 @@ pub(crate) struct Draft<'a> {
     table: &'a Table,
     version: u64,
     created: Mutex<Vec<String>>,
+    pack: Mutex<Option<(String, NewFile, Arc<OpenPack>)>>,
     syncing: Mutex<Vec<JoinHandle<rowprint_delta::Result<u64>>>>,
 }
 
@@ -52,7 +53,13 @@ impl WrittenIndex {
 impl<'a> Draft<'a> {
     pub fn new(table: &'a Table) -> Self {
         let version = table.next_version();
-        Self { table, version, created: Mutex::default(), syncing: Mutex::default() }
+        Self {
+            table,
+            version,
+            created: Mutex::default(),
+            pack: Mutex::default(),
+            syncing: Mutex::default(),
+        }
     }
 
     pub(super) fn store(&self) -> &Store {
@@ -81,10 +88,22 @@ impl<'a> Draft<'a> {
         results.into_iter().try_for_each(|result| result.map(drop).map_err(storage))
     }
 
+    /// Starts the pack that [`Self::write_index`] will finish.
+    pub fn open_pack(&self) -> Result<Arc<OpenPack>> {
+        let (path, file) = self.create(INDEX, "pack")?;
+        let pack = Arc::new(OpenPack::new(file.handle().doing(|| format!("writing {path}"))?));
+        *lock(&self.pack) = Some((path, file, Arc::clone(&pack)));
+        Ok(pack)
+    }
+
     /// Writes the index that follows `index`, with which `comparison` was made.
     pub fn write_index(&self, comparison: &Comparison, index: &Index) -> Result<WrittenIndex> {
-        let (path, file) = self.create(INDEX, "pack")?;
-        let mut out = Summed::buffered(file);
+        let (path, mut out) = match lock(&self.pack).take() {
+            Some((path, file, pack)) => (path, Summed::resumed(file, pack.checksum())),
+            None => {
+                self.create(INDEX, "pack").map(|(path, file)| (path, Summed::buffered(file)))?
+            }
+        };
         let (root, packs) = comparison.write_index(index, &path, &mut out)?;
         let (file, _, checksum) = Summed::finish(out).doing(|| format!("writing {path}"))?;
         self.finish(file);

@@ -20,7 +20,12 @@ pub(super) struct Summed<W> {
 
 impl<W: Write> Summed<W> {
     pub fn buffered(out: W) -> BufWriter<Self> {
-        BufWriter::with_capacity(BUFFER_BYTES, Self { out, sum: XxHash3_64::new(), size: 0 })
+        Self::resumed(out, XxHash3_64::new())
+    }
+
+    /// For a file whose start has the checksum `sum`. The size is that of the rest.
+    pub fn resumed(out: W, sum: XxHash3_64) -> BufWriter<Self> {
+        BufWriter::with_capacity(BUFFER_BYTES, Self { out, sum, size: 0 })
     }
 
     /// The writer underneath, and the size and checksum of all that it was given.

@@ -150,10 +150,14 @@ impl Job<'_> {
             appender.push(rows, std::iter::repeat_n(Op::Insert, count), self.stamp())
         };
         let stores = !options.dry_run && moment.is_new();
+        let pack;
         let keep = match (index.rows(), &options.changes) {
             (0, None) if !stores => Keep::Nothing,
             // Additions can be bound only once all columns are known.
-            (0, None) if self.settings.additions.is_empty() => Keep::Early(&insert),
+            (0, None) if self.settings.additions.is_empty() => {
+                pack = draft.open_pack()?;
+                Keep::Early(&insert, &pack)
+            }
             _ => Keep::Rows,
         };
         let comparison = Arc::new(self.compare(index, catalogue, keep)?);
