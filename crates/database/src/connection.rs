@@ -1,0 +1,64 @@
+//! What rowprint asks of a database.
+
+use std::time::Duration;
+
+use arrow::array::{Array, StringArray};
+use rowprint_core::{Result, Rows};
+use rowprint_lang::Dialect;
+use rowprint_values::canonical;
+
+use crate::{Table, TableName};
+
+/// One session. Outside a transaction each statement commits by itself. Dropping the connection
+/// rolls back what is not committed, and so must follow any failure within a transaction.
+///
+/// Errors name the database, never with a password; [`Fault::of`](crate::Fault::of) sorts them.
+pub trait Connection: Send {
+    /// The SQL that it takes.
+    fn dialect(&self) -> &'static Dialect;
+
+    /// Runs one statement, and returns how many rows it changed: 0 if the driver does not say.
+    fn execute(&mut self, sql: &str) -> Result<u64>;
+
+    /// Streams the rows of one `SELECT`, each column as the [`Type`](rowprint_values::Type) that
+    /// [`Column::ty`](crate::Column::ty) describes. A value that its type cannot hold is refused.
+    ///
+    /// The rows keep the session open. End or drop them before the next call.
+    fn query(&mut self, sql: &str) -> Result<Rows>;
+
+    /// The table or view of that name, if there is one.
+    fn describe(&mut self, table: &TableName) -> Result<Option<Table>>;
+
+    /// Appends rows in bulk to the columns of their names, and returns their number. Text may go
+    /// into a column of any type that reads it, such as `uuid`.
+    ///
+    /// An ADBC driver may want all of the table's columns, in its order.
+    fn load(&mut self, table: &TableName, rows: Rows) -> Result<u64>;
+
+    /// Starts a transaction that only reads, and sees one state of the database throughout.
+    fn begin_read(&mut self) -> Result<()>;
+
+    /// Starts a transaction in which nobody else writes to `table`, which need not exist yet.
+    /// Readers go on. After `patience` without the lock, it fails as [`Locked`](crate::Fault::Locked).
+    ///
+    /// ADBC has no locks. DuckDB lets one process open a file; elsewhere a writer must first
+    /// update a row that all writers update.
+    fn begin_write(&mut self, table: &TableName, patience: Duration) -> Result<()>;
+
+    /// Ends the transaction and keeps its work. If this fails as [`Lost`](crate::Fault::Lost), the
+    /// work may have been kept all the same.
+    fn commit(&mut self) -> Result<()>;
+
+    /// Ends the transaction and discards its work.
+    fn rollback(&mut self) -> Result<()>;
+
+    /// The rows of a small query, each value as its canonical text: a boolean is `1` or `0`.
+    fn texts(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
+        let batch = self.query(sql)?.into_batch()?;
+        let columns: Vec<StringArray> = batch.columns().iter().map(canonical).collect();
+        let cell =
+            |column: &StringArray, row| column.is_valid(row).then(|| column.value(row).into());
+        let row = |row| columns.iter().map(|column| cell(column, row)).collect();
+        Ok((0..batch.num_rows()).map(row).collect())
+    }
+}

@@ -1,0 +1,51 @@
+//! What a database can fail with, sorted by what the caller can do about it.
+
+use std::fmt::Display;
+
+use rowprint_core::Error;
+
+/// The kind of a database's failure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    /// There is no session: the server, the file, the driver or the credentials are wanting.
+    Unreachable,
+    /// The session ended midway.
+    Lost,
+    /// Another session holds a lock, or changed the same rows.
+    Locked,
+    /// A row breaks a key, a check, a reference or `NOT NULL`.
+    Constraint,
+    /// A value does not fit its column or its cast.
+    Value,
+    /// Anything else, such as wrong SQL or a missing privilege.
+    Other,
+}
+
+/// The source of an [`Error::Io`] that came from a database.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Failure {
+    fault: Fault,
+    message: String,
+}
+
+impl Fault {
+    /// The kind of `error`, if a database is its cause.
+    pub fn of(error: &Error) -> Option<Self> {
+        let Error::Io { source, .. } = error else { return None };
+        source.downcast_ref::<Failure>().map(|failure| failure.fault)
+    }
+
+    /// The error that reads `DATABASE: MESSAGE`.
+    pub fn error(self, database: impl Display, message: impl Display) -> Error {
+        let message = match self {
+            Self::Unreachable => format!("cannot connect: {message}"),
+            Self::Lost => format!("the connection was lost: {message}"),
+            _ => message.to_string(),
+        };
+        Error::Io {
+            doing: database.to_string(),
+            source: Box::new(Failure { fault: self, message }),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Where a database is, and which of its tables is meant.
+//!
+//! A password that was not escaped can end up in any part of a location, so text that does not
+//! parse is never quoted back.
+
+mod name;
+mod options;
+
+use std::fmt::{self, Debug, Display, Formatter};
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use rowprint_core::{Error, Progress, Result};
+use rowprint_lang::Dialect;
+
+pub(crate) use self::options::{Driver, Server};
+use crate::{Connection, TableName};
+
+/// `postgres://…`, `sqlite:FILE` or `adbc:DRIVER?OPTIONS`, and perhaps `#schema.table`.
+///
+/// It prints without its secrets, as text that parses again.
+#[derive(Clone)]
+pub struct Location {
+    database: Database,
+    table: Option<TableName>,
+}
+
+#[derive(Clone)]
+enum Database {
+    Postgres(Server),
+    Sqlite(PathBuf),
+    Adbc(Driver),
+}
+
+const SCHEMES: [&str; 4] = ["postgres://", "postgresql://", "sqlite:", "adbc:"];
+
+/// The scheme in lower case, and what follows it.
+fn split_scheme(text: &str) -> Option<(&'static str, &str)> {
+    SCHEMES.into_iter().find_map(|scheme| {
+        let (start, rest) = text.split_at_checked(scheme.len())?;
+        start.eq_ignore_ascii_case(scheme).then_some((scheme, rest))
+    })
+}
+
+impl Location {
+    /// Whether `text` is meant as a database's location, well formed or not.
+    pub fn is_one(text: &str) -> bool {
+        split_scheme(text).is_some()
+    }
+
+    /// The SQL that the database takes.
+    pub fn dialect(&self) -> &'static Dialect {
+        match &self.database {
+            Database::Postgres(_) => &Dialect::POSTGRES,
+            Database::Sqlite(_) => &Dialect::SQLITE,
+            Database::Adbc(driver) => driver.dialect,
+        }
+    }
+
+    /// The table after the `#`; a usage error if there is none.
+    pub fn table(&self) -> Result<&TableName> {
+        let none = || Error::Usage(format!("{self} names no table; add #TABLE or #SCHEMA.TABLE"));
+        self.table.as_ref().ok_or_else(none)
+    }
+
+    /// Opens a session with a database that exists. Cancelling `progress` stops its statements.
+    pub fn connect(&self, progress: &Arc<Progress>) -> Result<Box<dyn Connection>> {
+        self.open(false, progress)
+    }
+
+    /// Like [`Self::connect`], but makes the file of an embedded database if it is not there.
+    pub fn connect_or_create(&self, progress: &Arc<Progress>) -> Result<Box<dyn Connection>> {
+        self.open(true, progress)
+    }
+
+    fn open(&self, _may_create: bool, _progress: &Arc<Progress>) -> Result<Box<dyn Connection>> {
+        Err(crate::Fault::Unreachable.error(self, "this build has no backend for it"))
+    }
+}
+
+impl FromStr for Location {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (scheme, rest) = split_scheme(text).ok_or_else(|| {
+            Error::Usage("a database is postgres://…, sqlite:FILE or adbc:DRIVER?OPTIONS".into())
+        })?;
+        let wrong = |problem: String| Error::Usage(format!("in the {scheme} location, {problem}"));
+        let (rest, table) = rest.split_once('#').map_or((rest, None), |(a, b)| (a, Some(b)));
+        let database = match scheme {
+            "sqlite:" => match rest.strip_prefix("//").unwrap_or(rest) {
+                "" => Err("the file is missing: write sqlite:FILE#TABLE".into()),
+                file => Ok(Database::Sqlite(file.into())),
+            },
+            "adbc:" => rest.parse().map(Database::Adbc),
+            _ => rest.parse().map(Database::Postgres),
+        };
+        let mut location = Self { database: database.map_err(wrong)?, table: None };
+        let table = table.map(|table| name::parse(table, location.dialect()));
+        location.table = table.transpose().map_err(wrong)?;
+        Ok(location)
+    }
+}
+
+impl Display for Location {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match &self.database {
+            Database::Postgres(server) => write!(f, "postgres://{server}")?,
+            Database::Sqlite(file) => write!(f, "sqlite:{}", file.display())?,
+            Database::Adbc(driver) => write!(f, "adbc:{driver}")?,
+        }
+        self.table.iter().try_for_each(|table| write!(f, "#{}", name::spell(table, self.dialect())))
+    }
+}
+
+impl Debug for Location {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}

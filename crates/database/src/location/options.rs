@@ -1,0 +1,195 @@
+//! What stands between a location's scheme and its `#`, and which of that may be shown.
+
+use std::fmt::{self, Display, Formatter};
+use std::path::Path;
+use std::str::FromStr;
+
+use percent_encoding::percent_decode_str;
+use rowprint_lang::Dialect;
+
+const ESCAPES: &str = "in a password, write @ / ? # & % as %40 %2F %3F %23 %26 %25";
+
+/// libpq's keywords that rowprint takes, each with the variable that stands in for it.
+pub(crate) const KEYWORDS: [(&str, &str); 18] = [
+    ("host", "PGHOST"),
+    ("hostaddr", "PGHOSTADDR"),
+    ("port", "PGPORT"),
+    ("dbname", "PGDATABASE"),
+    ("user", "PGUSER"),
+    ("password", "PGPASSWORD"),
+    ("passfile", "PGPASSFILE"),
+    ("service", "PGSERVICE"),
+    ("options", "PGOPTIONS"),
+    ("application_name", "PGAPPNAME"),
+    ("connect_timeout", "PGCONNECT_TIMEOUT"),
+    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
+    ("channel_binding", "PGCHANNELBINDING"),
+    ("sslmode", "PGSSLMODE"),
+    ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslcrl", "PGSSLCRL"),
+    ("sslcert", "PGSSLCERT"),
+    ("sslkey", "PGSSLKEY"),
+];
+
+/// The last words of those options of ADBC drivers that hold no secret. Any other might.
+const HARMLESS: [&str; 19] = [
+    "access_mode",
+    "account",
+    "auth_type",
+    "catalog",
+    "database",
+    "dataset_id",
+    "db",
+    "dialect",
+    "entrypoint",
+    "host",
+    "http_path",
+    "path",
+    "port",
+    "project_id",
+    "role",
+    "schema",
+    "server_hostname",
+    "username",
+    "warehouse",
+];
+
+/// A Postgres server, as a libpq URI gives it.
+#[derive(Clone)]
+pub(crate) struct Server {
+    /// Values of [`KEYWORDS`]. The last of a keyword counts.
+    pub options: Vec<(String, String)>,
+    shown: String,
+}
+
+impl FromStr for Server {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (authority, rest) = text.split_at(text.find(['/', '?']).unwrap_or(text.len()));
+        if rest.contains('@') {
+            return Err(format!("an @ follows the host; {ESCAPES}, and @ in other values too"));
+        }
+        let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (names, ports): (Vec<_>, Vec<_>) = hosts.split(',').map(split_port).unzip();
+        if ports.iter().any(|port| !port.is_empty() && port.parse::<u16>().is_err()) {
+            return Err(format!("the port is not a number; {ESCAPES}"));
+        }
+
+        let mut options = Vec::new();
+        let (names, ports, dbname) =
+            (names.join(","), ports.join(","), path.get(1..).unwrap_or(""));
+        let given = [user, password, &names, &ports, dbname];
+        for (keyword, value) in ["user", "password", "host", "port", "dbname"].iter().zip(given) {
+            if !value.is_empty() {
+                options.push((keyword.to_string(), decode(value)?));
+            }
+        }
+        let shown = add_options(query, &mut options, |key, _| key != "password")?;
+        if options.iter().any(|(key, _)| KEYWORDS.iter().all(|(keyword, _)| key != keyword)) {
+            let known = KEYWORDS.map(|(keyword, _)| keyword).join(", ");
+            return Err(format!("an option is unknown; there are {known}"));
+        }
+        let at = if user.is_empty() { "" } else { "@" };
+        Ok(Self { options, shown: format!("{user}{at}{hosts}{path}{shown}") })
+    }
+}
+
+impl Display for Server {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.shown)
+    }
+}
+
+/// An ADBC driver, and the options of its database.
+#[derive(Clone)]
+pub(crate) struct Driver {
+    /// The name of an installed driver, or the path of its library.
+    pub name: String,
+    pub dialect: &'static Dialect,
+    pub options: Vec<(String, String)>,
+    shown: String,
+}
+
+impl Driver {
+    /// What begins a value that names an environment variable.
+    pub const FROM_ENVIRONMENT: &str = "env:";
+
+    pub fn is_harmless(option: &str) -> bool {
+        option.rsplit('.').next().is_some_and(|word| HARMLESS.contains(&word))
+    }
+}
+
+impl FromStr for Driver {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, query) = text.split_once('?').unwrap_or((text, ""));
+        if name.is_empty() || name.contains("://") || name.contains('=') {
+            return Err("a driver's name or path must come first: adbc:DRIVER?KEY=VALUE&…".into());
+        }
+        let mut options = Vec::new();
+        let is_shown = |key: &str, value: &str| {
+            Self::is_harmless(key) || value.starts_with(Self::FROM_ENVIRONMENT)
+        };
+        let shown = add_options(query, &mut options, is_shown)?;
+        let said = options.extract_if(.., |(key, _)| key == "dialect").last();
+        let dialect = match said {
+            Some((_, dialect)) => dialect.parse().ok(),
+            None => dialect_of(name),
+        };
+        let dialect = dialect.ok_or_else(|| {
+            let names = Dialect::ALL.map(Dialect::name).join(", ");
+            format!("the driver's SQL is not known; add dialect= with one of {names}")
+        })?;
+        Ok(Self { name: name.into(), dialect, options, shown: format!("{name}{shown}") })
+    }
+}
+
+impl Display for Driver {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.shown)
+    }
+}
+
+/// Drivers and their libraries are named after their database.
+fn dialect_of(driver: &str) -> Option<&'static Dialect> {
+    let file = Path::new(driver).file_name()?.to_str()?.to_ascii_lowercase();
+    Dialect::ALL.into_iter().find(|dialect| file.contains(dialect.name()))
+}
+
+/// A host without the brackets of an IPv6 address, and its port if it has one.
+fn split_port(host: &str) -> (&str, &str) {
+    let (name, port) = match host.rsplit_once(':') {
+        Some(parts) if !host.ends_with(']') => parts,
+        _ => (host, ""),
+    };
+    (name.trim_matches(['[', ']']), port)
+}
+
+/// Adds each `KEY=VALUE` of `query`, and returns the query of those that may be shown.
+fn add_options(
+    query: &str,
+    options: &mut Vec<(String, String)>,
+    is_shown: impl Fn(&str, &str) -> bool,
+) -> Result<String, String> {
+    let mut shown = String::new();
+    for option in query.split('&').filter(|option| !option.is_empty()) {
+        let (key, value) =
+            option.split_once('=').ok_or_else(|| format!("an option has no value; {ESCAPES}"))?;
+        let (key, value) = (decode(key)?, decode(value)?);
+        if is_shown(&key, &value) {
+            shown.push(if shown.is_empty() { '?' } else { '&' });
+            shown += option;
+        }
+        options.push((key, value));
+    }
+    Ok(shown)
+}
+
+fn decode(text: &str) -> Result<String, String> {
+    let decoded = percent_decode_str(text).decode_utf8().ok().filter(|text| !text.contains('\0'));
+    decoded.map(Into::into).ok_or_else(|| format!("a % escape is not text; {ESCAPES}"))
+}

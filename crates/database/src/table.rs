@@ -1,0 +1,72 @@
+//! Tables: their names, and what a database says of them.
+
+use rowprint_core::{Error, Result};
+use rowprint_lang::Dialect;
+use rowprint_values::Type;
+
+/// The name of a table, spelled as the database's catalogue has it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TableName {
+    /// What comes before the name: nothing, a schema, or a catalogue and a schema.
+    pub qualifiers: Vec<String>,
+    /// The table's own name.
+    pub name: String,
+    /// Whether it belongs to the session, which an ADBC driver must be told.
+    pub is_temporary: bool,
+}
+
+impl TableName {
+    /// A temporary table of this session.
+    pub fn temporary(name: impl Into<String>) -> Self {
+        Self { qualifiers: Vec::new(), name: name.into(), is_temporary: true }
+    }
+
+    /// Another table in the same schema.
+    pub fn sibling(&self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self.clone() }
+    }
+
+    /// The qualifiers and the name.
+    pub fn parts(&self) -> Vec<&str> {
+        self.qualifiers.iter().chain([&self.name]).map(String::as_str).collect()
+    }
+
+    /// The quoted name, for a statement.
+    pub fn sql(&self, dialect: &Dialect) -> Result<String> {
+        dialect.qualified(&self.parts()).map_err(|error| Error::Usage(error.to_string()))
+    }
+}
+
+/// A table or a view.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Table {
+    /// Its columns, in order.
+    pub columns: Vec<Column>,
+    /// The names of the primary key's columns; none if it has no such key.
+    pub primary_key: Vec<String>,
+}
+
+/// A column of a table.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Column {
+    /// Its name, as the catalogue spells it.
+    pub name: String,
+    /// Its type in the database's words, such as `character varying(20)`.
+    pub native: String,
+    /// The type that its values are read as: text, where rowprint has no other for them.
+    ///
+    /// In SQLite the declared type's first word decides, so that `DATE TEXT`, `TIMESTAMPTZ TEXT`
+    /// and `DECIMAL TEXT(12,2)` keep their values as text and still bring a type.
+    pub ty: Type,
+    /// Whether the dialect's SQL, told that the column is of type `ty`, is sure to spell each value
+    /// as rowprint does once it has read it. If so, both give the same hash.
+    pub hashes_alike: bool,
+    /// Whether it may hold NULL.
+    pub is_nullable: bool,
+    /// Whether an insert that leaves it out gives it a value.
+    pub has_default: bool,
+    /// Whether the database numbers it: an identity, a serial, SQLite's row id.
+    pub is_identity: bool,
+    /// Whether it is computed from other columns, and cannot be written.
+    pub is_generated: bool,
+}
