@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use rowprint::hashing::Additions;
-use rowprint::{Configure, Diff, Filter, Track, When};
+use rowprint::{Configure, Diff, Filter, Snapshot, Track, When};
 
-use crate::commands::{hashing, insight, upkeep};
+use crate::commands::{hashing, insight, manual, upkeep};
 
 /// Keep the history of a table that is published whole, again and again.
 #[derive(Parser)]
@@ -23,7 +23,7 @@ Exit status: 0 done, 1 differences found, 2 usage or I/O error, 3 snapshot refus
 )]
 pub struct Flags {
     #[command(subcommand)]
-    pub command: Command,
+    pub(crate) command: Command,
     /// Print the result as JSON, also on refusal
     #[arg(long, global = true, help_heading = "Any command")]
     pub json: bool,
@@ -41,7 +41,7 @@ pub enum Command {
     Track {
         /// A file, a folder, -, https://..., s3://... or a tracked table
         #[arg(required = true, value_name = "SOURCE")]
-        sources: Vec<String>,
+        sources: Vec<Location>,
         /// The table: a folder or s3://..., made if there is none
         #[arg(long, value_name = "TABLE")]
         into: String,
@@ -52,9 +52,9 @@ pub enum Command {
     #[command(after_help = "Example:\n  rowprint diff yesterday.csv today.csv --key id")]
     Diff {
         /// The earlier source
-        old: String,
+        old: Location,
         /// The later source
-        new: String,
+        new: Location,
         #[command(flatten)]
         output: Output,
         #[command(flatten)]
@@ -101,6 +101,25 @@ pub enum Command {
     Upkeep(upkeep::Command),
     #[command(flatten)]
     Hashing(hashing::Command),
+    #[command(flatten)]
+    Manual(manual::Command),
+}
+
+/// Where a source is. A [`Host`](crate::Host) may put rows of its own behind one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Location(pub String);
+
+impl From<String> for Location {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
+impl Location {
+    /// The snapshot that lies at these.
+    pub fn snapshot(parts: &[Self]) -> Snapshot {
+        Snapshot::At(parts.iter().map(|part| part.0.clone()).collect())
+    }
 }
 
 #[derive(Args)]

@@ -1,1 +1,24 @@
-//! The native half of the Python package.
+//! The native half of the Python package: it hosts the commands, and passes Arrow streams.
+
+mod command;
+mod error;
+mod job;
+mod keywords;
+mod stream;
+
+use pyo3::prelude::*;
+
+/// A run makes and drops many large buffers, which the system allocator would map anew each time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+fn _rowprint(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    // Panics become refusals or exceptions. The hook is this library's alone, not the process's.
+    std::panic::set_hook(Box::new(|_| ()));
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<stream::Stream>()?;
+    module.add_function(wrap_pyfunction!(command::run, module)?)?;
+    module.add_function(wrap_pyfunction!(keywords::commands, module)?)?;
+    Ok(())
+}

@@ -1,5 +1,7 @@
 //! The commands that work on a source alone.
 
+use std::slice::from_ref;
+
 use clap::{Arg, Args, Subcommand};
 use rowprint::hashing::sql::{self, ExprOptions, Shape, Views};
 use rowprint::hashing::{
@@ -7,12 +9,12 @@ use rowprint::hashing::{
     TicketOptions,
 };
 use rowprint::inspect::inspect;
-use rowprint::{Result, Rows, Runtime, Snapshot};
+use rowprint::{Result, Rows, Snapshot};
 use serde_json::json;
 
-use crate::flags::Output;
-use crate::progress::watch;
-use crate::{Status, output};
+use crate::Status;
+use crate::flags::{Location, Output};
+use crate::host::{Call, Form};
 
 /// How many of the groups that differ from a ticket are listed.
 const MOST_DIFFERENCES: usize = 20;
@@ -61,10 +63,10 @@ pub enum Command {
     #[command(after_help = "Example:\n  rowprint collect ticket.csv --from history -o sales.csv")]
     Collect {
         /// What `rowprint ticket` printed
-        ticket: String,
+        ticket: Location,
         /// A source, or a tracked table in which to find the version
         #[arg(long, required = true, value_name = "LOCATION")]
-        from: Vec<String>,
+        from: Vec<Location>,
         #[command(flatten)]
         output: Output,
         #[command(flatten)]
@@ -134,7 +136,7 @@ pub enum Sql {
 pub struct Source {
     /// A file, a folder, -, https://..., s3://... or a tracked table
     #[arg(required = true, value_name = "SOURCE")]
-    sources: Vec<String>,
+    sources: Vec<Location>,
 }
 
 #[derive(Args)]
@@ -153,77 +155,80 @@ fn hiding(flags: &'static [&str]) -> impl FnMut(Arg) -> Arg {
 }
 
 impl Source {
-    fn snapshot(&self) -> Snapshot {
-        Snapshot::At(self.sources.clone())
+    fn snapshot(&self, call: &Call) -> Result<Snapshot> {
+        call.host.snapshot(&self.sources)
     }
 }
 
 impl Command {
-    pub fn run(&self, json: bool, runtime: &Runtime) -> Result<Status> {
+    pub fn run(&self, call: &Call) -> Result<Status> {
+        let Call { host, runtime } = *call;
         // The source is read while the rows go out, so progress would get between them on a terminal.
         let send = |to: &Output, rows: &dyn Fn() -> Result<Rows>| {
-            let job = || to.check().and_then(|()| to.rows(rows()?, json, runtime));
-            if to.file.is_some() { watch(runtime, job) } else { job() }
+            let job = || to.check().and_then(|()| call.rows(rows()?, to));
+            if to.file.is_some() { call.watch(job) } else { job() }
         };
         match self {
             Self::Inspect { source, options } => {
-                let found = watch(runtime, || inspect(source.snapshot(), options, runtime))?;
-                let text = if json { json!(found).to_string() } else { found.to_string() };
-                output::line(text.trim_end())?;
+                let found = call.watch(|| inspect(source.snapshot(call)?, options, runtime))?;
+                host.result(json!(found), found.to_string().trim_end())?;
             }
             Self::Hash { source, output, options } => {
-                send(output, &|| hashing::hash(source.snapshot(), options, runtime))?;
+                send(output, &|| hashing::hash(source.snapshot(call)?, options, runtime))?;
             }
             Self::Dedup { source, output, options } => {
-                send(output, &|| hashing::dedup(source.snapshot(), options, runtime))?;
+                send(output, &|| hashing::dedup(source.snapshot(call)?, options, runtime))?;
             }
             Self::Ticket { source, output, options } => {
                 output.check()?;
                 let ticket =
-                    watch(runtime, || hashing::ticket(source.snapshot(), options, runtime))?;
-                output.rows(ticket.into(), json, runtime)?;
+                    call.watch(|| hashing::ticket(source.snapshot(call)?, options, runtime))?;
+                call.rows(ticket.into(), output)?;
             }
             Self::Collect { ticket, from, output, options } => {
                 output.check()?;
-                let (ticket, from) = (ticket.as_str().into(), Snapshot::At(from.clone()));
-                match watch(runtime, || hashing::collect(ticket, from, options, runtime))? {
-                    Collected::Different(groups) => return report(&groups, json),
+                let (ticket, from) = (host.snapshot(from_ref(ticket))?, host.snapshot(from)?);
+                match call.watch(|| hashing::collect(ticket, from, options, runtime))? {
+                    Collected::Different(groups) => return Ok(report(&groups, call)),
                     Collected::Matching(rows, run) => {
                         let note =
                             run.map(|run| format!("these are the rows of run {}", run.number));
-                        output::notes(note.as_slice());
-                        output.rows(rows, json, runtime)?;
+                        call.notes(note.as_slice());
+                        call.rows(rows, output)?;
                     }
                 }
             }
             Self::Sql(command) => {
-                let sql = command.text(runtime)?;
-                output::line(if json { json!({ "sql": sql }).to_string() } else { sql })?;
+                let sql = command.text(call)?;
+                host.result(json!({ "sql": sql }), &sql)?;
             }
         }
         Ok(Status::Done)
     }
 }
 
-fn report(differences: &[String], json: bool) -> Result<Status> {
+fn report(differences: &[String], call: &Call) -> Status {
     let message = "the rows differ from the ticket, so none were fetched";
-    output::remark(&format!("rowprint: {message}"));
-    differences.iter().take(MOST_DIFFERENCES).for_each(|line| output::remark(&format!("  {line}")));
+    call.host.remark(&format!("rowprint: {message}"));
+    differences
+        .iter()
+        .take(MOST_DIFFERENCES)
+        .for_each(|line| call.host.remark(&format!("  {line}")));
     if differences.len() > MOST_DIFFERENCES {
-        output::remark(&format!("  and {} more", differences.len() - MOST_DIFFERENCES));
+        call.host.remark(&format!("  and {} more", differences.len() - MOST_DIFFERENCES));
     }
-    if json {
+    if matches!(call.host.form(), Form::Json | Form::Values) {
+        let object =
+            json!({ "outcome": "different", "message": message, "differences": differences });
         // A closed pipe must not turn this into success.
-        output::line(
-            json!({ "outcome": "different", "message": message, "differences": differences }),
-        )
-        .ok();
+        call.host.result(object, message).ok();
     }
-    Ok(Status::Differences)
+    Status::Differences
 }
 
 impl Sql {
-    fn text(&self, runtime: &Runtime) -> Result<String> {
+    fn text(&self, call: &Call) -> Result<String> {
+        let runtime = call.runtime;
         match self {
             Self::Expr { expr, database, options } => {
                 sql::expr(expr, database.dialect, options, runtime)
@@ -231,7 +236,7 @@ impl Sql {
             Self::Selftest(database) => sql::selftest(database.dialect),
             Self::View { table, database, options } => {
                 let views = sql::view(table, database.dialect, options)?;
-                output::notes(&views.notes);
+                call.notes(&views.notes);
                 Ok(views.sql)
             }
             Self::Ticket { table, database, shape, grouping } => {

@@ -1,17 +1,17 @@
 //! The commands that load many snapshots and tell what changed.
 
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use rowprint::backfill::{Backfill, Fate, Step, backfill};
-use rowprint::insight::{Changes, changes, report};
-use rowprint::{Counts, Error, Result, Runtime, Table};
-use serde_json::{Value, json};
+use rowprint::insight::{self, Changes, changes};
+use rowprint::{Counts, Error, Result, Table};
+use serde_json::json;
 
+use super::described;
 use crate::flags::Output;
-use crate::progress::watch;
-use crate::{Status, output, terminal};
+use crate::host::{Call, Form, report};
+use crate::{Status, terminal};
 
 /// More changes than a terminal shows.
 const KEPT_CHANGES: usize = 1000;
@@ -56,37 +56,29 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(&self, json: bool, runtime: &Runtime) -> Result<Status> {
+    pub fn run(&self, call: &Call) -> Result<Status> {
         match self {
             Self::Backfill { files, into, options } => {
-                return load(files, into, options, json, runtime);
+                return load(files, into, options, call);
             }
-            Self::Changes { table, options, output } => {
-                tell(table, options, output, json, runtime)?
-            }
-            Self::Report { table, file } => write_page(table, file, json, runtime)?,
+            Self::Changes { table, options, output } => tell(table, options, output, call)?,
+            Self::Report { table, file } => write_page(table, file, call)?,
         }
         Ok(Status::Done)
     }
 }
 
-fn load(
-    files: &[String],
-    into: &str,
-    options: &Backfill,
-    json: bool,
-    runtime: &Runtime,
-) -> Result<Status> {
-    let mut steps = backfill(files, into, options, runtime)?;
-    output::notes(&steps.notes);
+fn load(files: &[String], into: &str, options: &Backfill, call: &Call) -> Result<Status> {
+    let mut steps = backfill(files, into, options, call.runtime)?;
+    call.notes(&steps.notes);
     let (mut versions, mut counts, mut first_cause) = (Vec::new(), Counts::default(), None);
     let [mut applied, mut already_applied, mut refused] = [0; 3];
     let mut columns = [Vec::new(), Vec::new()];
-    while let Some(Step { source, as_of, fate }) = watch(runtime, || steps.next()).transpose()? {
+    while let Some(Step { source, as_of, fate }) = call.watch(|| steps.next()).transpose()? {
         let mut version = match fate {
             Fate::Applied(summary) => {
-                output::remark(&format!("{source}: {}", summary.message));
-                output::notes(&summary.notes);
+                call.host.remark(&format!("{source}: {}", summary.message));
+                call.notes(&summary.notes);
                 applied += 1;
                 counts += summary.counts;
                 columns[0].extend(summary.columns_added.clone());
@@ -99,7 +91,7 @@ fn load(
             }
             Fate::Refused(refusal) => {
                 let outcome = format!("refused:{}", refusal.cause);
-                output::remark(&format!("{source}: {outcome}: {refusal}"));
+                call.host.remark(&format!("{source}: {outcome}: {refusal}"));
                 refused += 1;
                 first_cause.get_or_insert(outcome.clone());
                 json!({ "outcome": outcome, "message": refusal.message, "as_of": as_of.start() })
@@ -130,65 +122,43 @@ fn load(
         "notes": steps.notes,
         "versions": versions,
     });
-    output::line(if json {
-        merged(output::report(outcome, counts, &message), more)
-    } else {
-        message
-    })?;
+    call.host.result(report(outcome, counts, &message, more), &message)?;
     Ok(if refused > 0 { Status::Refused } else { Status::Done })
 }
 
-fn tell(table: &str, options: &Changes, to: &Output, json: bool, runtime: &Runtime) -> Result<()> {
+fn tell(table: &str, options: &Changes, to: &Output, call: &Call) -> Result<()> {
     to.check()?;
-    let net = watch(runtime, || changes(&Table::open(table)?, options, runtime))?;
+    let net = call.watch(|| changes(&Table::open(table)?, options, call.runtime))?;
     let (after, until) = (net.after_run, net.until_run);
     let runs = format!("After run {after}, until run {until}.");
-    let differences = match to.file {
-        None if json => net.gather(0)?,
-        None if std::io::stdout().is_terminal() => {
-            return output::line(format!("{}\n{runs}", terminal::diff(&net.gather(KEPT_CHANGES)?)));
+    let differences = match (&to.file, call.host.form()) {
+        (None, Form::Json) => net.gather(0)?,
+        (None, Form::Terminal) => {
+            let shown = format!("{}\n{runs}", terminal::diff(&net.gather(KEPT_CHANGES)?));
+            return call.host.result(json!({}), &shown);
         }
         _ => {
             let (rows, counted) = net.into_rows()?;
-            to.rows(rows, false, runtime)?;
+            call.rows(rows, to)?;
             counted()
         }
     };
     let message = format!("{} {runs}", terminal::diff_summary(&differences));
-    if !json {
-        output::remark(&message);
-        return Ok(());
-    }
-    let by_column = differences.changes_by_column().into_iter();
-    let more = json!({
-        "after_run": after,
-        "until_run": until,
-        "columns_added": differences.columns_added,
-        "columns_dropped": differences.columns_dropped,
-        "changes_by_column": Value::from_iter(by_column),
-    });
-    output::line(merged(output::report("applied", differences.counts, &message), more))
+    let mut object = described(&differences, &message);
+    object["after_run"] = json!(after);
+    object["until_run"] = json!(until);
+    call.summary(object, &message)
 }
 
-fn write_page(table: &str, file: &Path, json: bool, runtime: &Runtime) -> Result<()> {
+fn write_page(table: &str, file: &Path, call: &Call) -> Result<()> {
     let name = file.display();
     let extension = file.extension().map(|extension| extension.to_ascii_lowercase());
     if extension.is_some_and(|extension| extension != "html" && extension != "htm") {
         return Err(Error::Usage(format!("a report is a web page, so {name} should end in .html")));
     }
-    let page = watch(runtime, || report(&Table::open(table)?, runtime))?;
+    let page = call.watch(|| insight::report(&Table::open(table)?, call.runtime))?;
     std::fs::write(file, page)
         .map_err(|error| Error::Io { doing: format!("writing {name}"), source: error.into() })?;
     let message = format!("Wrote {name}.");
-    if json {
-        return output::line(json!({ "outcome": "applied", "message": message }));
-    }
-    output::remark(&message);
-    Ok(())
-}
-
-/// The fields of two objects, as one line of JSON.
-fn merged(first: Value, second: Value) -> String {
-    let fields = [&first, &second].into_iter().filter_map(Value::as_object).flatten();
-    Value::Object(fields.map(|(name, value)| (name.clone(), value.clone())).collect()).to_string()
+    call.summary(json!({ "outcome": "applied", "message": message }), &message)
 }

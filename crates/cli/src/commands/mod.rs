@@ -2,62 +2,55 @@
 
 pub mod hashing;
 pub mod insight;
+pub mod manual;
 pub mod upkeep;
 
-use std::io::IsTerminal;
+use std::slice::from_ref;
 
 use rowprint::hashing::Additions;
-use rowprint::{Diff, Query, Result, Runtime, Snapshot, Table, When};
-use serde_json::json;
+use rowprint::{Diff, Differences, Query, Result, Runtime, Table, When};
+use serde_json::{Value, json};
 
-use crate::flags::{Command, Flags, Output, Reading};
-use crate::progress::watch;
-use crate::{Status, output, terminal};
+use crate::flags::{Command, Flags, Location, Output, Reading};
+use crate::host::{Call, Form, Host, report};
+use crate::shell::is_closed_pipe;
+use crate::{Status, terminal};
 
-pub fn run(flags: &Flags) -> Result<Status> {
-    let mut runtime = Runtime::default();
+/// Runs the command that `flags` name. Those of them that say how go over `runtime`.
+pub fn run(flags: &Flags, host: &dyn Host, mut runtime: Runtime) -> Result<Status> {
     if let Some(threads) = flags.threads {
         runtime.threads = threads.get();
-        // The writers encode on the process's own pool, which nothing has started yet.
-        rayon::ThreadPoolBuilder::new().num_threads(runtime.threads).build_global().ok();
     }
-    let (runtime, json) = (&runtime, flags.json);
+    let runtime = &runtime;
+    let call = &Call { host, runtime };
     match &flags.command {
         Command::Track { sources, into, options } => {
-            let summary = watch(runtime, || {
-                rowprint::track(Snapshot::At(sources.clone()), into, options, runtime)
-            })?;
-            output::notes(&summary.notes);
-            output::line(if json {
-                json!(summary).to_string()
-            } else {
-                terminal::tame(&summary.message)
-            })?;
+            let snapshot = host.snapshot(sources)?;
+            let summary = call.watch(|| rowprint::track(snapshot, into, options, runtime))?;
+            call.notes(&summary.notes);
+            host.result(json!(summary), &terminal::tame(&summary.message))?;
         }
         Command::Diff { old, new, output, options } => {
-            return diff([old, new], options, output, json, runtime);
+            return diff(old, new, options, output, call);
         }
-        Command::Log { table, output } => output.rows(Table::open(table)?.log()?, json, runtime)?,
+        Command::Log { table, output } => call.rows(Table::open(table)?.log()?, output)?,
         Command::Show(reading) => {
             let rows = Table::open(&reading.table)?
                 .show(&reading.query(None, &Additions::default()), runtime)?;
-            reading.output.rows(rows, json, runtime)?;
+            call.rows(rows, &reading.output)?;
         }
         Command::History { reading, open_end, additions } => {
             let rows = Table::open(&reading.table)?
                 .history(&reading.query(*open_end, additions), runtime)?;
-            reading.output.rows(rows, json, runtime)?;
+            call.rows(rows, &reading.output)?;
         }
-        Command::Insight(command) => return command.run(json, runtime),
-        Command::Upkeep(command) => return command.run(json, runtime),
-        Command::Hashing(command) => return command.run(json, runtime),
+        Command::Insight(command) => return command.run(call),
+        Command::Upkeep(command) => return command.run(call),
+        Command::Hashing(command) => return command.run(call),
+        Command::Manual(command) => return command.run(call),
         Command::Config { table, changes } => {
-            let settings = watch(runtime, || rowprint::configure(table, changes, runtime))?;
-            output::line(if json {
-                json!(settings).to_string()
-            } else {
-                settings.to_toml().trim_end().into()
-            })?;
+            let settings = call.watch(|| rowprint::configure(table, changes, runtime))?;
+            host.result(json!(settings), settings.to_toml().trim_end())?;
         }
     }
     Ok(Status::Done)
@@ -71,45 +64,35 @@ impl Reading {
 }
 
 fn diff(
-    [old, new]: [&str; 2],
+    old: &Location,
+    new: &Location,
     options: &Diff,
     to: &Output,
-    json: bool,
-    runtime: &Runtime,
+    call: &Call,
 ) -> Result<Status> {
     to.check()?;
-    let differences = watch(runtime, || rowprint::diff(old.into(), new.into(), options, runtime))?;
+    let (old, new) = (call.host.snapshot(from_ref(old))?, call.host.snapshot(from_ref(new))?);
+    let differences = call.watch(|| rowprint::diff(old, new, options, call.runtime))?;
     let status = if differences.counts.changes() > 0 { Status::Differences } else { Status::Done };
     let message = terminal::diff_summary(&differences);
-    let report = json.then(|| {
-        let by_column = differences
-            .changes_by_column()
-            .into_iter()
-            .map(|(name, count)| (name.to_string(), json!(count)));
-        let mut report = output::report("applied", differences.counts, &message);
-        report["columns_added"] = json!(differences.columns_added);
-        report["columns_dropped"] = json!(differences.columns_dropped);
-        report["changes_by_column"] = by_column.collect();
-        report["notes"] = json!(differences.notes);
-        report
-    });
-    output::notes(&differences.notes);
-    let shown = match (&to.file, report) {
-        (None, Some(report)) => output::line(report),
-        (None, None) if std::io::stdout().is_terminal() => {
-            output::line(terminal::diff(&differences))
-        }
-        (_, report) => {
-            to.rows(differences.into_rows()?, false, runtime).and_then(|()| match report {
-                Some(report) => output::line(report),
-                None => {
-                    output::remark(&message);
-                    Ok(())
-                }
-            })
-        }
+    let mut object = described(&differences, &message);
+    object["notes"] = json!(differences.notes);
+    call.notes(&differences.notes);
+    let shown = match (&to.file, call.host.form()) {
+        (None, Form::Json) => call.host.result(object, &message),
+        (None, Form::Terminal) => call.host.result(object, &terminal::diff(&differences)),
+        _ => call.rows(differences.into_rows()?, to).and_then(|()| call.summary(object, &message)),
     };
     // `diff | head` has still found differences.
-    shown.or_else(|error| if output::is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
+    shown.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
     Ok(status)
+}
+
+fn described(differences: &Differences, message: &str) -> Value {
+    let more = json!({
+        "columns_added": differences.columns_added,
+        "columns_dropped": differences.columns_dropped,
+        "changes_by_column": Value::from_iter(differences.changes_by_column()),
+    });
+    report("applied", differences.counts, message, more)
 }

@@ -1,14 +1,12 @@
 //! The commands that check and repair a table.
 
-use std::io;
-
 use clap::Subcommand;
 use rowprint::upkeep::{Compact, Erasure, Forget, Undo, compact, forget, undo, verify};
-use rowprint::{Error, Result, Runtime};
+use rowprint::{Error, Result};
 use serde_json::{Value, json};
 
-use crate::progress::watch;
-use crate::{Status, output, terminal};
+use crate::host::Call;
+use crate::{Status, terminal};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -48,25 +46,26 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(&self, json: bool, runtime: &Runtime) -> Result<Status> {
+    pub fn run(&self, call: &Call) -> Result<Status> {
+        let runtime = call.runtime;
         let show = |result: Value, message: &String, details: &[String]| {
             let lines: Vec<_> =
                 details.iter().chain([message]).map(|l| terminal::tame(l)).collect();
-            output::line(if json { result.to_string() } else { lines.join("\n") })
+            call.host.result(result, &lines.join("\n"))
         };
         match self {
             Self::Undo { table, options } => {
-                let undone = watch(runtime, || undo(table, options, runtime))?;
+                let undone = call.watch(|| undo(table, options, runtime))?;
                 show(json!(undone), &undone.message, &[])?;
             }
             Self::Forget { table, options, yes } => {
-                let erasure = forget(table, options, |plan| confirm(plan, *yes), runtime)?;
-                output::notes(&erasure.notes);
+                let erasure = forget(table, options, |plan| confirm(plan, *yes, call), runtime)?;
+                call.notes(&erasure.notes);
                 let examples = if erasure.dry_run { &erasure.examples[..] } else { &[] };
                 show(json!(erasure), &erasure.message, examples)?;
             }
             Self::Verify { table } => {
-                let verified = watch(runtime, || verify(table, runtime))?;
+                let verified = call.watch(|| verify(table, runtime))?;
                 let shown = show(json!(verified), &verified.message, &verified.findings);
                 // `verify | head` has still found something.
                 if !verified.findings.is_empty() {
@@ -75,7 +74,7 @@ impl Command {
                 shown?;
             }
             Self::Compact { table, options } => {
-                let compacted = watch(runtime, || compact(table, options, runtime))?;
+                let compacted = call.watch(|| compact(table, options, runtime))?;
                 show(json!(compacted), &compacted.message, &[])?;
             }
         }
@@ -83,14 +82,10 @@ impl Command {
     }
 }
 
-fn confirm(plan: &Erasure, yes: bool) -> Result<()> {
-    plan.examples.iter().chain([&plan.message]).for_each(|line| output::remark(line));
-    if yes {
+fn confirm(plan: &Erasure, yes: bool, call: &Call) -> Result<()> {
+    plan.examples.iter().chain([&plan.message]).for_each(|line| call.host.remark(line));
+    if yes || call.host.confirms("This cannot be undone. Type yes to go on:") {
         return Ok(());
     }
-    output::remark("This cannot be undone. Type yes to go on:");
-    match io::stdin().lines().next() {
-        Some(Ok(answer)) if ["yes", "y"].contains(&&*answer.trim().to_lowercase()) => Ok(()),
-        _ => Err(Error::Usage("nothing was erased; answer yes, or add --yes".into())),
-    }
+    Err(Error::Usage("nothing was erased; answer yes, or add --yes".into()))
 }

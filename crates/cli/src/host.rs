@@ -1,0 +1,101 @@
+//! What a command needs of the program that runs it.
+
+use std::sync::Arc;
+
+use rowprint::write::{Target, stage};
+use rowprint::{Counts, Result, Rows, Runtime, Snapshot};
+use serde_json::{Value, json};
+
+use crate::flags::{Location, Output};
+use crate::progress;
+
+/// What a host makes of results. Work whose result it would not use is left undone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// Text for a person, and only the first rows.
+    Terminal,
+    /// Rows as CSV, or else text.
+    Piped,
+    /// One JSON object, or else rows as JSON lines.
+    Json,
+    /// Both the object and the rows.
+    Values,
+}
+
+/// Where a command's sources come from, and where its results go.
+pub trait Host {
+    /// What it makes of results.
+    fn form(&self) -> Form;
+
+    /// The snapshot with these parts.
+    fn snapshot(&self, parts: &[Location]) -> Result<Snapshot>;
+
+    /// Takes the rows that go to no file.
+    fn rows(&self, rows: Rows, runtime: &Runtime) -> Result<()>;
+
+    /// Takes the result, as an object and in words.
+    fn result(&self, object: Value, text: &str) -> Result<()>;
+
+    /// Takes what the user should know beside.
+    fn note(&self, text: &str);
+
+    /// Takes word of how the work goes.
+    fn remark(&self, text: &str);
+
+    /// Whether the user answers yes.
+    fn confirms(&self, question: &str) -> bool;
+}
+
+/// One command's host and runtime.
+pub struct Call<'a> {
+    pub host: &'a dyn Host,
+    pub runtime: &'a Runtime,
+}
+
+impl Call<'_> {
+    /// Runs `job`, and shows a person how far it is.
+    pub fn watch<T>(&self, job: impl FnOnce() -> T) -> T {
+        if self.host.form() == Form::Values { job() } else { progress::watch(self.runtime, job) }
+    }
+
+    pub fn rows(&self, rows: Rows, to: &Output) -> Result<()> {
+        let progress = Arc::clone(&self.runtime.progress);
+        let rows = Rows::new(rows.schema(), rows.map(move |batch| progress.check().and(batch)));
+        match &to.file {
+            Some(path) => stage(rows, path, self.runtime.threads)?.publish(),
+            None => self.host.rows(rows, self.runtime),
+        }
+    }
+
+    /// A result that comes beside rows or a file, so that its words are a mere remark.
+    pub fn summary(&self, object: Value, text: &str) -> Result<()> {
+        match self.host.form() {
+            Form::Json | Form::Values => return self.host.result(object, text),
+            Form::Terminal | Form::Piped => self.host.remark(text),
+        }
+        Ok(())
+    }
+
+    pub fn notes(&self, notes: &[String]) {
+        notes.iter().for_each(|note| self.host.note(note));
+    }
+}
+
+impl Output {
+    /// Fails now, rather than after the work, if the file's format is unknown.
+    pub fn check(&self) -> Result<()> {
+        self.file.iter().try_for_each(|path| Target::of(path).map(drop))
+    }
+}
+
+/// The fields that every result of a comparison has, and `more`.
+pub fn report(outcome: &str, counts: Counts, message: &str, more: Value) -> Value {
+    let common = json!({
+        "outcome": outcome,
+        "columns_added": [],
+        "columns_dropped": [],
+        "message": message,
+    });
+    let parts = [json!(counts), common, more];
+    Value::Object(parts.iter().filter_map(Value::as_object).flat_map(Clone::clone).collect())
+}

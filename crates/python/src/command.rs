@@ -1,0 +1,108 @@
+//! The interpreter as the host of a command.
+
+use std::cell::RefCell;
+
+use clap::{CommandFactory, FromArgMatches};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use rowprint::{Error, Result, Rows, Runtime, Snapshot};
+use rowprint_cli::{Flags, Form, Host, Location};
+use serde_json::Value;
+
+use crate::error::exception;
+use crate::job::Job;
+use crate::keywords::{Frames, parse, usage};
+use crate::stream::{Stream, import};
+
+/// What a command left with its host.
+#[derive(Default, IntoPyObject)]
+pub struct Answer {
+    /// The exit status that the command would have.
+    status: u8,
+    /// What `--json` would print.
+    json: Option<String>,
+    text: String,
+    rows: Option<Stream>,
+    notes: Vec<String>,
+    remarks: Vec<String>,
+}
+
+/// Runs the command at `path`. With `stream`, rows that come from no frame are left unread.
+#[pyfunction]
+pub fn run(path: Vec<String>, keywords: &Bound<'_, PyDict>, stream: bool) -> PyResult<Answer> {
+    let py = keywords.py();
+    let (matches, frames) = parse(Flags::command(), &path, keywords)?;
+    let flags = Flags::from_arg_matches(&matches).map_err(|error| usage(py, error))?;
+    let mut job = Job::default();
+    let streams = stream && frames.is_empty();
+    let frames = RefCell::new(open(frames, &mut job)?);
+    job.run(py, move |runtime| {
+        let host = Interpreter { frames, streams, answer: RefCell::default() };
+        let status = rowprint_cli::run(&flags, &host, runtime)? as u8;
+        Ok(Answer { status, ..host.answer.into_inner() })
+    })
+}
+
+/// All frames but the last are read at once: a second query ends the first on a DuckDB connection.
+fn open(frames: Frames<'_>, job: &mut Job) -> PyResult<Vec<(Location, Snapshot)>> {
+    let count = frames.len();
+    let open = |(at, (location, frame)): (usize, (Location, Bound<'_, PyAny>))| {
+        let (py, kind) = (frame.py(), frame.get_type().name()?);
+        let name = if count == 1 { kind.to_string() } else { format!("{kind} {}", at + 1) };
+        let rows = import(&frame, &name)?;
+        let rows = if at + 1 < count {
+            py.detach(|| Stream::held(rows)).map_err(|error| exception(py, error))?.rows()
+        } else {
+            job.relay(rows)
+        };
+        Ok((location, Snapshot::Rows(name, rows)))
+    };
+    frames.into_iter().enumerate().map(open).collect()
+}
+
+struct Interpreter {
+    frames: RefCell<Vec<(Location, Snapshot)>>,
+    streams: bool,
+    answer: RefCell<Answer>,
+}
+
+impl Host for Interpreter {
+    fn form(&self) -> Form {
+        Form::Values
+    }
+
+    fn snapshot(&self, parts: &[Location]) -> Result<Snapshot> {
+        let mut frames = self.frames.borrow_mut();
+        match frames.iter().position(|(location, _)| parts.contains(location)) {
+            None => Ok(Location::snapshot(parts)),
+            Some(at) if parts.len() == 1 => Ok(frames.swap_remove(at).1),
+            Some(_) => Err(Error::Usage(
+                "a frame cannot be one of several parts; concatenate them first".into(),
+            )),
+        }
+    }
+
+    fn rows(&self, rows: Rows, _: &Runtime) -> Result<()> {
+        let rows = if self.streams { Stream::once(rows) } else { Stream::held(rows)? };
+        self.answer.borrow_mut().rows = Some(rows);
+        Ok(())
+    }
+
+    fn result(&self, object: Value, text: &str) -> Result<()> {
+        let mut answer = self.answer.borrow_mut();
+        (answer.json, answer.text) = (Some(object.to_string()), text.into());
+        Ok(())
+    }
+
+    fn note(&self, text: &str) {
+        self.answer.borrow_mut().notes.push(text.into());
+    }
+
+    fn remark(&self, text: &str) {
+        self.answer.borrow_mut().remarks.push(text.into());
+    }
+
+    fn confirms(&self, _: &str) -> bool {
+        false
+    }
+}

@@ -1,0 +1,103 @@
+//! Work that runs without the GIL, and that Ctrl-C stops.
+//!
+//! The work has a thread of its own. The calling thread stays behind to watch for signals, and to
+//! read Python's streams: their producers may be tied to it, as a generator over SQLite is.
+
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use rowprint::{Error, Result, Rows, Runtime};
+
+use crate::error::{exception, guarded};
+
+/// How long a signal may wait.
+const TICK: Duration = Duration::from_millis(50);
+/// That of a program's main thread.
+const STACK_BYTES: usize = 8 << 20;
+
+enum Event {
+    Errand(Box<dyn FnOnce() + Send>),
+    Ended,
+}
+
+/// One call from Python.
+pub struct Job {
+    sender: Sender<Event>,
+    events: Receiver<Event>,
+    /// Held so that they are also released on the calling thread.
+    streams: Vec<Arc<Mutex<Rows>>>,
+}
+
+impl Default for Job {
+    fn default() -> Self {
+        let (sender, events) = channel();
+        Self { sender, events, streams: Vec::new() }
+    }
+}
+
+impl Job {
+    /// The same rows, read by the calling thread a batch ahead of the work. They last for [`Self::run`].
+    pub fn relay(&mut self, rows: Rows) -> Rows {
+        let (schema, sender) = (rows.schema(), self.sender.clone());
+        self.streams.push(Arc::new(Mutex::new(rows)));
+        let stream = self.streams.last().map(Arc::downgrade).unwrap_or_default();
+        let ask = move || {
+            let (stream, (reply, answer)) = (stream.clone(), channel());
+            let read = move || Some(stream.upgrade()?.lock().ok()?.next());
+            let errand = move || _ = read().map(|batch| reply.send(batch));
+            sender.send(Event::Errand(Box::new(errand))).ok();
+            answer
+        };
+        let mut asked = None;
+        let next = move || {
+            // An errand that was dropped must not look like the end of the rows.
+            let batch = asked.take().unwrap_or_else(&ask).recv();
+            let batch = batch.unwrap_or(Some(Err(Error::Cancelled)));
+            asked = matches!(batch, Some(Ok(_))).then(&ask);
+            batch
+        };
+        Rows::new(schema, std::iter::from_fn(next).fuse())
+    }
+
+    /// Runs `work`. A signal whose handler raises cancels it; a second one stops the wait for it.
+    pub fn run<T: Send + 'static>(
+        mut self,
+        py: Python<'_>,
+        work: impl FnOnce(Runtime) -> Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let (runtime, sender) = (Runtime::default(), self.sender.clone());
+        let progress = Arc::clone(&runtime.progress);
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+            let result = guarded(|| work(runtime));
+            sender.send(Event::Ended).ok();
+            result
+        })?;
+        let mut interruption = None;
+        while py.detach(|| self.serve()) {
+            if let Err(signal) = py.check_signals() {
+                progress.cancel();
+                self.streams.clear();
+                if let Some(first) = interruption.replace(signal) {
+                    return Err(first);
+                }
+            }
+        }
+        let result = py.detach(|| thread.join()).unwrap_or(Err(Error::Cancelled));
+        interruption.map_or_else(|| result.map_err(|error| exception(py, error)), Err)
+    }
+
+    /// Runs errands for a tick, and tells whether the work goes on.
+    fn serve(&mut self) -> bool {
+        let end = Instant::now() + TICK;
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            match self.events.recv_timeout(left) {
+                Ok(Event::Errand(errand)) => errand(),
+                Ok(Event::Ended) => return false,
+                Err(_) => break,
+            }
+        }
+        true
+    }
+}

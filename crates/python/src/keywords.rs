@@ -1,0 +1,180 @@
+//! Keyword arguments as flags. Names, defaults and checks all come from the flags' definitions.
+
+use std::any::TypeId;
+
+use clap::error::ContextKind;
+use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyList, PyMapping, PyString, PyTuple};
+use rowprint::Error;
+use rowprint_cli::{Flags, Location};
+use serde_json::{Value, json};
+
+use crate::error::exception;
+use crate::stream::PROTOCOL;
+
+/// Rows that were given in place of a location, each with the word that stands for it.
+pub type Frames<'py> = Vec<(Location, Bound<'py, PyAny>)>;
+
+/// Reads `keywords` as the flags of the command at `path` under `root`.
+///
+/// For a set of options alone, `root` is `Track::augment_args(Command::new("track"))` or the like.
+pub fn parse<'py>(
+    mut root: Command,
+    path: &[String],
+    keywords: &Bound<'py, PyDict>,
+) -> PyResult<(ArgMatches, Frames<'py>)> {
+    let py = keywords.py();
+    let globals: Vec<Arg> = root.get_arguments().filter(|a| a.is_global_set()).cloned().collect();
+    let mut words = [&[root.get_name().to_owned()], path].concat();
+    let command =
+        path.iter().try_fold(&mut root, |command, name| command.find_subcommand_mut(name));
+    let command = command.ok_or_else(|| PyTypeError::new_err(format!("no command {path:?}")))?;
+    let flags: Vec<Arg> = command.get_arguments().cloned().chain(globals).collect();
+    for name in keywords.keys() {
+        if !flags.iter().any(|flag| name.eq(keyword(flag)).unwrap_or(false)) {
+            return Err(PyTypeError::new_err(format!("unexpected keyword argument '{name}'")));
+        }
+    }
+    let (mut positional, mut frames) = (vec!["--".to_owned()], Frames::new());
+    for flag in &flags {
+        let Some(value) = keywords.get_item(keyword(flag))?.filter(|value| !value.is_none()) else {
+            continue;
+        };
+        if flag.get_value_delimiter().is_some() && !value.is_instance_of::<PyString>() {
+            // The items of a list are whole names, commas and all.
+            let whole = |flag: Arg| flag.value_delimiter(None);
+            *command = std::mem::take(command).mut_arg(flag.get_id(), whole);
+        }
+        match (flag.get_long(), flag.get_action()) {
+            (Some(long), ArgAction::SetTrue) => {
+                let is_on = value.extract::<bool>().map_err(|_| misfit(flag, &value))?;
+                words.extend(is_on.then(|| format!("--{long}")));
+            }
+            (Some(long), _) => {
+                let texts = texts(flag, &value, &mut frames)?;
+                words.extend(texts.iter().map(|text| format!("--{long}={text}")));
+            }
+            (None, _) => positional.extend(texts(flag, &value, &mut frames)?),
+        }
+    }
+    let matches = root.try_get_matches_from(words.into_iter().chain(positional));
+    Ok((matches.map_err(|error| usage(py, error))?, frames))
+}
+
+/// What clap found wrong, without its advice for a shell.
+pub fn usage(py: Python<'_>, mut error: clap::Error) -> PyErr {
+    error.remove(ContextKind::Usage);
+    let text = error.to_string();
+    let text = text.rsplit_once("\n\nFor more information").map_or(&*text, |(cause, _)| cause);
+    exception(py, Error::Usage(text.trim_start_matches("error: ").trim_end().into()))
+}
+
+fn keyword(flag: &Arg) -> String {
+    match flag.get_long().unwrap_or(flag.get_id().as_str()) {
+        "from" => "from_".into(),
+        name => name.replace('-', "_"),
+    }
+}
+
+fn repeats(flag: &Arg) -> bool {
+    matches!(flag.get_action(), ArgAction::Append)
+}
+
+fn takes_rows(flag: &Arg) -> bool {
+    flag.get_value_parser().type_id() == TypeId::of::<Location>()
+}
+
+/// The values of a flag: one, or a list, or a mapping for those of the form `NAME=VALUE`.
+fn texts<'py>(
+    flag: &Arg,
+    value: &Bound<'py, PyAny>,
+    frames: &mut Frames<'py>,
+) -> PyResult<Vec<String>> {
+    let mut one = |item: &Bound<'py, PyAny>| {
+        if !(takes_rows(flag) && item.hasattr(PROTOCOL)?) {
+            return text(flag, item);
+        }
+        // No path holds a NUL.
+        let word = format!("\0{}", frames.len());
+        frames.push((Location(word.clone()), item.clone()));
+        Ok(word)
+    };
+    if repeats(flag) && (value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>()) {
+        return value.try_iter()?.map(|item| one(&item?)).collect();
+    }
+    match value.cast::<PyMapping>() {
+        Ok(pairs) if value_name(flag).contains('=') => {
+            let pair = |name: Bound<'py, PyAny>| {
+                Ok(format!("{}={}", text(flag, &name)?, text(flag, &pairs.get_item(&name)?)?))
+            };
+            pairs.keys()?.iter().map(pair).collect()
+        }
+        _ => Ok(vec![one(value)?]),
+    }
+}
+
+/// A string, a path, a date or time, or a number.
+fn text(flag: &Arg, value: &Bound<'_, PyAny>) -> PyResult<String> {
+    let is_number = value.is_instance(&value.py().import("numbers")?.getattr("Real")?)?;
+    let text: String = if value.is_instance_of::<PyString>() {
+        value.extract()?
+    } else if value.hasattr("__fspath__")? {
+        value.py().import("os")?.call_method1("fsdecode", (value,))?.extract()?
+    } else if value.hasattr("isoformat")? {
+        value.call_method0("isoformat")?.extract()?
+    } else if is_number && !value.is_instance_of::<PyBool>() && !flag.is_positional() {
+        value.str()?.extract()?
+    } else {
+        return Err(misfit(flag, value));
+    };
+    if text.contains('\0') {
+        let problem = format!("{} holds a NUL character", keyword(flag));
+        return Err(exception(value.py(), Error::Usage(problem)));
+    }
+    Ok(text)
+}
+
+fn misfit(flag: &Arg, value: &Bound<'_, PyAny>) -> PyErr {
+    let kind = value.get_type().name().map(|name| name.to_string()).unwrap_or_default();
+    let expected = match flag.get_action() {
+        ArgAction::SetTrue => "True or False".into(),
+        _ if takes_rows(flag) => format!("a location, or an object with {PROTOCOL}"),
+        _ => value_name(flag),
+    };
+    PyTypeError::new_err(format!("{} takes {expected}, not {kind}", keyword(flag)))
+}
+
+fn value_name(flag: &Arg) -> String {
+    let names = flag.get_value_names().unwrap_or_default();
+    names.first().map(ToString::to_string).unwrap_or_default()
+}
+
+/// The commands and their flags as JSON, from which the package's functions are written.
+#[pyfunction]
+pub fn commands() -> String {
+    described(&Flags::command()).to_string()
+}
+
+fn described(command: &Command) -> Value {
+    let flag = |flag: &Arg| {
+        let choices = flag.get_possible_values();
+        json!({
+            "name": keyword(flag),
+            "help": flag.get_help().map(ToString::to_string),
+            "value": flag.get_action().takes_values().then(|| value_name(flag)),
+            "choices": choices.iter().map(|choice| choice.get_name()).collect::<Vec<_>>(),
+            "positional": flag.is_positional(),
+            "required": flag.is_required_set(),
+            "repeats": repeats(flag),
+            "takes_rows": takes_rows(flag),
+        })
+    };
+    json!({
+        "name": command.get_name(),
+        "about": command.get_about().map(ToString::to_string),
+        "flags": command.get_arguments().filter(|a| !a.is_hide_set()).map(flag).collect::<Vec<_>>(),
+        "commands": command.get_subcommands().map(described).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,29 @@
+"""Keep the history of a table that is published whole, again and again.
+
+    import polars as pl
+    import rowprint
+
+    run = rowprint.track(frame_or_file, into="history", key="id")
+    versions = pl.DataFrame(rowprint.Table("history").history())
+
+Each command is a function or a method of `Table`, and each flag a keyword argument.
+"""
+
+from . import errors
+from ._rowprint import __version__
+from .errors import Error, Refused, UsageError
+from .results import Changes, Differences, Result, Rows, Run, Verified
+
+__all__ = [
+    "Changes",
+    "Differences",
+    "Error",
+    "Refused",
+    "Result",
+    "Rows",
+    "Run",
+    "UsageError",
+    "Verified",
+    "__version__",
+    "errors",
+]
