@@ -1,14 +1,23 @@
-"""The built command, for tests that use rowprint from outside."""
+"""The built command and Python package, for tests that use rowprint from outside."""
 
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("ROWPRINT_BINARY", ROOT / "target/debug/rowprint"))
+
+
+def pytest_configure():
+    """Has tests, and the interpreters that they start, import the package beside the command."""
+    link = [ROOT / "scripts/link-python", BINARY.parent]
+    folder = subprocess.check_output(link, text=True).strip()
+    sys.path.insert(0, folder)
+    os.environ["PYTHONPATH"] = folder
 
 
 class Rowprint:
