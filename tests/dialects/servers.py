@@ -16,7 +16,8 @@ from typing import Any
 import psycopg
 import pymysql
 
-TARGET = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[2] / "target")).resolve()
+ROOT = Path(__file__).resolve().parents[2]
+TARGET = (ROOT / "target").resolve()
 IS_ROOT = os.geteuid() == 0
 # The servers will not run as root.
 OWNER = "nobody" if IS_ROOT else None
@@ -32,18 +33,19 @@ def program(name: str, debian: str, conda: str | None = None) -> Path:
         return shutil.which(name, path=os.pathsep.join(map(str, folders)))
 
     if not find():
-        installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
         if IS_ROOT and shutil.which("apt-get"):
             output("apt-get", "update")
             output("apt-get", "install", "--yes", "--no-install-recommends", debian)
-        elif conda and installer:
-            channel = ["--override-channels", "--channel", "conda-forge"]
-            output(installer, "create", "--yes", "--prefix", prefix, *channel, conda)
-        elif shutil.which("apt-get"):
+        elif not (conda and tool(name, conda, f"bin/{name}")) and shutil.which("apt-get"):
             unpack(debian, prefix)
     if found := find():
         return Path(found).resolve()
     raise RuntimeError(f"{name} is missing: install {debian}")
+
+
+def tool(name: str, package: str, file: str) -> str:
+    """The path of a file from conda-forge; empty if there is nothing to install it with."""
+    return output(ROOT / "scripts/tool", name, package, file).strip()
 
 
 def unpack(package: str, prefix: Path) -> None:
@@ -71,13 +73,15 @@ def java_home() -> Path:
 
 
 @contextmanager
-def postgres() -> Iterator[psycopg.Connection[Any]]:
+def postgres(*settings: str) -> Iterator[psycopg.Connection[Any]]:
+    """A new server with these `NAME=VALUE` settings, which trusts its superuser `test`."""
     initdb = program("initdb", "postgresql", "postgresql")
     with scratch() as folder:
         port = free_port()
         setup = [initdb, "-D", "db", "-A", "trust", "-U", "test", "-E", "UTF8", "--locale=C", "-N"]
         subprocess.run(setup, cwd=folder, user=OWNER, check=True)
         serve = [initdb.with_name("postgres"), "-D", "db", "-h", "127.0.0.1", f"-p{port}", "-k", ""]
+        serve += [f"--{setting}" for setting in settings]
 
         def connect() -> psycopg.Connection[Any]:
             url = f"postgres://test@127.0.0.1:{port}/postgres"

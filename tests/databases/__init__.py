@@ -1,0 +1,1 @@
+"""The same tests against Postgres, SQLite, and DuckDB through ADBC."""
