@@ -32,7 +32,7 @@ pub trait Connection: Send {
     /// Appends rows in bulk to the columns of their names, and returns their number. Text may go
     /// into a column of any type that reads it, such as `uuid`.
     ///
-    /// An ADBC driver may want all of the table's columns, in its order.
+    /// An ADBC driver other than DuckDB's may want all of the table's columns, in its order.
     fn load(&mut self, table: &TableName, rows: Rows) -> Result<u64>;
 
     /// Starts a transaction that only reads, and sees one state of the database throughout.
@@ -51,6 +51,12 @@ pub trait Connection: Send {
 
     /// Ends the transaction and discards its work.
     fn rollback(&mut self) -> Result<()>;
+
+    /// Gives the session over to one query, which sees one state of the database and changes none.
+    fn read(mut self: Box<Self>, sql: &str) -> Result<Rows> {
+        self.begin_read()?;
+        self.query(sql)
+    }
 
     /// The rows of a small query, each value as its canonical text: a boolean is `1` or `0`.
     fn texts(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {

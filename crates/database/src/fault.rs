@@ -36,6 +36,17 @@ impl Fault {
         source.downcast_ref::<Failure>().map(|failure| failure.fault)
     }
 
+    /// The kind that a standard five-character code stands for.
+    pub(crate) fn of_sqlstate(code: &str) -> Self {
+        match (code.get(..2), code) {
+            (Some("08"), _) => Self::Lost,
+            (Some("22"), _) => Self::Value,
+            (Some("23"), _) => Self::Constraint,
+            (_, "40001" | "40P01" | "55P03") => Self::Locked,
+            _ => Self::Other,
+        }
+    }
+
     /// The error that reads `DATABASE: MESSAGE`.
     pub fn error(self, database: impl Display, message: impl Display) -> Error {
         let message = match self {

@@ -13,10 +13,15 @@
 //! # Ok::<(), rowprint_core::Error>(())
 //! ```
 
+mod adbc;
 mod connection;
 mod fault;
 mod location;
+mod postgres;
+mod sqlite;
+mod stream;
 mod table;
+mod watch;
 
 pub use connection::Connection;
 pub use fault::Fault;

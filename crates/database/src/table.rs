@@ -1,5 +1,8 @@
 //! Tables: their names, and what a database says of them.
 
+use std::collections::BTreeMap;
+
+use arrow::datatypes::Schema;
 use rowprint_core::{Error, Result};
 use rowprint_lang::Dialect;
 use rowprint_values::Type;
@@ -33,8 +36,19 @@ impl TableName {
 
     /// The quoted name, for a statement.
     pub fn sql(&self, dialect: &Dialect) -> Result<String> {
-        dialect.qualified(&self.parts()).map_err(|error| Error::Usage(error.to_string()))
+        dialect.qualified(&self.parts()).map_err(unspellable)
     }
+
+    /// `TABLE (A, B)`, for a statement that writes the columns of `schema`.
+    pub(crate) fn with_columns(&self, schema: &Schema, dialect: &Dialect) -> Result<String> {
+        let names = schema.fields().iter().map(|field| dialect.identifier(field.name()));
+        let names = names.collect::<Result<Vec<_>, _>>().map_err(unspellable)?;
+        Ok(format!("{} ({})", self.sql(dialect)?, names.join(", ")))
+    }
+}
+
+pub(crate) fn unspellable(error: rowprint_lang::Error) -> Error {
+    Error::Usage(error.to_string())
 }
 
 /// A table or a view.
@@ -44,6 +58,16 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The names of the primary key's columns; none if it has no such key.
     pub primary_key: Vec<String>,
+}
+
+impl Table {
+    /// The table of these columns, each with its place in the primary key; none if there are none.
+    pub(crate) fn of(columns: Vec<(Column, Option<usize>)>) -> Option<Self> {
+        let key = columns.iter().filter_map(|(column, at)| Some(((*at)?, column.name.clone())));
+        let primary_key = key.collect::<BTreeMap<_, _>>().into_values().collect();
+        let columns: Vec<_> = columns.into_iter().map(|(column, _)| column).collect();
+        (!columns.is_empty()).then_some(Self { columns, primary_key })
+    }
 }
 
 /// A column of a table.

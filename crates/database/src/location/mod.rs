@@ -14,7 +14,10 @@ use std::sync::Arc;
 use rowprint_core::{Error, Progress, Result};
 use rowprint_lang::Dialect;
 
-pub(crate) use self::options::{Driver, Server};
+pub(crate) use self::options::{Driver, KEYWORDS, Server};
+use crate::adbc::Adbc;
+use crate::postgres::Postgres;
+use crate::sqlite::Sqlite;
 use crate::{Connection, TableName};
 
 /// `postgres://…`, `sqlite:FILE` or `adbc:DRIVER?OPTIONS`, and perhaps `#schema.table`.
@@ -74,8 +77,13 @@ impl Location {
         self.open(true, progress)
     }
 
-    fn open(&self, _may_create: bool, _progress: &Arc<Progress>) -> Result<Box<dyn Connection>> {
-        Err(crate::Fault::Unreachable.error(self, "this build has no backend for it"))
+    fn open(&self, may_create: bool, progress: &Arc<Progress>) -> Result<Box<dyn Connection>> {
+        let (name, progress) = (self.to_string(), progress.clone());
+        Ok(match &self.database {
+            Database::Postgres(server) => Box::new(Postgres::open(server, name, progress)?),
+            Database::Sqlite(file) => Box::new(Sqlite::open(file, may_create, name, progress)?),
+            Database::Adbc(driver) => Box::new(Adbc::open(driver, may_create, name, progress)?),
+        })
     }
 }
 

@@ -1,0 +1,125 @@
+//! Loading a driver, and keeping its options out of what it says.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, Weak};
+
+use adbc_core::error::Status;
+use adbc_core::options::AdbcVersion;
+use adbc_core::{Driver as _, LOAD_FLAG_DEFAULT};
+use adbc_driver_manager::{ManagedDatabase, ManagedDriver};
+use percent_encoding::percent_decode_str;
+use rowprint_core::parallel::lock;
+use rowprint_core::{Error, Progress};
+use rowprint_lang::Dialect;
+
+use super::Reply;
+use crate::Fault;
+use crate::location::Driver;
+
+type Options = BTreeMap<String, String>;
+
+pub fn is_duckdb(dialect: &Dialect) -> bool {
+    dialect.name() == Dialect::DUCKDB.name()
+}
+
+/// The options with their values from the environment, and with what DuckDB needs.
+pub fn options(driver: &Driver, may_create: bool) -> Result<Options, String> {
+    let mut options = Options::new();
+    for (key, value) in &driver.options {
+        let value = match value.strip_prefix(Driver::FROM_ENVIRONMENT) {
+            Some(name) => std::env::var(name).map_err(|_| format!("{name} is not set"))?,
+            None => value.clone(),
+        };
+        options.insert(key.clone(), value);
+    }
+    if is_duckdb(driver.dialect) {
+        options.entry("entrypoint".into()).or_insert("duckdb_adbc_init".into());
+        // A colon marks what is no file, such as `:memory:`.
+        if let Some(path) = options.get_mut("path").filter(|path| !path.contains(':')) {
+            match Path::new(path).canonicalize() {
+                Ok(real) => *path = real.display().to_string(),
+                Err(_) if may_create => {}
+                Err(error) => return Err(format!("{path}: {error}")),
+            }
+        }
+    }
+    Ok(options)
+}
+
+/// The database of these options. Its connections share it: opened twice in one process, an
+/// embedded one would have two writers that know nothing of each other.
+pub fn database(driver: &Driver, mut options: Options) -> Reply<Arc<ManagedDatabase>> {
+    static OPEN: Mutex<BTreeMap<(String, Options), Weak<ManagedDatabase>>> =
+        Mutex::new(BTreeMap::new());
+
+    let mut open = lock(&OPEN);
+    open.retain(|_, database| database.strong_count() > 0);
+    let key = (driver.name.clone(), options.clone());
+    if let Some(database) = open.get(&key).and_then(Weak::upgrade) {
+        return Ok(database);
+    }
+    let entrypoint = options.remove("entrypoint");
+    let load = |version| {
+        let entrypoint = entrypoint.as_ref().map(String::as_bytes);
+        ManagedDriver::load_from_name(&driver.name, entrypoint, version, LOAD_FLAG_DEFAULT, None)
+    };
+    let mut library = load(AdbcVersion::V110).or_else(|_| load(AdbcVersion::V100))?;
+    let options = options.into_iter().map(|(key, value)| (key.as_str().into(), value.into()));
+    let database = Arc::new(library.new_database_with_opts(options)?);
+    // Unloading would pull the code from under the driver's threads, and from the batches it made.
+    std::mem::forget(library);
+    open.insert(key, Arc::downgrade(&database));
+    Ok(database)
+}
+
+/// Turns a driver's errors into ours.
+#[derive(Clone)]
+pub struct Errors {
+    /// The database, for messages.
+    pub name: String,
+    pub progress: Arc<Progress>,
+    /// The longest first.
+    secrets: Vec<String>,
+}
+
+impl Errors {
+    pub fn new(name: String, options: &Options, progress: Arc<Progress>) -> Self {
+        let mut secrets = Vec::new();
+        for (key, value) in options.iter().filter(|(key, _)| !Driver::is_harmless(key)) {
+            // A driver that cannot parse a URI may quote any piece of it.
+            let pieces = value.split([':', '@', '/', '?', '&', ';', '=', '#', ' ']);
+            let pieces = pieces.filter(|piece| key == "uri" && piece.len() > 3);
+            for secret in pieces.chain([value.as_str()]).filter(|secret| !secret.is_empty()) {
+                let decoded = percent_decode_str(secret).decode_utf8_lossy();
+                secrets.extend([secret.to_owned(), decoded.into_owned()]);
+            }
+        }
+        secrets.sort_by_key(|secret| Reverse(secret.len()));
+        Self { name, progress, secrets }
+    }
+
+    /// `error` as the fault that it shows, or else as `otherwise`.
+    pub fn of(&self, error: &adbc_core::error::Error, otherwise: Fault) -> Error {
+        if let Err(cancelled) = self.progress.check() {
+            return cancelled;
+        }
+        let sqlstate = error.sqlstate.map(|character| character as u8);
+        let says = |words: &str| error.message.contains(words);
+        let fault = match Fault::of_sqlstate(&String::from_utf8_lossy(&sqlstate)) {
+            // DuckDB sets no codes.
+            _ if says("Could not set lock") || says("onflict") && says("TransactionContext") => {
+                Fault::Locked
+            }
+            _ if otherwise == Fault::Unreachable => otherwise,
+            Fault::Other if error.status == Status::Integrity || says("Constraint Error") => {
+                Fault::Constraint
+            }
+            Fault::Other if says("Conversion Error") => Fault::Value,
+            fault => fault,
+        };
+        let hide = |text: String, secret: &String| text.replace(secret, "***");
+        fault.error(&self.name, self.secrets.iter().fold(error.message.clone(), hide).trim())
+    }
+}

@@ -1,0 +1,223 @@
+//! Any database with an ADBC driver, which is a library that the user installs.
+
+mod catalogue;
+mod driver;
+mod duckdb;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use adbc_core::options::{IngestMode, OptionConnection, OptionStatement};
+use adbc_core::{Connection as _, Database as _, Optionable, Statement};
+use adbc_driver_manager::{ManagedConnection, ManagedDatabase, ManagedStatement};
+use arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow::datatypes::{DataType, FieldRef, SchemaRef};
+use arrow::error::ArrowError;
+use rowprint_core::parallel::lock;
+use rowprint_core::{Progress, Result, Rows};
+use rowprint_lang::Dialect;
+use rowprint_values::Type;
+
+use self::driver::Errors;
+use crate::location::Driver;
+use crate::stream::{Batcher, Turn};
+use crate::watch::Watch;
+use crate::{Connection, Fault, Table, TableName};
+
+type Reply<T> = adbc_core::error::Result<T>;
+
+pub struct Adbc {
+    dialect: &'static Dialect,
+    connection: ManagedConnection,
+    database: Arc<ManagedDatabase>,
+    errors: Errors,
+    is_in_transaction: bool,
+    turn: Turn,
+}
+
+/// A result and what it rests on, in the order in which they must be released.
+struct Cursor {
+    reader: Box<dyn RecordBatchReader + Send>,
+    _statement: (ManagedStatement, Watch),
+    _database: Arc<ManagedDatabase>,
+}
+
+impl Cursor {
+    fn next(&mut self) -> Result<Option<RecordBatch>, ArrowError> {
+        self.reader.next().transpose()
+    }
+}
+
+impl Adbc {
+    pub fn open(
+        driver: &Driver,
+        may_create: bool,
+        name: String,
+        progress: Arc<Progress>,
+    ) -> Result<Self> {
+        let options = driver::options(driver, may_create);
+        let options = options.map_err(|problem| Fault::Unreachable.error(&name, problem))?;
+        let errors = Errors::new(name, &options, progress);
+        let connected = driver::database(driver, options)
+            .and_then(|database| Ok((database.new_connection()?, database)));
+        let (connection, database) = connected.map_err(|e| errors.of(&e, Fault::Unreachable))?;
+        let (dialect, turn) = (driver.dialect, Turn::default());
+        Ok(Self { dialect, connection, database, errors, is_in_transaction: false, turn })
+    }
+
+    fn is_duckdb(&self) -> bool {
+        driver::is_duckdb(self.dialect)
+    }
+
+    fn call<T>(&mut self, work: impl FnOnce(&mut ManagedConnection) -> Reply<T>) -> Result<T> {
+        self.turn.check()?;
+        self.errors.progress.check()?;
+        work(&mut self.connection).map_err(|error| self.errors.of(&error, Fault::Other))
+    }
+
+    /// Runs `work` on a new statement, which can be cancelled as long as it is kept.
+    fn statement<T>(
+        &mut self,
+        work: impl FnOnce(&mut ManagedStatement) -> Reply<T>,
+    ) -> Result<(T, (ManagedStatement, Watch))> {
+        let progress = self.errors.progress.clone();
+        self.call(|connection| {
+            let mut statement = connection.new_statement()?;
+            let handle = statement.get_cancel_handle();
+            let watch = Watch::start(progress, move || _ = handle.try_cancel());
+            Ok((work(&mut statement)?, (statement, watch)))
+        })
+    }
+
+    /// The columns of a table, in the driver's Arrow types.
+    fn schema(&mut self, table: &TableName) -> Result<SchemaRef> {
+        let sql = format!("SELECT * FROM {} WHERE 1 = 0", table.sql(self.dialect)?);
+        Ok(self.statement(|s| s.set_sql_query(sql).and_then(|()| Ok(s.execute()?.schema())))?.0)
+    }
+
+    fn ingest(&mut self, table: &TableName, mode: IngestMode, rows: Rows) -> Result<u64> {
+        // Only the text of an error would come back through the driver.
+        let sent = Arc::new(Mutex::new(Ok(0)));
+        let (schema, tally) = (rows.schema(), sent.clone());
+        let batches = rows.map(move |batch| {
+            let mut tally = lock(&tally);
+            let batch = batch.map_err(|error| *tally = Err(error));
+            let batch =
+                batch.map_err(|()| ArrowError::ComputeError("the rows broke off".into()))?;
+            tally.iter_mut().for_each(|count| *count += batch.num_rows() as u64);
+            Ok(batch)
+        });
+        let ingested = self.statement(|statement| {
+            let places = [OptionStatement::TargetDbSchema, OptionStatement::TargetCatalog];
+            for (option, name) in places.into_iter().zip(table.qualifiers.iter().rev()) {
+                statement.set_option(option, name.as_str().into())?;
+            }
+            if table.is_temporary {
+                statement.set_option(OptionStatement::Temporary, true.into())?;
+            }
+            statement.set_option(OptionStatement::TargetTable, table.name.as_str().into())?;
+            statement.set_option(OptionStatement::IngestMode, mode.into())?;
+            statement.bind_stream(Box::new(RecordBatchIterator::new(batches, schema)))?;
+            statement.execute_update()
+        });
+        let count = std::mem::replace(&mut *lock(&sent), Ok(0))?;
+        ingested.map(|_| count)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.call(|c| c.set_option(OptionConnection::AutoCommit, false.into()))?;
+        self.is_in_transaction = true;
+        Ok(())
+    }
+
+    fn end(&mut self, how: fn(&mut ManagedConnection) -> Reply<()>) -> Result<()> {
+        if self.is_in_transaction {
+            self.turn.check()?;
+            let resume =
+                |c: &mut ManagedConnection| c.set_option(OptionConnection::AutoCommit, true.into());
+            let ended = how(&mut self.connection).and_then(|()| resume(&mut self.connection));
+            ended.map_err(|error| self.errors.of(&error, Fault::Other))?;
+            self.is_in_transaction = false;
+        }
+        Ok(())
+    }
+}
+
+impl Connection for Adbc {
+    fn dialect(&self) -> &'static Dialect {
+        self.dialect
+    }
+
+    fn execute(&mut self, sql: &str) -> Result<u64> {
+        let (count, _) =
+            self.statement(|s| s.set_sql_query(sql).and_then(|()| s.execute_update()))?;
+        Ok(count.and_then(|count| count.try_into().ok()).unwrap_or(0))
+    }
+
+    fn query(&mut self, sql: &str) -> Result<Rows> {
+        let (reader, statement) =
+            self.statement(|s| s.set_sql_query(sql).and_then(|()| s.execute()))?;
+        let (schema, errors) = (reader.schema(), self.errors.clone());
+        let column = |f: &FieldRef| (f.name().clone(), type_of(f.data_type()));
+        let mut batcher = Batcher::new(&errors.name, schema.fields().iter().map(column));
+        let mut open = Cursor { reader, _statement: statement, _database: self.database.clone() };
+        Ok(self.turn.rows(batcher.schema(), move || {
+            let batch = open.next().map_err(|e| errors.of(&e.into(), Fault::Other))?;
+            // A driver may answer its cancellation by ending the rows.
+            errors.progress.check()?;
+            batch.map(|batch| batcher.batch(batch.columns(), batch.num_rows())).transpose()
+        }))
+    }
+
+    fn describe(&mut self, table: &TableName) -> Result<Option<Table>> {
+        let found = match self.is_duckdb() {
+            true => duckdb::describe(self, table)?,
+            false => catalogue::describe(self, table)?,
+        };
+        let Some(mut found) = found else { return Ok(None) };
+        let schema = self.schema(table)?;
+        found.columns.retain_mut(|column| {
+            let field = schema.field_with_name(&column.name);
+            field.map(|field| catalogue::set_type(column, field.data_type(), self.dialect)).is_ok()
+        });
+        Ok(Some(found))
+    }
+
+    fn load(&mut self, table: &TableName, rows: Rows) -> Result<u64> {
+        match self.is_duckdb() {
+            true => duckdb::load(self, table, rows),
+            false => self.ingest(table, IngestMode::Append, rows),
+        }
+    }
+
+    /// A driver without transactions still reads each statement from one state.
+    fn begin_read(&mut self) -> Result<()> {
+        self.turn.check().map(|()| _ = self.begin())
+    }
+
+    fn begin_write(&mut self, _: &TableName, _: Duration) -> Result<()> {
+        self.begin()
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        // In a failed transaction a commit may roll back, and report no error.
+        self.execute("SELECT 1")?;
+        self.end(ManagedConnection::commit)
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        self.end(ManagedConnection::rollback)
+    }
+
+    fn read(mut self: Box<Self>, sql: &str) -> Result<Rows> {
+        match self.is_duckdb() {
+            true => self.execute("BEGIN TRANSACTION READ ONLY").map(drop)?,
+            false => self.begin_read()?,
+        }
+        self.query(sql)
+    }
+}
+
+fn type_of(source: &DataType) -> Type {
+    Type::of(source).unwrap_or(Type::String)
+}

@@ -1,0 +1,195 @@
+//! Postgres, over its own protocol. Rows come through binary `COPY`, and go through text `COPY`.
+
+mod copy_in;
+mod copy_out;
+mod session;
+mod settings;
+mod tls;
+mod types;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::SinkExt;
+use rowprint_core::{Progress, Result, Rows};
+use rowprint_lang::Dialect;
+
+use self::copy_out::Decoder;
+use self::session::Session;
+use self::types::Mapping;
+use crate::location::Server;
+use crate::stream::Turn;
+use crate::{Column, Connection, Table, TableName};
+
+const DIALECT: &Dialect = &Dialect::POSTGRES;
+
+/// Values that are read as text must be spelled alike whatever the server's settings. A scan that
+/// joined another midway would change the order of the rows.
+const PLAIN_OUTPUT: &str = "SET LOCAL datestyle = ISO; SET LOCAL intervalstyle = postgres; \
+    SET LOCAL bytea_output = hex; SET LOCAL extra_float_digits = 3; \
+    SET LOCAL synchronize_seqscans = off";
+
+/// Ends the statement of a killed client, and so frees its locks. Not every server can.
+const NOTICE_DEATH: &str = "DO $$ BEGIN SET LOCAL client_connection_check_interval = 1000; \
+    EXCEPTION WHEN OTHERS THEN NULL; END $$";
+
+const COLUMNS: &str = "
+    SELECT a.attname, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull,
+        a.attidentity <> '' OR a.atthasdef,
+        a.attidentity <> '' OR coalesce(pg_get_expr(d.adbin, d.adrelid) LIKE 'nextval(%', false),
+        a.attgenerated <> '', array_position(k.conkey, a.attnum)
+    FROM pg_attribute a
+    JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+    LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+    LEFT JOIN pg_constraint k ON k.conrelid = a.attrelid AND k.contype = 'p'
+    WHERE a.attrelid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped
+    ORDER BY a.attnum";
+
+pub struct Postgres {
+    session: Arc<Session>,
+    turn: Turn,
+}
+
+impl Postgres {
+    pub fn open(server: &Server, name: String, progress: Arc<Progress>) -> Result<Self> {
+        let session = Arc::new(Session::open(server, name, progress)?);
+        Ok(Self { session, turn: Turn::default() })
+    }
+
+    fn session(&self) -> Result<&Session> {
+        self.turn.check().map(|()| &*self.session)
+    }
+
+    fn script(&self, statements: &str) -> Result<()> {
+        let session = self.session()?;
+        session.wait(session.client.batch_execute(statements))
+    }
+
+    fn begin_reading(&self, isolation: &str) -> Result<()> {
+        self.script(&format!(
+            "BEGIN ISOLATION LEVEL {isolation} READ ONLY; {PLAIN_OUTPUT}; SET LOCAL timezone = UTC"
+        ))
+    }
+
+    /// The columns that `sql` would give. A domain comes as its base type.
+    fn columns(&self, sql: &str) -> Result<Vec<(String, Mapping)>> {
+        let session = self.session()?;
+        let statement = session.wait(session.client.prepare(sql))?;
+        let money_scale = || {
+            let sql = "SELECT scale(CAST(CAST(0 AS money) AS numeric))";
+            Ok(session.wait(session.client.query_one(sql, &[]))?.get(0))
+        };
+        let columns = statement.columns().iter();
+        columns
+            .map(|column| Ok((column.name().into(), Mapping::of(column, money_scale)?)))
+            .collect()
+    }
+}
+
+impl Connection for Postgres {
+    fn dialect(&self) -> &'static Dialect {
+        DIALECT
+    }
+
+    fn execute(&mut self, sql: &str) -> Result<u64> {
+        let session = self.session()?;
+        let messages = session.wait(session.client.simple_query(sql))?;
+        Ok(match messages.last() {
+            Some(tokio_postgres::SimpleQueryMessage::CommandComplete(rows)) => *rows,
+            _ => 0,
+        })
+    }
+
+    fn query(&mut self, sql: &str) -> Result<Rows> {
+        let sql = sql.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
+        let columns = self.columns(sql)?;
+        let names: Vec<_> = (0..columns.len()).map(|at| format!("c{at}")).collect();
+        let values = names.iter().zip(&columns).map(|(name, (_, mapping))| mapping.value(name));
+        let values = values.collect::<Vec<_>>().join(", ");
+        let names =
+            if names.is_empty() { String::new() } else { format!("({})", names.join(", ")) };
+        let copy =
+            format!("COPY (SELECT {values} FROM ({sql}\n) AS q{names}) TO STDOUT (FORMAT binary)");
+
+        let session = self.session.clone();
+        let mut stream = Box::pin(session.wait(session.client.copy_out(&copy))?);
+        let mut decoder = Decoder::new(&session.name, columns);
+        Ok(self.turn.rows(decoder.schema(), move || session.wait(decoder.next(stream.as_mut()))?))
+    }
+
+    fn describe(&mut self, table: &TableName) -> Result<Option<Table>> {
+        let (session, name) = (self.session()?, table.sql(DIALECT)?);
+        let rows = session.wait(session.client.query(COLUMNS, &[&name]))?;
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        let mappings = self.columns(&format!("SELECT * FROM {name}"))?;
+        let columns = rows.iter().zip(mappings).map(|(row, (_, mapping))| {
+            let column = Column {
+                name: row.get(0),
+                native: row.get(1),
+                ty: mapping.ty,
+                hashes_alike: mapping.hashes_alike,
+                is_nullable: row.get(2),
+                has_default: row.get(3),
+                is_identity: row.get(4),
+                is_generated: row.get(5),
+            };
+            (column, row.get::<_, Option<i32>>(6).map(|at| at as usize))
+        });
+        Ok(Table::of(columns.collect()))
+    }
+
+    fn load(&mut self, table: &TableName, rows: Rows) -> Result<u64> {
+        let session = self.session()?;
+        let copy = format!("COPY {} FROM STDIN", table.with_columns(&rows.schema(), DIALECT)?);
+        let mut sink = Box::pin(session.wait(session.client.copy_in(&copy))?);
+        for batch in rows {
+            for text in copy_in::encode(&batch?) {
+                session.wait(sink.send(text))?;
+            }
+        }
+        session.wait(sink.as_mut().finish())
+    }
+
+    fn begin_read(&mut self) -> Result<()> {
+        self.begin_reading("REPEATABLE READ")
+    }
+
+    fn begin_write(&mut self, table: &TableName, patience: Duration) -> Result<()> {
+        // Each statement must see what the writer before us committed.
+        self.script(&format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; {PLAIN_OUTPUT}; {NOTICE_DEATH}; \
+             SET LOCAL lock_timeout = {}",
+            patience.as_millis().clamp(1, i32::MAX as u128)
+        ))?;
+        // A table that is not there yet has only its name to be locked.
+        let (client, name) = (&self.session.client, table.sql(DIALECT)?);
+        let lock = "SELECT pg_advisory_xact_lock(hashtextextended(\
+                    concat('rowprint ', coalesce($1::text, current_schema()), '.', $2::text), 0))";
+        self.session.wait(client.execute(lock, &[&table.qualifiers.last(), &table.name]))?;
+        let exists = "SELECT to_regclass($1) IS NOT NULL";
+        if self.session.wait(client.query_one(exists, &[&name]))?.get(0) {
+            self.script(&format!("LOCK TABLE {name} IN SHARE ROW EXCLUSIVE MODE"))?;
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        // In a failed transaction a lone COMMIT rolls back, and reports no error.
+        self.script("SELECT")?;
+        self.session.finish(self.session.client.batch_execute("COMMIT"))
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        let session = self.session()?;
+        session.finish(session.client.batch_execute("ROLLBACK"))
+    }
+
+    /// One statement needs no repeatable read, which would take its snapshot before its locks, and
+    /// find a table empty if it had waited for a `TRUNCATE` and a reload.
+    fn read(mut self: Box<Self>, sql: &str) -> Result<Rows> {
+        self.begin_reading("READ COMMITTED")?;
+        self.query(sql)
+    }
+}

@@ -1,0 +1,131 @@
+//! The asynchronous client, driven by whichever thread waits for it.
+
+use std::error::Error as _;
+use std::pin::pin;
+use std::sync::Arc;
+
+use rowprint_core::{Context, Error, Progress, Result};
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_postgres::error::Severity;
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::settings::Settings;
+use crate::Fault;
+use crate::location::Server;
+use crate::watch::TICK;
+
+type Reply<T> = Result<T, tokio_postgres::Error>;
+
+pub struct Session {
+    /// The database, for messages.
+    pub name: String,
+    pub client: Client,
+    tls: MakeRustlsConnect,
+    progress: Arc<Progress>,
+    /// After the client, whose end lets the traffic end.
+    traffic: Traffic,
+}
+
+/// The task that serves the socket, and what runs it.
+struct Traffic {
+    task: JoinHandle<Reply<()>>,
+    runtime: Runtime,
+}
+
+/// Takes leave of the server, which would otherwise log a lost client.
+impl Drop for Traffic {
+    fn drop(&mut self) {
+        self.runtime.block_on(async { _ = timeout(TICK, &mut self.task).await });
+    }
+}
+
+impl Session {
+    /// Makes the attempts that the settings allow, until one succeeds.
+    pub fn open(server: &Server, name: String, progress: Arc<Progress>) -> Result<Self> {
+        let unreachable = |problem: String| Fault::Unreachable.error(&name, problem);
+        let settings = Settings::of(server).map_err(unreachable)?;
+        let tls = super::tls::connector(&settings).map_err(unreachable)?;
+        let runtime = Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.doing(|| format!("connecting to {name}"))?;
+        let mut problems = Vec::new();
+        for config in settings.attempts().map_err(unreachable)? {
+            match runtime.block_on(watched(connect(&config, tls.clone()), &progress))? {
+                Ok((client, task)) => {
+                    let traffic = Traffic { task, runtime };
+                    return Ok(Self { name, client, tls, progress, traffic });
+                }
+                Err(problem) if problems.contains(&problem) => {}
+                Err(problem) => problems.push(problem),
+            }
+        }
+        Err(unreachable(problems.join("; then ")))
+    }
+
+    /// Waits for a reply. If the job is cancelled first, so is the statement.
+    pub fn wait<T>(&self, request: impl Future<Output = Reply<T>>) -> Result<T> {
+        self.traffic.runtime.block_on(async {
+            let reply = watched(request, &self.progress).await;
+            if reply.is_err() {
+                let token = self.client.cancel_token();
+                // Should this fail, the statement ends when the socket closes.
+                _ = timeout(20 * TICK, token.cancel_query(self.tls.clone())).await;
+            }
+            reply?.map_err(|error| self.failure(&error))
+        })
+    }
+
+    /// Waits for a reply that must be known, even if the job is cancelled.
+    pub fn finish<T>(&self, request: impl Future<Output = Reply<T>>) -> Result<T> {
+        self.traffic.runtime.block_on(request).map_err(|error| self.failure(&error))
+    }
+
+    fn failure(&self, error: &tokio_postgres::Error) -> Error {
+        let is_io = error.source().is_some_and(|cause| cause.is::<std::io::Error>());
+        let fault = match error.as_db_error() {
+            Some(error) if error.parsed_severity() != Some(Severity::Error) => Fault::Lost,
+            Some(error) => Fault::of_sqlstate(error.code().code()),
+            None if error.is_closed() || is_io => Fault::Lost,
+            None => Fault::Other,
+        };
+        fault.error(&self.name, explain(error))
+    }
+}
+
+async fn connect(
+    config: &Config,
+    tls: MakeRustlsConnect,
+) -> Result<(Client, JoinHandle<Reply<()>>), String> {
+    // The client's own limit covers the socket, but not a server that then says nothing.
+    let connected = match config.get_connect_timeout() {
+        Some(&limit) => timeout(limit, config.connect(tls)).await,
+        None => Ok(config.connect(tls).await),
+    };
+    let connected = connected.map_err(|_| "no answer within connect_timeout")?;
+    let (client, traffic) = connected.map_err(|error| explain(&error))?;
+    Ok((client, tokio::spawn(traffic)))
+}
+
+async fn watched<T>(work: impl Future<Output = T>, progress: &Progress) -> Result<T> {
+    let mut work = pin!(work);
+    loop {
+        progress.check()?;
+        if let Ok(result) = timeout(TICK, &mut work).await {
+            return Ok(result);
+        }
+    }
+}
+
+/// The server's own words, or the client's with their cause.
+fn explain(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(error), _) => {
+            let notes = [error.detail(), error.hint()].into_iter().flatten();
+            notes.fold(error.message().into(), |text, note| format!("{text} ({note})"))
+        }
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}

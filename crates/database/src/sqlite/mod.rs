@@ -1,0 +1,201 @@
+//! SQLite, embedded, with the hash functions that its dialect calls.
+
+mod read;
+mod write;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
+
+use rowprint_core::parallel::lock;
+use rowprint_core::{Error, Progress, Result, Rows};
+use rowprint_lang::{Algorithm, Dialect};
+use rusqlite::functions::FunctionFlags;
+use rusqlite::{ErrorCode, OpenFlags};
+
+use crate::stream::{Batcher, Turn};
+use crate::watch::Watch;
+use crate::{Column, Connection, Fault, Table, TableName};
+
+const DIALECT: &Dialect = &Dialect::SQLITE;
+
+/// A lone `INTEGER` key is the row id. Hidden columns of kind 1 are not selected by `*`.
+const COLUMNS: &str = "
+    SELECT name, type, NOT \"notnull\", dflt_value IS NOT NULL,
+        pk = 1 AND upper(type) = 'INTEGER' AND max(pk) OVER () = 1, hidden > 1, nullif(pk, 0)
+    FROM pragma_table_xinfo(?1, ?2) WHERE hidden <> 1 ORDER BY cid";
+
+pub struct Sqlite {
+    file: Arc<File>,
+    turn: Turn,
+}
+
+struct File {
+    name: String,
+    connection: Mutex<rusqlite::Connection>,
+    progress: Arc<Progress>,
+    _watch: Watch,
+}
+
+impl Sqlite {
+    pub fn open(
+        path: &Path,
+        may_create: bool,
+        name: String,
+        progress: Arc<Progress>,
+    ) -> Result<Self> {
+        let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        flags.set(OpenFlags::SQLITE_OPEN_CREATE, may_create);
+        let connection = rusqlite::Connection::open_with_flags(path, flags)
+            .and_then(|connection| add_hash_functions(&connection).map(|()| connection))
+            .map_err(|error| Fault::Unreachable.error(&name, error))?;
+        let handle = connection.get_interrupt_handle();
+        let _watch = Watch::start(progress.clone(), move || handle.interrupt());
+        let file = File { name, connection: Mutex::new(connection), progress, _watch };
+        Ok(Self { file: Arc::new(file), turn: Turn::default() })
+    }
+
+    fn with<T>(
+        &self,
+        work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        self.turn.check()?;
+        self.file.progress.check()?;
+        work(&lock(&self.file.connection)).map_err(|error| self.file.failure(error))
+    }
+
+    fn script(&self, statements: &str) -> Result<()> {
+        self.with(|connection| connection.execute_batch(statements))
+    }
+}
+
+impl File {
+    fn failure(&self, error: rusqlite::Error) -> Error {
+        let fault = match error.sqlite_error_code() {
+            Some(ErrorCode::OperationInterrupted) => return Error::Cancelled,
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Fault::Locked,
+            Some(ErrorCode::ConstraintViolation) => Fault::Constraint,
+            Some(ErrorCode::TypeMismatch | ErrorCode::TooBig) => Fault::Value,
+            _ => Fault::Other,
+        };
+        match error {
+            // In full it quotes the statement, however long.
+            rusqlite::Error::SqlInputError { msg, .. } => fault.error(&self.name, msg),
+            error => fault.error(&self.name, error),
+        }
+    }
+}
+
+fn add_hash_functions(connection: &rusqlite::Connection) -> rusqlite::Result<()> {
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    [Algorithm::Sha256, Algorithm::Md5, Algorithm::Sha1].into_iter().try_for_each(|algorithm| {
+        connection.create_scalar_function(&*format!("{algorithm}_hex"), 1, flags, move |call| {
+            Ok(call.get::<Option<String>>(0)?.map(|text| algorithm.hex(&text)))
+        })
+    })
+}
+
+impl Connection for Sqlite {
+    fn dialect(&self) -> &'static Dialect {
+        DIALECT
+    }
+
+    fn execute(&mut self, sql: &str) -> Result<u64> {
+        self.with(|connection| {
+            let before = connection.total_changes();
+            connection.execute_batch(sql)?;
+            // A statement that changes no rows leaves the count of the one before it.
+            Ok(if connection.total_changes() == before { 0 } else { connection.changes() })
+        })
+    }
+
+    /// A statement borrows its connection, so a thread steps through it.
+    fn query(&mut self, sql: &str) -> Result<Rows> {
+        let mut batcher = self.with(|connection| {
+            let statement = connection.prepare(sql)?;
+            let columns = statement.columns();
+            let types =
+                columns.map(|c| (c.name().into(), read::type_of(c.decl_type().unwrap_or(""))));
+            Ok(Batcher::new(&self.file.name, types))
+        })?;
+        let (file, sql, schema) = (self.file.clone(), sql.to_owned(), batcher.schema());
+        let (sender, batches) = mpsc::sync_channel(1);
+        std::thread::spawn(move || {
+            let end = read::all(&file, &sql, &mut batcher, |b| sender.send(Ok(Some(b))).is_ok());
+            // Whoever hears of the end must find the file's locks gone with the connection.
+            drop(file);
+            _ = sender.send(end.map(|()| None));
+        });
+        let name = self.file.name.clone();
+        Ok(self
+            .turn
+            .rows(schema, move || batches.recv().map_err(|e| Fault::Lost.error(&name, e))?))
+    }
+
+    fn describe(&mut self, table: &TableName) -> Result<Option<Table>> {
+        self.with(|connection| {
+            let mut statement = connection.prepare(COLUMNS)?;
+            let columns = statement.query_map((&table.name, table.qualifiers.last()), |row| {
+                let (native, is_identity): (String, bool) = (row.get(1)?, row.get(4)?);
+                let column = Column {
+                    name: row.get(0)?,
+                    ty: read::type_of(&native),
+                    native,
+                    // Any column can hold any value.
+                    hashes_alike: false,
+                    is_nullable: row.get::<_, bool>(2)? && !is_identity,
+                    has_default: row.get::<_, bool>(3)? || is_identity,
+                    is_identity,
+                    is_generated: row.get(5)?,
+                };
+                Ok((column, row.get::<_, Option<u16>>(6)?.map(usize::from)))
+            })?;
+            Ok(Table::of(columns.collect::<Result<_, _>>()?))
+        })
+    }
+
+    fn load(&mut self, table: &TableName, mut rows: Rows) -> Result<u64> {
+        let (schema, mut count) = (rows.schema(), 0);
+        let holes = vec!["?"; schema.fields().len()].join(", ");
+        let sql = format!("INSERT INTO {} VALUES ({holes})", table.with_columns(&schema, DIALECT)?);
+        self.script("SAVEPOINT rowprint_load")?;
+        let loaded = rows.try_for_each(|batch| {
+            let batch = batch?;
+            count += batch.num_rows() as u64;
+            if let Some(column) = write::column_with_nan(&batch) {
+                let problem =
+                    format!("column {column:?} holds NaN, which SQLite would store as NULL");
+                return Err(Fault::Value.error(&self.file.name, problem));
+            }
+            self.with(|connection| write::insert(&mut connection.prepare(&sql)?, &batch))
+        });
+        if loaded.is_err() {
+            // Some failures have rolled back already.
+            _ = self.script("ROLLBACK TO rowprint_load; RELEASE rowprint_load");
+        }
+        loaded.and_then(|()| self.script("RELEASE rowprint_load")).map(|()| count)
+    }
+
+    fn begin_read(&mut self) -> Result<()> {
+        self.script("BEGIN")
+    }
+
+    fn begin_write(&mut self, _: &TableName, patience: Duration) -> Result<()> {
+        let patience = patience.min(Duration::from_millis(i32::MAX as u64));
+        self.with(|connection| connection.busy_timeout(patience))?;
+        self.script("BEGIN IMMEDIATE")
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.script("COMMIT")
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        self.with(|c| if c.is_autocommit() { Ok(()) } else { c.execute_batch("ROLLBACK") })
+    }
+
+    fn read(mut self: Box<Self>, sql: &str) -> Result<Rows> {
+        self.script("PRAGMA query_only = on")?;
+        self.query(sql)
+    }
+}

@@ -1,0 +1,125 @@
+//! From SQLite's values, which any column may hold, to the type that the column declares.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, BinaryBuilder, Float64Builder, Int64Builder, RecordBatch, StringBuilder,
+};
+use rowprint_core::Result;
+use rowprint_core::parallel::lock;
+use rowprint_values::Type;
+use rusqlite::types::ValueRef;
+
+use super::File;
+use crate::stream::{BATCH_BYTES, BATCH_ROWS, Batcher};
+
+/// The type that a declaration's first word names; text if it names none.
+pub fn type_of(declared: &str) -> Type {
+    let declared = declared.to_ascii_lowercase();
+    let word = declared.split([' ', '(']).next().unwrap_or_default();
+    let sizes = declared.find('(').map_or("", |at| &declared[at..]);
+    let named = match word {
+        "tinyint" | "smallint" | "mediumint" | "unsigned" | "int2" | "int4" | "int8" => {
+            Ok(Type::Int)
+        }
+        "timestamp" if declared.ends_with("with time zone") => Ok(Type::TimestampTz),
+        "decimal" | "numeric" => format!("{word}{sizes}").parse(),
+        _ => word.parse(),
+    };
+    named.unwrap_or(Type::String)
+}
+
+/// Runs `sql`, and gives its batches to `emit` until that returns false.
+pub fn all(
+    file: &File,
+    sql: &str,
+    batcher: &mut Batcher,
+    mut emit: impl FnMut(RecordBatch) -> bool,
+) -> Result<()> {
+    let failure = |error| file.failure(error);
+    let connection = lock(&file.connection);
+    let mut statement = connection.prepare(sql).map_err(failure)?;
+    let mut rows = statement.query([]).map_err(failure)?;
+    loop {
+        let mut columns: Vec<_> = batcher.types().iter().copied().map(Cells::new).collect();
+        let (mut count, mut bytes) = (0, 0);
+        while count < BATCH_ROWS && bytes < BATCH_BYTES {
+            let Some(row) = rows.next().map_err(failure)? else { break };
+            for (at, column) in columns.iter_mut().enumerate() {
+                let value = row.get_ref(at).map_err(failure)?;
+                bytes +=
+                    column.push(value).ok_or_else(|| batcher.misfit(count, at, spell(value)))?;
+            }
+            count += 1;
+        }
+        let arrays: Vec<_> = columns.into_iter().map(Cells::finish).collect();
+        if count == 0 || !emit(batcher.batch(&arrays, count)?) {
+            return Ok(());
+        }
+    }
+}
+
+fn spell(value: ValueRef) -> String {
+    match value {
+        ValueRef::Integer(number) => number.to_string(),
+        ValueRef::Real(number) => number.to_string(),
+        ValueRef::Text(text) => format!("{:?}", String::from_utf8_lossy(text)),
+        _ => "a blob".into(),
+    }
+}
+
+/// A column in the making. Types that SQLite does not have are gathered as text.
+enum Cells {
+    Int(Int64Builder),
+    Float(Float64Builder),
+    Binary(BinaryBuilder),
+    Text(StringBuilder, Type),
+}
+
+impl Cells {
+    fn new(ty: Type) -> Self {
+        match ty {
+            Type::Int => Self::Int(Int64Builder::new()),
+            Type::Float => Self::Float(Float64Builder::new()),
+            Type::Binary => Self::Binary(BinaryBuilder::new()),
+            _ => Self::Text(StringBuilder::new(), ty),
+        }
+    }
+
+    /// Adds a value, if it is of the column's kind, and returns about how many bytes it takes.
+    fn push(&mut self, value: ValueRef) -> Option<usize> {
+        use ValueRef::{Blob, Integer, Null, Real, Text};
+        match (self, value) {
+            (Self::Int(cells), Null) => cells.append_null(),
+            (Self::Float(cells), Null) => cells.append_null(),
+            (Self::Binary(cells), Null) => cells.append_null(),
+            (Self::Text(cells, _), Null) => cells.append_null(),
+            (Self::Int(cells), Integer(number)) => cells.append_value(number),
+            (Self::Float(cells), Real(number)) => cells.append_value(number),
+            (Self::Binary(cells), Blob(bytes)) => cells.append_value(bytes),
+            (Self::Text(cells, _), Integer(number)) => {
+                write!(cells, "{number}").map(|()| cells.append_value("")).ok()?
+            }
+            (Self::Text(cells, _), Real(number)) => {
+                write!(cells, "{number}").map(|()| cells.append_value("")).ok()?
+            }
+            (Self::Text(cells, ty), Text(text)) => {
+                // Blank text would be taken for NULL.
+                let text = str::from_utf8(text).ok();
+                cells.append_value(text.filter(|t| *ty == Type::String || !t.trim().is_empty())?);
+            }
+            _ => return None,
+        }
+        Some(if let Text(bytes) | Blob(bytes) = value { bytes.len() } else { 8 })
+    }
+
+    fn finish(self) -> ArrayRef {
+        match self {
+            Self::Int(mut cells) => Arc::new(cells.finish()),
+            Self::Float(mut cells) => Arc::new(cells.finish()),
+            Self::Binary(mut cells) => Arc::new(cells.finish()),
+            Self::Text(mut cells, _) => Arc::new(cells.finish()),
+        }
+    }
+}

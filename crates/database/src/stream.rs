@@ -1,0 +1,96 @@
+//! What the backends share in making a query's result into [`Rows`].
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use rowprint_core::{Cause, Error, Result, Rows};
+use rowprint_values::{Type, conform};
+
+/// A batch ends at this many rows, or with the row that takes it past this many bytes.
+pub const BATCH_ROWS: usize = 8 << 10;
+pub const BATCH_BYTES: usize = 4 << 20;
+
+/// Makes batches of a result's columns, and refuses the values that their types cannot hold.
+pub struct Batcher {
+    database: String,
+    schema: SchemaRef,
+    types: Vec<Type>,
+    rows_before: usize,
+}
+
+impl Batcher {
+    pub fn new(database: &str, columns: impl IntoIterator<Item = (String, Type)>) -> Self {
+        let field = |(name, ty): (String, Type)| (Field::new(name, ty.arrow(), true), ty);
+        let (fields, types): (Vec<_>, _) = columns.into_iter().map(field).unzip();
+        let schema = Arc::new(Schema::new(fields));
+        Self { database: database.into(), schema, types, rows_before: 0 }
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    pub fn types(&self) -> &[Type] {
+        &self.types
+    }
+
+    /// The next `rows` rows, from arrays of any type.
+    pub fn batch(&mut self, arrays: &[ArrayRef], rows: usize) -> Result<RecordBatch> {
+        let mut columns = Vec::with_capacity(arrays.len());
+        for (at, (array, &ty)) in arrays.iter().zip(&self.types).enumerate() {
+            let (column, misfits) = conform(array, &ty.into());
+            if let Some(misfit) = misfits.first() {
+                return Err(self.misfit(misfit.row, at, format_args!("{:?}", misfit.value)));
+            }
+            columns.push(column);
+        }
+        self.rows_before += rows;
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        Ok(RecordBatch::try_new_with_options(self.schema(), columns, &options)?)
+    }
+
+    /// The refusal of `value`, which is in that row of the next batch.
+    pub fn misfit(&self, row: usize, column: usize, value: impl Display) -> Error {
+        Cause::Type.refuse(format!(
+            "{}, row {}: column {:?} holds {value}, which does not fit {}; mend the value, or \
+             make text of the column in a --query",
+            self.database,
+            self.rows_before + row + 1,
+            self.schema.field(column).name(),
+            self.types[column],
+        ))
+    }
+}
+
+/// Tells whether a session is taken up by rows that are still being read. A statement would wait
+/// for them for ever.
+#[derive(Default)]
+pub struct Turn(Arc<()>);
+
+impl Turn {
+    pub fn check(&self) -> Result<()> {
+        match Arc::strong_count(&self.0) {
+            1 => Ok(()),
+            _ => Err(Error::Usage("a query's rows must end before the next statement".into())),
+        }
+    }
+
+    /// The batches of `next`, which hold the turn until they end, fail or are dropped.
+    pub fn rows(
+        &self,
+        schema: SchemaRef,
+        next: impl FnMut() -> Result<Option<RecordBatch>> + Send + 'static,
+    ) -> Rows {
+        let mut open = Some((next, self.0.clone()));
+        let batches = std::iter::from_fn(move || {
+            let batch = (open.as_mut()?.0)().transpose();
+            if !matches!(batch, Some(Ok(_))) {
+                open = None;
+            }
+            batch
+        });
+        Rows::new(schema, batches)
+    }
+}
