@@ -89,6 +89,14 @@ impl Catalogue {
         Ok(())
     }
 
+    /// Gives a column the type in which a target holds it, unless its type is declared.
+    pub fn hold(&mut self, name: &str, held: Type) -> Result<()> {
+        let id = self.column(name)?;
+        let reading = self.reading_of(&self.columns[id].name, held);
+        self.set_reading(id, Reading { is_brought: false, ..reading });
+        Ok(())
+    }
+
     /// The column that goes by `name`, which is added if there is none.
     pub fn column(&mut self, name: &str) -> Result<ColumnId> {
         if let Some(id) = self.find(name) {
@@ -287,7 +295,8 @@ impl Catalogue {
         }
     }
 
-    fn declared(&self, name: &str) -> Option<&Declared> {
+    /// The type that `--type` gives the column now called `name`.
+    pub fn declared(&self, name: &str) -> Option<&Declared> {
         let name = fold(name);
         self.meaning.types.iter().find(|pair| pair.0 == name).map(|pair| &pair.1)
     }

@@ -11,7 +11,7 @@ use rowprint_values::{Reading, canonical, conform};
 use super::block::{Block, Fate, Intent};
 use super::faults::{Faults, origin};
 use super::held::Payload;
-use super::{Keep, KeyTest, Read, Request};
+use super::{Holder, Keep, KeyTest, Read, Request};
 use crate::catalogue::{Catalogue, Column, ColumnId, Role, Test};
 use crate::cells::Cells;
 use crate::hash::{Print, add_column, hash64};
@@ -256,7 +256,7 @@ impl Sieve for Intake<'_> {
         let binding = self.bind(parsed.batch.schema())?;
         let Shared { request, deleted_when, rank, faults, held, parked, .. } = self.shared;
         let mut flaws = parsed.flaws;
-        let typed = Typed::new(&binding, &parsed.batch, &request.catalogue, &mut flaws);
+        let typed = Typed::new(&binding, &parsed.batch, request, &mut flaws)?;
         let keys = typed.cells(&binding.key);
 
         let mut intents = vec![Intent::Present; rows];
@@ -302,7 +302,7 @@ impl Sieve for Intake<'_> {
             _ => Payload::hold(typed.stored()?, held)?,
         };
         let hashes: Vec<u64> = keys.iter().map(|key| hash64(request.catalogue.seed, key)).collect();
-        let slots = typed.slots(keys, &hashes, prints);
+        let slots = typed.slots(keys, &hashes, prints, typed.digests(&parsed.batch)?);
         // A segment of many small layers would be slow to read.
         let is_large = rows * 64 >= request.runtime.segment_rows;
         self.blocks.push(Block {
@@ -339,6 +339,7 @@ fn worst_of_each_row(flaws: Vec<Flaw>, intents: &[Intent]) -> Vec<Flaw> {
 struct Typed<'a> {
     binding: &'a Binding,
     catalogue: &'a Catalogue,
+    holder: Option<&'a dyn Holder>,
     /// By column number.
     values: Vec<Option<ArrayRef>>,
     rows: usize,
@@ -348,12 +349,15 @@ impl<'a> Typed<'a> {
     fn new(
         binding: &'a Binding,
         batch: &RecordBatch,
-        catalogue: &'a Catalogue,
+        Request { catalogue, holder, .. }: &'a Request<'a>,
         flaws: &mut Vec<Flaw>,
-    ) -> Self {
+    ) -> Result<Self> {
         let mut values = vec![None; binding.known_columns];
         for (at, id, column) in &binding.columns {
-            let (conformed, misfits) = conform(batch.column(*at), &column.reading);
+            let (conformed, misfits) = match holder {
+                Some(holder) => holder.conform(column, batch.column(*at))?,
+                None => conform(batch.column(*at), &column.reading),
+            };
             values[*id] = Some(conformed);
             flaws.extend(misfits.into_iter().map(|misfit| Flaw {
                 row: misfit.row,
@@ -362,7 +366,7 @@ impl<'a> Typed<'a> {
                 key_is_sound: column.role != Role::Key,
             }));
         }
-        Self { binding, catalogue, values, rows: batch.num_rows() }
+        Ok(Self { binding, catalogue, holder: *holder, values, rows: batch.num_rows() })
     }
 
     /// The values of a column that the settings name, which the batch may lack.
@@ -387,13 +391,29 @@ impl<'a> Typed<'a> {
         hashes
     }
 
-    fn slots(&self, keys: Cells, hashes: &[u64], prints: Vec<Print>) -> Slots {
+    fn digests(&self, parsed: &RecordBatch) -> Result<[Vec<u64>; 2]> {
+        if let Some(holder) = self.holder {
+            let columns = self.binding.columns.iter();
+            let columns = columns.filter_map(|(_, id, c)| Some((c, self.values[*id].as_ref()?)));
+            return holder.digests(parsed, &columns.collect::<Vec<_>>());
+        }
+        let type1 = if self.catalogue.has_type1() { self.hashes(Role::Type1) } else { Vec::new() };
+        Ok([self.hashes(Role::Type2), type1])
+    }
+
+    fn slots(
+        &self,
+        keys: Cells,
+        hashes: &[u64],
+        prints: Vec<Print>,
+        [type2, type1]: [Vec<u64>; 2],
+    ) -> Slots {
         let carried = self.catalogue.carried();
         Slots {
             prints,
             tags: hashes.iter().map(|&hash| hash as u32).collect(),
-            type2: self.hashes(Role::Type2),
-            type1: if self.catalogue.has_type1() { self.hashes(Role::Type1) } else { Vec::new() },
+            type2,
+            type1,
             keys,
             carried: if carried.is_empty() { Cells::default() } else { self.cells(carried) },
         }

@@ -19,7 +19,8 @@ mod settle;
 
 use std::sync::Mutex;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
+use rowprint_values::Misfit;
 use serde::{Deserialize, Serialize};
 
 use block::Blocks;
@@ -28,7 +29,7 @@ use faults::Places;
 pub use faults::Quarantined;
 use intake::{Intake, Shared};
 
-use crate::catalogue::{Catalogue, ColumnId, Role};
+use crate::catalogue::{Catalogue, Column, ColumnId, Role};
 use crate::cells::Cells;
 use crate::index::{Index, Lookup, OpenPack, SegmentEdit};
 use crate::parallel::lock;
@@ -41,6 +42,20 @@ pub type Time = chrono::DateTime<chrono::Utc>;
 
 /// Says something of a key, given as [`Cells`] has it.
 pub type KeyTest<'a> = &'a (dyn Fn(&[u8]) -> bool + Sync);
+
+/// A target that holds values in types of its own, and knows rows by hashes of its own.
+pub trait Holder: Sync {
+    /// A source's values as the column's type and as they would be held, and those that cannot be.
+    fn conform(&self, column: &Column, values: &ArrayRef) -> Result<(ArrayRef, Vec<Misfit>)>;
+
+    /// The Type 2 and the Type 1 hash of each `parsed` row, whose conformed values are `columns`.
+    /// There are no Type 1 hashes unless [`Catalogue::has_type1`].
+    fn digests(
+        &self,
+        parsed: &RecordBatch,
+        columns: &[(&Column, &ArrayRef)],
+    ) -> Result<[Vec<u64>; 2]>;
+}
 
 /// A snapshot, and all that it is compared with and by.
 pub struct Request<'a> {
@@ -66,6 +81,8 @@ pub struct Request<'a> {
     pub is_suppressed: Option<KeyTest<'a>>,
     /// [`Comparison::spellings`] of earlier snapshots.
     pub spellings: &'a [String],
+    /// The target, if it has ways of its own. The index must have been made with the same.
+    pub holder: Option<&'a dyn Holder>,
     /// Threads and step sizes.
     pub runtime: &'a Runtime,
 }

@@ -215,6 +215,7 @@ impl Job<'_> {
             checks_names: old.is_some(),
             is_replay: false,
             is_suppressed: None,
+            holder: None,
             spellings: old.map_or(&[], |old| &old.spellings),
             runtime: self.runtime,
         })

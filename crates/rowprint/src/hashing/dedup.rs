@@ -78,6 +78,7 @@ fn by_key(
             checks_names: true,
             is_replay: false,
             is_suppressed: None,
+            holder: None,
             spellings: &[],
             runtime,
         })

@@ -191,6 +191,7 @@ impl Table {
             checks_names: false,
             is_replay: true,
             is_suppressed: None,
+            holder: None,
             spellings: &[],
             // A fingerprint of a stored row would match no source's record.
             runtime: &Runtime { shortcut: false, ..runtime.clone() },

@@ -11,15 +11,16 @@ use rowprint_values::{
     Declared, Proposal, Reading, Type, canonical, conform, display, likely_type,
 };
 
+use super::Destination;
 use crate::diff::{Pairs, Side};
-use crate::table::{Select, Table};
+use crate::table::Select;
 
 /// About how many updated rows are looked at.
 const SAMPLE: usize = 1000;
 
 /// Notes on the columns that did it.
 pub(super) fn on_updates(
-    table: &Table,
+    table: &impl Destination,
     comparison: &Comparison,
     runtime: &Runtime,
 ) -> Result<Vec<String>> {
@@ -50,7 +51,7 @@ pub(super) fn on_updates(
         keys: Some(keys.iter().collect()),
         ..Select::live(catalogue, table.last_run(), columns.clone())
     };
-    for batch in live.run(table, runtime)? {
+    for batch in table.select(live, runtime)? {
         let batch = batch?;
         let key_text =
             |id| Some(canonical(batch.column(columns.iter().position(|&other| other == id)?)));

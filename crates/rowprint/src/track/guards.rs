@@ -1,7 +1,5 @@
 //! The refusals that protect a history from a snapshot that is well formed but wrong.
 
-use std::collections::HashSet;
-
 use arrow::array::Array;
 use rowprint_core::catalogue::ColumnId;
 use rowprint_core::cells::Cells;
@@ -11,11 +9,11 @@ use rowprint_core::settings::Limit;
 use rowprint_core::{Cause, Error, Result};
 use rowprint_values::{fold, nearest};
 
-use super::Job;
+use super::{Destination, Job};
 use crate::table::{RESERVED, Select, State};
 use crate::time::show;
 
-impl Job<'_> {
+impl<T: Destination> Job<'_, T> {
     pub(super) fn guard(&self, comparison: &Comparison, index: &Index) -> Result<()> {
         check_reserved_names(comparison)?;
         self.check_not_empty(comparison)?;
@@ -129,7 +127,7 @@ impl Job<'_> {
             is_partial.then(|| keys_of(comparison, |op| op != Op::Insert)).transpose()?;
         let live = Select::live(&comparison.catalogue, self.table.last_run(), columns.to_vec());
         let keys = replaced.as_ref().map(|keys| keys.iter().collect());
-        for batch in (Select { keys, ..live }).run(self.table, self.runtime)? {
+        for batch in self.table.select(Select { keys, ..live }, self.runtime)? {
             if let Some(at) =
                 batch?.columns().iter().position(|values| values.null_count() < values.len())
             {
@@ -141,27 +139,15 @@ impl Job<'_> {
 
     /// Runs may share an instant, but a version that ends as it begins was never true.
     fn check_no_version_is_empty(&self, comparison: &Comparison) -> Result<()> {
-        let (table, catalogue) = (self.table, &comparison.catalogue);
-        let Some(first) = table.runs().iter().find(|run| run.as_of == self.moment.time) else {
+        let (time, catalogue) = (self.moment.time, &comparison.catalogue);
+        let closed = || keys_of(comparison, |op| matches!(op, Op::Update | Op::Delete));
+        let Some((run, key)) = self.table.first_opened_at(time, catalogue, &closed)? else {
             return Ok(());
         };
-        let closed = keys_of(comparison, |op| matches!(op, Op::Update | Op::Delete))?;
-        let closed: HashSet<&[u8]> = closed.iter().collect();
-        for group in table.groups(first.number..=table.last_run())? {
-            let outline = group?.outline(catalogue, &catalogue.key())?;
-            let Some(rows) = &outline.rows else { continue };
-            for (key, event) in catalogue.keys(rows)?.iter().zip(&outline.events) {
-                let has_opened = u64::from(event.run) >= first.number
-                    && matches!(event.op, Op::Insert | Op::Update);
-                if has_opened && closed.contains(key) {
-                    return Err(Cause::OutOfOrder.refuse(format!(
-                        "run {} is as of {} too, and {} differs from it in the row with {}; give it a later --as-of",
-                        event.run, show(first.as_of), self.name(), catalogue.describe_key(key),
-                    )));
-                }
-            }
-        }
-        Ok(())
+        Err(Cause::OutOfOrder.refuse(format!(
+            "{run} is as of {} too, and {} differs from it in the row with {}; give it a later --as-of",
+            show(time), self.name(), catalogue.describe_key(&key),
+        )))
     }
 
     fn check_deletes(&self, comparison: &Comparison, index: &Index) -> Result<()> {

@@ -1,6 +1,8 @@
 //! Records one snapshot: compare it with the live rows, guard, append what changed, commit.
 
 mod advice;
+mod delta;
+mod destination;
 mod guards;
 mod moment;
 mod record;
@@ -12,19 +14,20 @@ use std::sync::Arc;
 
 use clap::Args;
 use rowprint_core::catalogue::Catalogue;
-use rowprint_core::compare::{Comparison, Deletes, Keep, Op, Request, compare};
+use rowprint_core::compare::{Comparison, Deletes, Holder, Keep, Request, compare};
 use rowprint_core::index::Index;
 use rowprint_core::source::Source;
-use rowprint_core::{Error, Result, Rows, Runtime};
+use rowprint_core::{Result, Rows, Runtime};
 use rowprint_formats::write::{Staged, stage};
 
+pub(crate) use destination::Destination;
 use moment::{Extent, Moment};
 pub use summary::{Outcome, Summary};
 
 use crate::quarantine::stage_quarantine;
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
-use crate::table::{Added, Appender, Draft, Table, with_op};
+use crate::table::{Added, Table, with_op};
 use crate::time::When;
 
 /// How [`track`] takes a snapshot.
@@ -64,34 +67,14 @@ pub fn track(
     runtime: &Runtime,
 ) -> Result<Summary> {
     let table = Table::open_or_new(into)?;
-    let lasting = table.settings()?.with_file(options.config.as_deref())?;
-    let settings = lasting.with_flags(&options.settings)?;
-    let lasting = Settings { additions: settings.additions.clone(), ..lasting };
-    snapshot.check_outputs(options.changes.iter().chain(&settings.leniency.quarantine))?;
-    let extent = Extent::of(&settings.absence, &table)?;
-    let moment = Moment::of(options.as_of, &extent, &table)?;
-    if options.restate {
-        moment.check_restates(&extent, &table)?;
-    }
-    let source = snapshot.open(&settings.layout, runtime)?;
-    let job = Job {
-        table: &table,
-        source: &*source,
-        brought: source.types()?,
-        options,
-        lasting,
-        settings,
-        extent,
-        moment,
-        runtime,
-    };
-    runtime.run(|| job.run()).map_err(|error| table.explain(error))
+    let run = |job: Job| job.run().map_err(|error| table.explain(error));
+    Job::plan(snapshot, &table, options, runtime, run)
 }
 
 /// One run, with all that was decided before reading.
 #[derive(Clone)]
-struct Job<'a> {
-    table: &'a Table,
+struct Job<'a, T = Table> {
+    table: &'a T,
     source: &'a dyn Source,
     /// The types that the source brings.
     brought: Vec<(String, rowprint_values::Type)>,
@@ -101,79 +84,68 @@ struct Job<'a> {
     settings: Settings,
     extent: Extent,
     moment: Moment<'a>,
+    holder: Option<&'a dyn Holder>,
     runtime: &'a Runtime,
 }
 
-impl Job<'_> {
-    fn run(&self) -> Result<Summary> {
-        let catalogue = self.table.revised(&self.settings, &self.brought, self.runtime)?;
-        if self.options.restate && !self.moment.is_new() {
-            return self.restate(&catalogue);
+/// A comparison that has passed the guards, with all that is to come of it but the commit.
+struct Verdict {
+    summary: Summary,
+    added: Added,
+    files: Vec<Staged>,
+}
+
+impl<T: Destination> Job<'_, T> {
+    /// Decides what can be decided before reading, and has `run` do the rest.
+    fn plan(
+        snapshot: Snapshot,
+        table: &T,
+        options: &Track,
+        runtime: &Runtime,
+        run: impl FnOnce(Job<T>) -> Result<Summary> + Send,
+    ) -> Result<Summary> {
+        let lasting = table.settings()?.with_file(options.config.as_deref())?;
+        let settings = lasting.with_flags(&options.settings)?;
+        let lasting = Settings { additions: settings.additions.clone(), ..lasting };
+        snapshot.check_outputs(options.changes.iter().chain(&settings.leniency.quarantine))?;
+        let extent = Extent::of(&settings.absence, table)?;
+        let moment = Moment::of(options.as_of, &extent, table)?;
+        if options.restate {
+            moment.check_restates(&extent, table)?;
         }
-        let last_run = self.table.last_run();
-        let until = self.moment.repeats.map_or(last_run, |run| run.number);
-        let mut damage = None;
-        if last_run == 0
-            || (until == last_run && catalogue.hashes_like(&self.table.state().catalogue))
-        {
-            match self.stored_index().and_then(|index| self.against(&index, &catalogue)) {
-                Err(error @ Error::DamagedIndex(_)) => match self.table.explain(error) {
-                    error @ Error::DamagedIndex(_) => {
-                        damage = Some(format!("{error}, so it was rebuilt from the history"))
-                    }
-                    other => return Err(other),
-                },
-                done => return done,
-            }
-        }
-        let index = self.table.replay(&catalogue, until, self.runtime)?.temporary_index()?;
-        let mut summary = self.against(&index, &catalogue)?;
-        summary.notes.extend(damage);
-        Ok(summary)
+        let source = snapshot.open(&settings.layout, runtime)?;
+        let job = Job {
+            table,
+            source: &*source,
+            brought: source.types()?,
+            options,
+            lasting,
+            settings,
+            extent,
+            moment,
+            holder: None,
+            runtime,
+        };
+        runtime.run(|| run(job))
     }
 
-    fn stored_index(&self) -> Result<Index> {
-        let index = self.table.index()?;
-        // Damage that shows halfway means reading the source again.
-        if !self.source.can_reopen() {
-            index.check()?;
-        }
-        Ok(index)
+    /// Whether the run is to be recorded.
+    fn stores(&self) -> bool {
+        !self.options.dry_run && self.moment.is_new()
     }
 
-    fn against(&self, index: &Index, catalogue: &Catalogue) -> Result<Summary> {
-        let Self { table, options, runtime, moment, .. } = self;
-        let draft = Draft::new(table);
-        let appender = Appender::new(&draft, catalogue.key_fields());
-        let insert = |rows: arrow::array::RecordBatch| {
-            let count = rows.num_rows();
-            appender.push(rows, std::iter::repeat_n(Op::Insert, count), self.stamp())
-        };
-        let stores = !options.dry_run && moment.is_new();
-        let pack;
-        let keep = match (index.rows(), &options.changes) {
-            (0, None) if !stores => Keep::Nothing,
-            // Additions can be bound only once all columns are known.
-            (0, None) if self.settings.additions.is_empty() => {
-                pack = draft.open_pack()?;
-                Keep::Early(&insert, &pack)
-            }
-            _ => Keep::Rows,
-        };
-        let comparison = Arc::new(self.compare(index, catalogue, keep)?);
-        self.guard(&comparison, index)?;
-        let added = self.added(&comparison)?;
+    fn judge(&self, comparison: &Arc<Comparison>, index: &Index) -> Result<Verdict> {
+        self.guard(comparison, index)?;
+        let added = self.added(comparison)?;
+        let mut summary = self.summarize(comparison);
+        summary.notes.extend(advice::on_updates(self.table, comparison, self.runtime)?);
+        Ok(Verdict { summary, files: self.stage_files(comparison, &added)?, added })
+    }
 
-        let mut summary = self.summarize(&comparison);
-        summary.notes.extend(advice::on_updates(table, &comparison, runtime)?);
-        let files = self.stage_files(&comparison, &added)?;
-        if stores {
-            let (state, add) = self.store(&comparison, added, index, &draft, appender)?;
-            // Freeing a large one takes as long as the files take to sync.
-            drop(comparison);
-            runtime.progress.check()?;
-            draft.commit("track", state, add)?;
-        } else if !options.dry_run {
+    /// Ends a run that has committed, or has nothing to commit.
+    fn conclude(&self, verdict: Verdict, catalogue: &Catalogue) -> Result<Summary> {
+        let Verdict { mut summary, files, .. } = verdict;
+        if !self.options.dry_run && !self.stores() {
             summary.notes.extend(self.store_settings(catalogue)?);
         }
         files.into_iter().try_for_each(Staged::publish)?;
@@ -190,7 +162,7 @@ impl Job<'_> {
         if lasting == self.table.settings()? {
             return Ok(None);
         }
-        crate::config::store(self.table, &lasting, self.runtime)?;
+        self.table.configure(&lasting, self.runtime)?;
         Ok(Some("the new settings were stored".into()))
     }
 
@@ -213,6 +185,7 @@ impl Job<'_> {
             is_replay: false,
             is_suppressed: is_forgotten.as_ref().map(|test| test as _),
             spellings: &state.spellings,
+            holder: self.holder,
             runtime: self.runtime,
         })
     }

@@ -5,7 +5,8 @@ use rowprint_core::settings::{Absence, Missing, Scope};
 use rowprint_core::{Error, Result};
 use rowprint_values::Filter;
 
-use crate::table::{Run, Table, redacted};
+use super::Destination;
+use crate::table::{Run, redacted};
 use crate::time::{When, now, show};
 
 /// The live rows whose absence from a snapshot deletes them.
@@ -18,7 +19,7 @@ pub(super) struct Extent {
 }
 
 impl Extent {
-    pub fn of(absence: &Absence, table: &Table) -> Result<Self> {
+    pub fn of(absence: &Absence, table: &impl Destination) -> Result<Self> {
         let keeps_missing = absence.missing == Some(Missing::Keep);
         let partial = table.runs().last().filter(|run| run.scope.is_some() || run.keeps_missing);
         if let (Some(last), None, false) = (partial, &absence.scope, keeps_missing) {
@@ -56,7 +57,7 @@ pub(super) struct Moment<'a> {
 }
 
 impl<'a> Moment<'a> {
-    pub fn of(as_of: Option<When>, extent: &Extent, table: &'a Table) -> Result<Self> {
+    pub fn of(as_of: Option<When>, extent: &Extent, table: &'a impl Destination) -> Result<Self> {
         let runs = table.runs();
         let time = match as_of {
             None => now(),
@@ -84,7 +85,7 @@ impl<'a> Moment<'a> {
 
     /// A correction replaces the run of its time and scope. Beside one of the whole table, or as
     /// one, it would be added instead, and correct nothing.
-    pub fn check_restates(&self, extent: &Extent, table: &Table) -> Result<()> {
+    pub fn check_restates(&self, extent: &Extent, table: &impl Destination) -> Result<()> {
         let mut then =
             table.runs().iter().filter(|run| run.as_of == self.time && self.repeats.is_none());
         let Some(run) = then.find(|run| run.scope.is_none() || extent.scope.is_none()) else {

@@ -1,41 +1,12 @@
-//! What a run leaves in its table: its rows, the next index, and its own record.
+//! What a table remembers of a run.
 
-use rowprint_core::Result;
 use rowprint_core::compare::Comparison;
-use rowprint_core::index::Index;
-use rowprint_delta::DataFile;
 
-use super::Job;
-use crate::table::{Added, Appender, Draft, Run, Setup, Stamp, State};
+use super::{Destination, Job};
+use crate::table::{Added, Run, Setup, State};
 use crate::time::now;
 
-impl Job<'_> {
-    pub(super) fn stamp(&self) -> Stamp {
-        (self.table.state().next_run, self.moment.time)
-    }
-
-    /// Writes the changed rows and the next index, and returns what the commit is to name.
-    pub(super) fn store(
-        &self,
-        comparison: &Comparison,
-        added: Added,
-        index: &Index,
-        draft: &Draft,
-        appender: Appender,
-    ) -> Result<(State, Vec<DataFile>)> {
-        let mut state = self.table.state().clone();
-        let append = || {
-            appender.retract(&comparison.retractions())?;
-            appender.push_changes(comparison, &added, self.stamp())?;
-            appender.finish(&mut state)
-        };
-        let (add, next_index) = rayon::join(append, || draft.write_index(comparison, index));
-        let add = add?;
-        next_index?.store_in(&mut state);
-        self.record(comparison, added, &mut state);
-        Ok((state, add))
-    }
-
+impl<T: Destination> Job<'_, T> {
     pub(super) fn record(&self, comparison: &Comparison, added: Added, state: &mut State) {
         let parts = self.source.parts();
         let more =

@@ -5,7 +5,7 @@ use rowprint_core::compare::{Comparison, Counts, Time};
 use rowprint_values::{Type, fold};
 use serde::Serialize;
 
-use super::Job;
+use super::{Destination, Job};
 use crate::table::State;
 use crate::time::show;
 
@@ -47,7 +47,7 @@ pub struct Summary {
     pub unchanged_byte_share: f64,
 }
 
-impl Job<'_> {
+impl<T: Destination> Job<'_, T> {
     pub(super) fn summarize(&self, comparison: &Comparison) -> Summary {
         let Comparison { counts, catalogue, bytes, changed_bytes, .. } = comparison;
         let share = |part: u64, all: u64| if part == 0 { 0.0 } else { part as f64 / all as f64 };

@@ -1,0 +1,150 @@
+//! A run on a Delta table: it appends the changed rows, and writes the next index beside them.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use rowprint_core::catalogue::Catalogue;
+use rowprint_core::cells::Cells;
+use rowprint_core::compare::{Comparison, Keep, Op, Time};
+use rowprint_core::index::Index;
+use rowprint_core::{Error, Result, Rows, Runtime};
+use rowprint_delta::DataFile;
+
+use super::{Destination, Job, Summary};
+use crate::settings::Settings;
+use crate::table::{Added, Appender, Draft, Run, Select, Stamp, State, Table};
+
+impl Job<'_> {
+    pub(super) fn run(&self) -> Result<Summary> {
+        let catalogue = self.table.revised(&self.settings, &self.brought, self.runtime)?;
+        if self.options.restate && !self.moment.is_new() {
+            return self.restate(&catalogue);
+        }
+        let last_run = self.table.last_run();
+        let until = self.moment.repeats.map_or(last_run, |run| run.number);
+        let mut damage = None;
+        if last_run == 0
+            || (until == last_run && catalogue.hashes_like(&self.table.state().catalogue))
+        {
+            match self.stored_index().and_then(|index| self.against(&index, &catalogue)) {
+                Err(error @ Error::DamagedIndex(_)) => match self.table.explain(error) {
+                    error @ Error::DamagedIndex(_) => {
+                        damage = Some(format!("{error}, so it was rebuilt from the history"))
+                    }
+                    other => return Err(other),
+                },
+                done => return done,
+            }
+        }
+        let index = self.table.replay(&catalogue, until, self.runtime)?.temporary_index()?;
+        let mut summary = self.against(&index, &catalogue)?;
+        summary.notes.extend(damage);
+        Ok(summary)
+    }
+
+    fn stored_index(&self) -> Result<Index> {
+        let index = self.table.index()?;
+        // Damage that shows halfway means reading the source again.
+        if !self.source.can_reopen() {
+            index.check()?;
+        }
+        Ok(index)
+    }
+
+    fn against(&self, index: &Index, catalogue: &Catalogue) -> Result<Summary> {
+        let draft = Draft::new(self.table);
+        let appender = Appender::new(&draft, catalogue.key_fields());
+        let insert = |rows: arrow::array::RecordBatch| {
+            let count = rows.num_rows();
+            appender.push(rows, std::iter::repeat_n(Op::Insert, count), self.stamp())
+        };
+        let pack;
+        let keep = match (index.rows(), &self.options.changes) {
+            (0, None) if !self.stores() => Keep::Nothing,
+            // Additions can be bound only once all columns are known.
+            (0, None) if self.settings.additions.is_empty() => {
+                pack = draft.open_pack()?;
+                Keep::Early(&insert, &pack)
+            }
+            _ => Keep::Rows,
+        };
+        let comparison = Arc::new(self.compare(index, catalogue, keep)?);
+        let verdict = self.judge(&comparison, index)?;
+        if self.stores() {
+            let added = verdict.added.clone();
+            let (state, add) = self.store(&comparison, added, index, &draft, appender)?;
+            // Freeing a large one takes as long as the files take to sync.
+            drop(comparison);
+            self.runtime.progress.check()?;
+            draft.commit("track", state, add)?;
+        }
+        self.conclude(verdict, catalogue)
+    }
+
+    fn stamp(&self) -> Stamp {
+        (self.table.state().next_run, self.moment.time)
+    }
+
+    /// Writes the changed rows and the next index, and returns what the commit is to name.
+    fn store(
+        &self,
+        comparison: &Comparison,
+        added: Added,
+        index: &Index,
+        draft: &Draft,
+        appender: Appender,
+    ) -> Result<(State, Vec<DataFile>)> {
+        let mut state = self.table.state().clone();
+        let append = || {
+            appender.retract(&comparison.retractions())?;
+            appender.push_changes(comparison, &added, self.stamp())?;
+            appender.finish(&mut state)
+        };
+        let (add, next_index) = rayon::join(append, || draft.write_index(comparison, index));
+        let add = add?;
+        next_index?.store_in(&mut state);
+        self.record(comparison, added, &mut state);
+        Ok((state, add))
+    }
+}
+
+impl Destination for Table {
+    fn state(&self) -> &State {
+        self.state()
+    }
+
+    fn select(&self, select: Select, runtime: &Runtime) -> Result<Rows> {
+        select.run(self, runtime)
+    }
+
+    fn first_opened_at(
+        &self,
+        time: Time,
+        catalogue: &Catalogue,
+        keys: &dyn Fn() -> Result<Cells>,
+    ) -> Result<Option<(String, Vec<u8>)>> {
+        let Some(first) = self.runs().iter().find(|run| run.as_of == time) else { return Ok(None) };
+        let keys = keys()?;
+        let keys: HashSet<&[u8]> = keys.iter().collect();
+        for group in self.groups(first.number..=self.last_run())? {
+            let outline = group?.outline(catalogue, &catalogue.key())?;
+            let Some(rows) = &outline.rows else { continue };
+            for (key, event) in catalogue.keys(rows)?.iter().zip(&outline.events) {
+                let has_opened = u64::from(event.run) >= first.number
+                    && matches!(event.op, Op::Insert | Op::Update);
+                if has_opened && keys.contains(key) {
+                    return Ok(Some((format!("run {}", event.run), key.into())));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn changes_of(&self, run: &Run, added: Added) -> Result<Rows> {
+        self.changes_of(run, added)
+    }
+
+    fn configure(&self, settings: &Settings, runtime: &Runtime) -> Result<Settings> {
+        crate::config::store(self, settings, runtime)
+    }
+}

@@ -1,0 +1,45 @@
+//! What the rules of a run ask of the table, wherever that is kept.
+
+use std::fmt::Display;
+
+use rowprint_core::catalogue::Catalogue;
+use rowprint_core::cells::Cells;
+use rowprint_core::compare::Time;
+use rowprint_core::{Result, Rows, Runtime};
+
+use crate::settings::Settings;
+use crate::table::{Added, Run, Select, State};
+
+/// A table that snapshots are recorded in, as it was when it was opened.
+pub(crate) trait Destination: Display + Sync {
+    fn state(&self) -> &State;
+
+    fn select(&self, select: Select, runtime: &Runtime) -> Result<Rows>;
+
+    /// One of `keys` whose open version began at `time`, and a name for the run that opened it.
+    fn first_opened_at(
+        &self,
+        time: Time,
+        catalogue: &Catalogue,
+        keys: &dyn Fn() -> Result<Cells>,
+    ) -> Result<Option<(String, Vec<u8>)>>;
+
+    /// The rows that `run` stored, as `track --changes` wrote them.
+    fn changes_of(&self, run: &Run, added: Added) -> Result<Rows>;
+
+    /// Makes `settings` the table's, and returns them as it now has them.
+    fn configure(&self, settings: &Settings, runtime: &Runtime) -> Result<Settings>;
+
+    fn runs(&self) -> &[Run] {
+        &self.state().runs
+    }
+
+    /// The number of the last run, or 0.
+    fn last_run(&self) -> u64 {
+        self.runs().last().map_or(0, |run| run.number)
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        self.state().settings()
+    }
+}
