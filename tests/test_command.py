@@ -123,3 +123,12 @@ def test_the_example_runs(rowprint):
     output = subprocess.check_output([example], env=environment, text=True)
     assert "1 inserted, 1 updated, 1 deleted, 3 unchanged" in output
     assert "B-201,Gate valve,15.50,yes,2026-01-01T00:00:00Z,2026-01-02T00:00:00Z,deleted" in output
+
+
+def test_completions_and_manual_pages_know_the_flags(rowprint):
+    script = rowprint("completions", "bash").stdout.decode()
+    ask = "COMP_WORDS=(rowprint track --as); COMP_CWORD=2; _rowprint rowprint --as track"
+    completed = subprocess.check_output(["bash", "-c", f"{script}\n{ask}; echo $COMPREPLY"])
+    assert completed == b"--as-of\n"
+    rowprint("man", "pages")
+    assert r"\-\-dialect" in (rowprint.folder / "pages/rowprint-sql-expr.1").read_text()

@@ -9,21 +9,33 @@
 Each command is a function or a method of `Table`, and each flag a keyword argument.
 """
 
-from . import errors
+from . import errors, sql
 from ._rowprint import __version__
+from .commands import Table, backfill, collect, dedup, diff, hash, inspect, ticket, track
 from .errors import Error, Refused, UsageError
-from .results import Changes, Differences, Result, Rows, Run, Verified
+from .results import Changes, Counts, Differences, Result, Rows, Run, Verified
 
 __all__ = [
     "Changes",
+    "Counts",
     "Differences",
     "Error",
     "Refused",
     "Result",
     "Rows",
     "Run",
+    "Table",
     "UsageError",
     "Verified",
     "__version__",
+    "backfill",
+    "collect",
+    "dedup",
+    "diff",
     "errors",
+    "hash",
+    "inspect",
+    "sql",
+    "ticket",
+    "track",
 ]

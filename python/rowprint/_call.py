@@ -3,9 +3,9 @@
 import json
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Sequence
 from datetime import date
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 from . import _rowprint
 from .errors import TicketMismatch, refusal
@@ -21,7 +21,8 @@ class Frame(Protocol):
 Place: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = Place | Frame
 Time: TypeAlias = str | date
-Pairs: TypeAlias = str | list[str] | tuple[str, ...] | Mapping[str, str]
+_T = TypeVar("_T")
+Many: TypeAlias = _T | Sequence[_T]
 
 _log = logging.getLogger("rowprint")
 _REFUSED = 3
@@ -43,8 +44,8 @@ class Location:
         return f"{type(self).__name__}({f'{scheme}:…' if is_hidden else self.location!r})"
 
 
-def call(path: str, kind: type, arguments: dict[str, Any]) -> Any:
-    """Runs the command at `path`, whose result is a `kind`. `self` among the arguments is its table."""
+def call(path: str, kind: type[_T], arguments: dict[str, Any]) -> _T:
+    """Runs the command at `path`. `self` among the arguments is its table."""
     keywords = {"table" if name == "self" else name: value for name, value in arguments.items()}
     stream = keywords.pop("stream", False)
     answer = _rowprint.run(path.split(), keywords, stream)
@@ -60,8 +61,12 @@ def call(path: str, kind: type, arguments: dict[str, Any]) -> Any:
         raise refusal(fields["outcome"].removeprefix("refused:"), message, fields)
     if fields.get("outcome") == "different":
         raise TicketMismatch(f"{text}: {fields['differences'][0]}", fields)
+    return cast(_T, _result(kind, answer["rows"], fields, text))
+
+
+def _result(kind: Any, rows: _rowprint.Stream | None, fields: dict[str, Any], text: str) -> object:
     if kind is str:
         return text
     if issubclass(kind, Differences):
-        return kind(answer["rows"], fields, text)
-    return Rows(answer["rows"]) if kind is Rows else kind(fields, text)
+        return kind(rows, fields, text)
+    return Rows(rows) if kind is Rows else kind(fields, text)

@@ -117,10 +117,10 @@ class Rows:
         """The header and the first rows as harmless text, and a line about the whole."""
         if self._stream is None:
             return [], "The rows are in the output file."
-        lines = [self.column_names, *self._stream.head(_SHOWN_ROWS)]
-        count = "A stream of" if self.num_rows is None else f"{self.num_rows:,}"
-        size = f"{count} row{'' if self.num_rows == 1 else 's'}, {len(lines[0])} columns."
-        return [[_cell(value) for value in line] for line in lines], size
+        names, rows = self.column_names, self._stream.head(_SHOWN_ROWS)
+        count = "streamed" if self.num_rows is None else f"{self.num_rows:,}"
+        size = f"Rows: {count}. Columns: {len(names)}."
+        return [list(map(_cell, names)), *(list(map(_cell, row)) for row in rows)], size
 
     def __repr__(self) -> str:
         lines, size = self._preview()

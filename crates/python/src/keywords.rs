@@ -6,7 +6,7 @@ use clap::error::ContextKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyList, PyMapping, PyString, PyTuple};
+use pyo3::types::{PyBool, PyDict, PyMapping, PySequence, PyString};
 use rowprint::Error;
 use rowprint_cli::{Flags, Location};
 use serde_json::{Value, json};
@@ -101,7 +101,8 @@ fn texts<'py>(
         frames.push((Location(word.clone()), item.clone()));
         Ok(word)
     };
-    if repeats(flag) && (value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>()) {
+    let is_list = value.cast::<PySequence>().is_ok() && !value.is_instance_of::<PyString>();
+    if repeats(flag) && is_list {
         return value.try_iter()?.map(|item| one(&item?)).collect();
     }
     match value.cast::<PyMapping>() {
@@ -124,7 +125,7 @@ fn text(flag: &Arg, value: &Bound<'_, PyAny>) -> PyResult<String> {
         value.py().import("os")?.call_method1("fsdecode", (value,))?.extract()?
     } else if value.hasattr("isoformat")? {
         value.call_method0("isoformat")?.extract()?
-    } else if is_number && !value.is_instance_of::<PyBool>() && !flag.is_positional() {
+    } else if is_number && !value.is_instance_of::<PyBool>() && !takes_rows(flag) {
         value.str()?.extract()?
     } else {
         return Err(misfit(flag, value));

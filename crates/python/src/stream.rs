@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::sync::{Arc, Mutex};
 
 use arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::ffi::FFI_ArrowSchema;
 use arrow::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
@@ -22,6 +22,14 @@ pub const PROTOCOL: &str = "__arrow_c_stream__";
 ///
 /// Read them without the GIL, best through [`Job::relay`](crate::job::Job::relay).
 pub fn import(object: &Bound<'_, PyAny>, name: &str) -> PyResult<Rows> {
+    let pieces = object.py().import("rowprint._frames")?.call_method1("pieces", (object,))?;
+    let pieces = pieces.try_iter()?.map(|piece| import_piece(&piece?, name));
+    let pieces = pieces.collect::<PyResult<Vec<Rows>>>()?;
+    let schema = pieces.first().map_or_else(|| Schema::empty().into(), Rows::schema);
+    Ok(Rows::new(schema, pieces.into_iter().flatten()))
+}
+
+fn import_piece(object: &Bound<'_, PyAny>, name: &str) -> PyResult<Rows> {
     let capsule = object.call_method0(PROTOCOL)?.cast_into::<PyCapsule>()?;
     let pointer = capsule.pointer_checked(Some(STREAM))?.cast().as_ptr();
     // SAFETY: a capsule of this name holds a stream, which its consumer may move out.

@@ -1,8 +1,21 @@
 //! Keeps the history of a table that is published whole, again and again.
 //!
-//! [`track`] records one snapshot: it drops the rows that did not change and appends the rest to
-//! a Delta Lake table. A [`Table`] reads that history back, and [`diff`] compares two snapshots
-//! without storing anything.
+//! Each command of the `rowprint` program is a function here, and its flags are the fields of an
+//! options struct. Rows go in and out as Arrow batches.
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | Record a snapshot, or many dated ones | [`track()`], [`backfill`] |
+//! | Read the history | [`Table`], and [`insight`] for net changes and the report |
+//! | Compare two snapshots, with nothing stored | [`diff()`] |
+//! | Find a source's key and types | [`inspect`] |
+//! | Add portable hashes, write their SQL, make tickets | [`hashing`] |
+//! | Change settings; undo, erase, verify, compact | [`configure`], [`upkeep`] |
+//! | Set threads, watch progress, cancel | [`Runtime`] |
+//!
+//! # Keep a history
+//!
+//! [`track()`] drops the rows that did not change, and appends the rest to a Delta Lake table.
 //!
 //! ```
 //! use rowprint::{Query, Runtime, Table, Track, track};
@@ -24,6 +37,35 @@
 //! assert_eq!(versions.num_rows(), 3);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Compare rows in memory, and handle a refusal
+//!
+//! A [`Snapshot`] is at a location, or is a stream of [`Rows`]. One that breaks a rule is refused
+//! with a [`Cause`], and changes nothing.
+//!
+//! ```
+//! use rowprint::arrow::array::record_batch;
+//! use rowprint::{Cause, Diff, Error, Runtime, Snapshot, diff};
+//!
+//! let old = record_batch!(("id", Int64, [1, 2]), ("price", Int64, [10, 20]))?;
+//! let new = record_batch!(("id", Int64, [2, 2]), ("price", Int64, [20, 25]))?;
+//! let compare = |options: &Diff| {
+//!     let old = Snapshot::Rows("old".into(), old.clone().into());
+//!     let new = Snapshot::Rows("new".into(), new.clone().into());
+//!     diff(old, new, options, &Runtime::default())
+//! };
+//!
+//! let mut options = Diff::default();
+//! options.meaning.key = vec!["id".into()];
+//! let refused = compare(&options);
+//! assert!(matches!(refused, Err(Error::Refused(why)) if why.cause == Cause::DuplicateKey));
+//!
+//! options.leniency.on_duplicate = Some("last".parse()?);
+//! let differences = compare(&options)?;
+//! assert_eq!((differences.counts.updated, differences.counts.deleted), (1, 1));
+//! assert_eq!(differences.changes_by_column(), [("price", 1)]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 pub mod backfill;
 mod config;
@@ -39,6 +81,8 @@ mod time;
 mod track;
 pub mod upkeep;
 
+/// The version of Arrow that [`Rows`] are of.
+pub use arrow;
 pub use config::{Configure, configure};
 pub use diff::{Diff, Differences, Pairs, diff};
 pub use rowprint_core::compare::{Counts, Op, Time};

@@ -78,10 +78,13 @@ fn write_lines(
 fn write_parquet(rows: Rows, out: impl Write + Send, threads: usize) -> Result<u64> {
     let schema = rows.schema();
     let mut file = ParquetFile::new(out, &schema).map_err(writing)?;
+    // Not the process's own pool, whose threads a forked child would wait for in vain.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    let pool = pool.doing(|| "starting threads".into())?;
     let groups = in_order(pieces::groups(rows), threads, move |group, emit| {
         emit(group.and_then(|batches| {
             let count = batches.iter().map(RecordBatch::num_rows).sum();
-            Ok((count, RowGroup::encode(&schema, &batches, &[]).map_err(writing)?))
+            Ok((count, pool.install(|| RowGroup::encode(&schema, &batches, &[])).map_err(writing)?))
         }));
     });
     let count = count_written(groups, |group| file.append(group).map_err(writing))?;

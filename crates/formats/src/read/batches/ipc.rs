@@ -10,9 +10,9 @@ use rowprint_core::source::Part;
 use rowprint_core::{Result, Rows};
 use rowprint_values::Type;
 
-use super::columns;
 use super::file::SharedFile;
 use super::part::{BatchPart, Lane};
+use super::{columns, uuids};
 
 const FORMAT: &str = "Arrow";
 const FILE_MAGIC: &[u8; 6] = b"ARROW1";
@@ -31,7 +31,7 @@ pub(in crate::read) fn ipc_types(name: &str, file: &File) -> Result<Vec<(String,
 
 fn rows(file: SharedFile) -> Result<Rows> {
     let start = file.decode(|| file.bytes(0, FILE_MAGIC.len()))?;
-    if start == FILE_MAGIC { file_rows(file) } else { stream_rows(file) }
+    if start == FILE_MAGIC { file_rows(file) } else { stream_rows(file) }.map(uuids::marked)
 }
 
 fn file_rows(file: SharedFile) -> Result<Rows> {

@@ -11,6 +11,7 @@ mod part;
 mod pile;
 mod prints;
 mod tally;
+mod uuids;
 mod weight;
 
 use std::sync::Mutex;
@@ -35,6 +36,7 @@ pub struct Batches {
 impl Batches {
     /// `name` is what messages call it.
     pub fn new(name: &str, rows: Rows) -> Self {
+        let rows = uuids::marked(rows);
         Self { name: name.into(), schema: rows.schema(), rows: Mutex::new(Some(rows)) }
     }
 }

@@ -2,7 +2,6 @@
 
 mod layout;
 mod units;
-mod uuids;
 
 use std::fs::File;
 use std::io::BufReader;
@@ -15,6 +14,7 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
+use parquet::basic::LogicalType;
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
@@ -25,6 +25,7 @@ use rowprint_values::Type;
 use super::columns;
 use super::file::{Cursor, SharedFile};
 use super::part::{BATCH_ROWS, BatchPart, Lane};
+use super::uuids;
 
 const FORMAT: &str = "Parquet";
 /// Long rows are decoded in batches of about this size.
@@ -46,14 +47,22 @@ pub(in crate::read) fn open_parquet(name: String, file: File) -> Result<Box<dyn 
         first_row += left as u64;
         lane
     });
-    let spelled = uuids::as_text(&schema, footer.metadata());
+    let spelled = uuids::as_text(&schema, is_uuid(footer.metadata()));
     Ok(Box::new(BatchPart::new(&name, &spelled, lanes.collect(), Some(file))?))
 }
 
 /// The types of its columns.
 pub(in crate::read) fn parquet_types(name: &str, file: &File) -> Result<Vec<(String, Type)>> {
     let footer = footer(&SharedFile::new(name, FORMAT, file)?)?;
-    columns::types(name, &uuids::as_text(&layout::of_footer(&footer), footer.metadata()))
+    columns::types(name, &uuids::as_text(&layout::of_footer(&footer), is_uuid(footer.metadata())))
+}
+
+fn is_uuid(metadata: &ParquetMetaData) -> impl Fn(usize) -> bool {
+    let columns = metadata.file_metadata().schema_descr().root_schema().get_fields();
+    move |at| {
+        let kind = columns.get(at).and_then(|column| column.get_basic_info().logical_type_ref());
+        kind == Some(&LogicalType::Uuid)
+    }
 }
 
 fn footer(file: &SharedFile) -> Result<ArrowReaderMetadata> {
@@ -115,7 +124,7 @@ impl Group {
                 .file
                 .damaged(format!("row group {number} has a wrong number of rows")));
         }
-        Ok(batch.map(|batch| uuids::spell(batch, &self.metadata)).transpose()?)
+        Ok(batch.map(|batch| uuids::spell(batch, is_uuid(&self.metadata))).transpose()?)
     }
 }
 

@@ -5,20 +5,22 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema};
 use arrow::error::ArrowError;
-use parquet::basic::LogicalType;
-use parquet::file::metadata::ParquetMetaData;
+use rowprint_core::Rows;
 
-fn is_uuid(metadata: &ParquetMetaData, column: usize) -> bool {
-    let columns = metadata.file_metadata().schema_descr().root_schema().get_fields();
-    columns.get(column).is_some_and(|column| {
-        column.get_basic_info().logical_type_ref() == Some(&LogicalType::Uuid)
-    })
+/// The rows, with those columns spelled that Arrow's own extension type marks.
+pub(super) fn marked(rows: Rows) -> Rows {
+    let schema = rows.schema();
+    let is_marked = |field: &Arc<Field>| field.extension_type_name() == Some("arrow.uuid");
+    let marks: Vec<bool> = schema.fields().iter().map(is_marked).collect();
+    let is_uuid = move |at: usize| marks.get(at) == Some(&true);
+    let spelled = Arc::new(as_text(&schema, &is_uuid));
+    Rows::new(spelled, rows.map(move |batch| Ok(spell(batch?, &is_uuid)?)))
 }
 
 /// The schema of what [`spell`] makes.
-pub(super) fn as_text(schema: &Schema, metadata: &ParquetMetaData) -> Schema {
+pub(super) fn as_text(schema: &Schema, is_uuid: impl Fn(usize) -> bool) -> Schema {
     let field = |(at, field): (usize, &Arc<Field>)| match field.data_type() {
-        DataType::FixedSizeBinary(16) if is_uuid(metadata, at) => {
+        DataType::FixedSizeBinary(16) if is_uuid(at) => {
             Field::new(field.name(), DataType::Utf8, true)
         }
         _ => Field::clone(field),
@@ -28,13 +30,13 @@ pub(super) fn as_text(schema: &Schema, metadata: &ParquetMetaData) -> Schema {
 
 pub(super) fn spell(
     batch: RecordBatch,
-    metadata: &ParquetMetaData,
+    is_uuid: impl Fn(usize) -> bool,
 ) -> Result<RecordBatch, ArrowError> {
-    if !(0..batch.num_columns()).any(|at| is_uuid(metadata, at)) {
+    if !(0..batch.num_columns()).any(&is_uuid) {
         return Ok(batch);
     }
     let column = |(at, values): (usize, &ArrayRef)| match values.data_type() {
-        DataType::FixedSizeBinary(16) if is_uuid(metadata, at) => {
+        DataType::FixedSizeBinary(16) if is_uuid(at) => {
             let text = |bytes| Some(uuid::Uuid::from_slice(bytes?).ok()?.to_string());
             Arc::new(values.as_fixed_size_binary().iter().map(text).collect::<StringArray>())
                 as ArrayRef
@@ -42,5 +44,5 @@ pub(super) fn spell(
         _ => values.clone(),
     };
     let columns = batch.columns().iter().enumerate().map(column).collect();
-    RecordBatch::try_new(Arc::new(as_text(batch.schema_ref(), metadata)), columns)
+    RecordBatch::try_new(Arc::new(as_text(batch.schema_ref(), &is_uuid)), columns)
 }

@@ -1,0 +1,785 @@
+"""The commands, as functions and as methods of a table."""
+
+# Written by scripts/generate_python.py from the command's flags. Do not edit.
+from collections.abc import Mapping
+from typing import Literal
+
+from ._call import Location, Many, Place, Source, Time, call
+from .results import Changes, Counts, Differences, Result, Rows, Run, Verified
+
+
+def track(
+    sources: Many[Source],
+    into: Place,
+    *,
+    as_of: Time | None = None,
+    restate: bool = False,
+    carry_ignored: bool = False,
+    dry_run: bool = False,
+    changes: Place | None = None,
+    config: Place | None = None,
+    key: Many[str] | None = None,
+    type: Many[str] | Mapping[str, str] | None = None,
+    null: Many[str] | None = None,
+    trim: bool = False,
+    scd1: Many[str] | None = None,
+    scd2: Many[str] | None = None,
+    ignore: Many[str] | None = None,
+    exclude: Many[str] | None = None,
+    rename: Many[str] | Mapping[str, str] | None = None,
+    deleted_when: str | None = None,
+    add: Many[str] | Mapping[str, str] | None = None,
+    entity: str | None = None,
+    pepper: bool = False,
+    format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    no_header: bool = False,
+    columns: Many[str] | None = None,
+    skip_footer: int | None = None,
+    on_duplicate: str | None = None,
+    quarantine: Place | None = None,
+    max_quarantined: int | str | None = None,
+    scope: str | None = None,
+    missing: Literal["delete", "keep"] | None = None,
+    max_deleted: int | str | None = None,
+    allow_drop: bool = False,
+    force: bool = False,
+    threads: int | None = None,
+) -> Run:
+    """Record one snapshot, in one or many parts.
+
+    Args:
+        sources: A file, a folder, -, https://..., s3://... or a tracked table; or a frame.
+        into: The table: a folder or s3://..., made if there is none.
+        as_of: When the snapshot was taken: a date, or an RFC 3339 time [default: now].
+        restate: Take a late or corrected snapshot: the history becomes what it would have been in
+            order.
+        carry_ignored: With `restate`: where a later version's ignored values were never stored,
+            take those stored before.
+        dry_run: Say what would change, and leave the table as it is.
+        changes: Also write the changed rows, with their _op, to FILE.
+        config: Take settings from this TOML file, and store them in the table.
+        key: The columns that identify a row [default: all compared columns].
+        type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+        null: Text that means NULL, beside the empty field.
+        trim: Drop white space around values.
+        scd1: Columns that are overwritten in the open version (Type 1).
+        scd2: The only columns that open a new version (Type 2); the others are overwritten.
+        ignore: Columns that are stored when a version opens, and never compared.
+        exclude: Columns that are never stored.
+        rename: Carry a column on under a new name.
+        deleted_when: Rows that match are deletes.
+        add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
+        entity: Add the keys of this entity of the settings file.
+        pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
+        format: The source's format [default: by its name or first bytes].
+        encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
+        delimiter: The field separator: one character, or `tab` [default: the header's].
+        quote: The quote character, or `none` [default: "].
+        no_header: The first line is a row; `columns` names its fields.
+        columns: Names for the fields, in place of the header's.
+        skip_footer: Leave out the last N lines that are not blank.
+        on_duplicate: Which of the rows with one key counts: first, last or max:COL [default:
+            refuse].
+        quarantine: Write rows that cannot be read to FILE, and take the rest.
+        max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
+            if that is more].
+        scope: Only live rows that match can be deleted; `all` for a whole snapshot.
+        missing: What becomes of a key that is absent [default: delete].
+        max_deleted: The most keys that a run may delete: a number or a share [default: 50% of 20 or
+            more, 5% of 10,000 or more].
+        allow_drop: Take a snapshot that lacks a column with live values; they become NULL.
+        force: Take a snapshot that is empty, or that deletes more than the limit.
+        threads: Threads to use [default: one a core].
+    """
+    return call("track", Run, locals())
+
+
+def diff(
+    old: Source,
+    new: Source,
+    *,
+    output: Place | None = None,
+    only: Many[str] | None = None,
+    tolerance: float | None = None,
+    where: str | None = None,
+    config: Place | None = None,
+    key: Many[str] | None = None,
+    type: Many[str] | Mapping[str, str] | None = None,
+    null: Many[str] | None = None,
+    trim: bool = False,
+    scd1: Many[str] | None = None,
+    scd2: Many[str] | None = None,
+    ignore: Many[str] | None = None,
+    exclude: Many[str] | None = None,
+    rename: Many[str] | Mapping[str, str] | None = None,
+    deleted_when: str | None = None,
+    format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    no_header: bool = False,
+    columns: Many[str] | None = None,
+    skip_footer: int | None = None,
+    on_duplicate: str | None = None,
+    quarantine: Place | None = None,
+    max_quarantined: int | str | None = None,
+    threads: int | None = None,
+) -> Differences:
+    """Compare two sources; nothing is stored.
+
+    Args:
+        old: The earlier source; or a frame.
+        new: The later source; or a frame.
+        output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
+        only: Compare only these columns.
+        tolerance: Numbers that differ by at most this much are equal.
+        where: Only the rows whose old or new values match.
+        config: Take settings from this TOML file.
+        key: The columns that identify a row [default: all compared columns].
+        type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+        null: Text that means NULL, beside the empty field.
+        trim: Drop white space around values.
+        scd1: Columns that are overwritten in the open version (Type 1).
+        scd2: The only columns that open a new version (Type 2); the others are overwritten.
+        ignore: Columns that are stored when a version opens, and never compared.
+        exclude: Columns that are never stored.
+        rename: Carry a column on under a new name.
+        deleted_when: Rows that match are deletes.
+        format: The source's format [default: by its name or first bytes].
+        encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
+        delimiter: The field separator: one character, or `tab` [default: the header's].
+        quote: The quote character, or `none` [default: "].
+        no_header: The first line is a row; `columns` names its fields.
+        columns: Names for the fields, in place of the header's.
+        skip_footer: Leave out the last N lines that are not blank.
+        on_duplicate: Which of the rows with one key counts: first, last or max:COL [default:
+            refuse].
+        quarantine: Write rows that cannot be read to FILE, and take the rest.
+        max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
+            if that is more].
+        threads: Threads to use [default: one a core].
+    """
+    return call("diff", Differences, locals())
+
+
+def backfill(
+    files: Many[Place],
+    into: Place,
+    *,
+    git: bool = False,
+    date_format: str | None = None,
+    keep_going: bool = False,
+    restate: bool = False,
+    carry_ignored: bool = False,
+    config: Place | None = None,
+    key: Many[str] | None = None,
+    type: Many[str] | Mapping[str, str] | None = None,
+    null: Many[str] | None = None,
+    trim: bool = False,
+    scd1: Many[str] | None = None,
+    scd2: Many[str] | None = None,
+    ignore: Many[str] | None = None,
+    exclude: Many[str] | None = None,
+    rename: Many[str] | Mapping[str, str] | None = None,
+    deleted_when: str | None = None,
+    add: Many[str] | Mapping[str, str] | None = None,
+    entity: str | None = None,
+    pepper: bool = False,
+    format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    no_header: bool = False,
+    columns: Many[str] | None = None,
+    skip_footer: int | None = None,
+    on_duplicate: str | None = None,
+    quarantine: Place | None = None,
+    max_quarantined: int | str | None = None,
+    scope: str | None = None,
+    missing: Literal["delete", "keep"] | None = None,
+    max_deleted: int | str | None = None,
+    allow_drop: bool = False,
+    force: bool = False,
+    threads: int | None = None,
+) -> Counts:
+    """Record one snapshot a dated file, or one a git commit.
+
+    Args:
+        files: Files or folders with dates in their names, or a folder of such.
+        into: The table: a folder or s3://..., made if there is none.
+        git: One snapshot for each commit that touched FILE, at the commit's time.
+        date_format: How the names spell their dates, if not year first: %d.%m.%Y, %Y-%m, ...
+        keep_going: Carry on past a version that is refused.
+        restate: Take late and corrected versions: the history becomes what it would have been in
+            order.
+        carry_ignored: With `restate`: where a later version's ignored values were never stored,
+            take those stored before.
+        config: Take settings from this TOML file, and store them in the table.
+        key: The columns that identify a row [default: all compared columns].
+        type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+        null: Text that means NULL, beside the empty field.
+        trim: Drop white space around values.
+        scd1: Columns that are overwritten in the open version (Type 1).
+        scd2: The only columns that open a new version (Type 2); the others are overwritten.
+        ignore: Columns that are stored when a version opens, and never compared.
+        exclude: Columns that are never stored.
+        rename: Carry a column on under a new name.
+        deleted_when: Rows that match are deletes.
+        add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
+        entity: Add the keys of this entity of the settings file.
+        pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
+        format: The source's format [default: by its name or first bytes].
+        encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
+        delimiter: The field separator: one character, or `tab` [default: the header's].
+        quote: The quote character, or `none` [default: "].
+        no_header: The first line is a row; `columns` names its fields.
+        columns: Names for the fields, in place of the header's.
+        skip_footer: Leave out the last N lines that are not blank.
+        on_duplicate: Which of the rows with one key counts: first, last or max:COL [default:
+            refuse].
+        quarantine: Write rows that cannot be read to FILE, and take the rest.
+        max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
+            if that is more].
+        scope: Only live rows that match can be deleted; `all` for a whole snapshot.
+        missing: What becomes of a key that is absent [default: delete].
+        max_deleted: The most keys that a run may delete: a number or a share [default: 50% of 20 or
+            more, 5% of 10,000 or more].
+        allow_drop: Take a snapshot that lacks a column with live values; they become NULL.
+        force: Take a snapshot that is empty, or that deletes more than the limit.
+        threads: Threads to use [default: one a core].
+    """
+    return call("backfill", Counts, locals())
+
+
+def inspect(
+    sources: Many[Source],
+    *,
+    config: Place | None = None,
+    key: Many[str] | None = None,
+    type: Many[str] | Mapping[str, str] | None = None,
+    null: Many[str] | None = None,
+    trim: bool = False,
+    scd1: Many[str] | None = None,
+    scd2: Many[str] | None = None,
+    ignore: Many[str] | None = None,
+    exclude: Many[str] | None = None,
+    rename: Many[str] | Mapping[str, str] | None = None,
+    deleted_when: str | None = None,
+    format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    no_header: bool = False,
+    columns: Many[str] | None = None,
+    skip_footer: int | None = None,
+    on_duplicate: str | None = None,
+    quarantine: Place | None = None,
+    max_quarantined: int | str | None = None,
+    threads: int | None = None,
+) -> Result:
+    """Find a source's types and keys, and print a settings file to start from.
+
+    Args:
+        sources: A file, a folder, -, https://..., s3://... or a tracked table; or a frame.
+        config: Take settings from this TOML file.
+        key: The columns that identify a row [default: all compared columns].
+        type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+        null: Text that means NULL, beside the empty field.
+        trim: Drop white space around values.
+        scd1: Columns that are overwritten in the open version (Type 1).
+        scd2: The only columns that open a new version (Type 2); the others are overwritten.
+        ignore: Columns that are stored when a version opens, and never compared.
+        exclude: Columns that are never stored.
+        rename: Carry a column on under a new name.
+        deleted_when: Rows that match are deletes.
+        format: The source's format [default: by its name or first bytes].
+        encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
+        delimiter: The field separator: one character, or `tab` [default: the header's].
+        quote: The quote character, or `none` [default: "].
+        no_header: The first line is a row; `columns` names its fields.
+        columns: Names for the fields, in place of the header's.
+        skip_footer: Leave out the last N lines that are not blank.
+        on_duplicate: Which of the rows with one key counts: first, last or max:COL [default:
+            refuse].
+        quarantine: Write rows that cannot be read to FILE, and take the rest.
+        max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
+            if that is more].
+        threads: Threads to use [default: one a core].
+    """
+    return call("inspect", Result, locals())
+
+
+def hash(
+    sources: Many[Source],
+    *,
+    output: Place | None = None,
+    add: Many[str] | Mapping[str, str] | None = None,
+    entity: str | None = None,
+    pepper: bool = False,
+    config: Place | None = None,
+    key: Many[str] | None = None,
+    type: Many[str] | Mapping[str, str] | None = None,
+    null: Many[str] | None = None,
+    trim: bool = False,
+    ignore: Many[str] | None = None,
+    exclude: Many[str] | None = None,
+    rename: Many[str] | Mapping[str, str] | None = None,
+    format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    no_header: bool = False,
+    columns: Many[str] | None = None,
+    skip_footer: int | None = None,
+    quarantine: Place | None = None,
+    max_quarantined: int | str | None = None,
+    threads: int | None = None,
+    stream: bool = False,
+) -> Rows:
+    """Return the rows with hash columns added.
+
+    Args:
+        sources: A file, a folder, -, https://..., s3://... or a tracked table; or a frame.
+        output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
+        add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
+        entity: Add the keys of this entity of the settings file.
+        pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
+        config: Take settings from this TOML file.
+        key: The columns that identify a row [default: all compared columns].
+        type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+        null: Text that means NULL, beside the empty field.
+        trim: Drop white space around values.
+        ignore: Columns that are stored when a version opens, and never compared.
+        exclude: Columns that are never stored.
+        rename: Carry a column on under a new name.
+        format: The source's format [default: by its name or first bytes].
+        encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
+        delimiter: The field separator: one character, or `tab` [default: the header's].
+        quote: The quote character, or `none` [default: "].
+        no_header: The first line is a row; `columns` names its fields.
+        columns: Names for the fields, in place of the header's.
+        skip_footer: Leave out the last N lines that are not blank.
+        quarantine: Write rows that cannot be read to FILE, and take the rest.
+        max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
+            if that is more].
+        threads: Threads to use [default: one a core].
+        stream: Read the rows as their consumer asks for them, once, rather than into memory.
+    """
+    return call("hash", Rows, locals())
+
+
+def ticket(
+    sources: Many[Source],
+    *,
+    output: Place | None = None,
+    name: str | None = None,
+    group_by: Many[str] | None = None,
+    usual_groups: Many[str] | None = None,
+    no_constants: bool = False,
+    algo: str | None = None,
+    config: Place | None = None,
+    key: Many[str] | None = None,
+    type: Many[str] | Mapping[str, str] | None = None,
+    null: Many[str] | None = None,
+    trim: bool = False,
+    ignore: Many[str] | None = None,
+    exclude: Many[str] | None = None,
+    rename: Many[str] | Mapping[str, str] | None = None,
+    format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    no_header: bool = False,
+    columns: Many[str] | None = None,
+    skip_footer: int | None = None,
+    quarantine: Place | None = None,
+    max_quarantined: int | str | None = None,
+    threads: int | None = None,
+    stream: bool = False,
+) -> Rows:
+    """Fingerprint a table, group by group.
+
+    Args:
+        sources: A file, a folder, -, https://..., s3://... or a tracked table; or a frame.
+        output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
+        name: The table's name, for data on its way there [default: the source's, without its
+            ending].
+        group_by: One row for each value of these columns.
+        usual_groups: As `group_by`, for those of them that the source has.
+        no_constants: Leave out the columns that hold a single value.
+        algo: The hash function: sha256 or md5 [default: sha256].
+        config: Take settings from this TOML file.
+        key: The columns that identify a row [default: all compared columns].
+        type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+        null: Text that means NULL, beside the empty field.
+        trim: Drop white space around values.
+        ignore: Columns that are stored when a version opens, and never compared.
+        exclude: Columns that are never stored.
+        rename: Carry a column on under a new name.
+        format: The source's format [default: by its name or first bytes].
+        encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
+        delimiter: The field separator: one character, or `tab` [default: the header's].
+        quote: The quote character, or `none` [default: "].
+        no_header: The first line is a row; `columns` names its fields.
+        columns: Names for the fields, in place of the header's.
+        skip_footer: Leave out the last N lines that are not blank.
+        quarantine: Write rows that cannot be read to FILE, and take the rest.
+        max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
+            if that is more].
+        threads: Threads to use [default: one a core].
+        stream: Read the rows as their consumer asks for them, once, rather than into memory.
+    """
+    return call("ticket", Rows, locals())
+
+
+def collect(
+    ticket: Source,
+    from_: Many[Source],
+    *,
+    output: Place | None = None,
+    as_of: Time | None = None,
+    config: Place | None = None,
+    key: Many[str] | None = None,
+    type: Many[str] | Mapping[str, str] | None = None,
+    null: Many[str] | None = None,
+    trim: bool = False,
+    ignore: Many[str] | None = None,
+    exclude: Many[str] | None = None,
+    rename: Many[str] | Mapping[str, str] | None = None,
+    format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    no_header: bool = False,
+    columns: Many[str] | None = None,
+    skip_footer: int | None = None,
+    quarantine: Place | None = None,
+    max_quarantined: int | str | None = None,
+    threads: int | None = None,
+    stream: bool = False,
+) -> Rows:
+    """Fetch the rows that a ticket stands for, if they still match it.
+
+    Args:
+        ticket: What `rowprint ticket` printed; or a frame.
+        from_: A source, or a tracked table in which to find the version; or a frame.
+        output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
+        as_of: In a tracked table, leave out later runs; a date is the end of that day.
+        config: Take settings from this TOML file.
+        key: The columns that identify a row [default: all compared columns].
+        type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+        null: Text that means NULL, beside the empty field.
+        trim: Drop white space around values.
+        ignore: Columns that are stored when a version opens, and never compared.
+        exclude: Columns that are never stored.
+        rename: Carry a column on under a new name.
+        format: The source's format [default: by its name or first bytes].
+        encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
+        delimiter: The field separator: one character, or `tab` [default: the header's].
+        quote: The quote character, or `none` [default: "].
+        no_header: The first line is a row; `columns` names its fields.
+        columns: Names for the fields, in place of the header's.
+        skip_footer: Leave out the last N lines that are not blank.
+        quarantine: Write rows that cannot be read to FILE, and take the rest.
+        max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
+            if that is more].
+        threads: Threads to use [default: one a core].
+        stream: Read the rows as their consumer asks for them, once, rather than into memory.
+    """
+    return call("collect", Rows, locals())
+
+
+def dedup(
+    sources: Many[Source],
+    *,
+    output: Place | None = None,
+    config: Place | None = None,
+    key: Many[str] | None = None,
+    type: Many[str] | Mapping[str, str] | None = None,
+    null: Many[str] | None = None,
+    trim: bool = False,
+    ignore: Many[str] | None = None,
+    exclude: Many[str] | None = None,
+    rename: Many[str] | Mapping[str, str] | None = None,
+    format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    no_header: bool = False,
+    columns: Many[str] | None = None,
+    skip_footer: int | None = None,
+    on_duplicate: str | None = None,
+    quarantine: Place | None = None,
+    max_quarantined: int | str | None = None,
+    threads: int | None = None,
+    stream: bool = False,
+) -> Rows:
+    """Drop repeated rows.
+
+    Args:
+        sources: A file, a folder, -, https://..., s3://... or a tracked table; or a frame.
+        output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
+        config: Take settings from this TOML file.
+        key: The columns that identify a row [default: all compared columns].
+        type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+        null: Text that means NULL, beside the empty field.
+        trim: Drop white space around values.
+        ignore: Columns that are stored when a version opens, and never compared.
+        exclude: Columns that are never stored.
+        rename: Carry a column on under a new name.
+        format: The source's format [default: by its name or first bytes].
+        encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
+        delimiter: The field separator: one character, or `tab` [default: the header's].
+        quote: The quote character, or `none` [default: "].
+        no_header: The first line is a row; `columns` names its fields.
+        columns: Names for the fields, in place of the header's.
+        skip_footer: Leave out the last N lines that are not blank.
+        on_duplicate: Which of the rows with one key counts: first, last or max:COL [default:
+            refuse].
+        quarantine: Write rows that cannot be read to FILE, and take the rest.
+        max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
+            if that is more].
+        threads: Threads to use [default: one a core].
+        stream: Read the rows as their consumer asks for them, once, rather than into memory.
+    """
+    return call("dedup", Rows, locals())
+
+
+class Table(Location):
+    """A tracked table. Each call sees it as it is then."""
+
+    def log(
+        self, *, output: Place | None = None, threads: int | None = None, stream: bool = False
+    ) -> Rows:
+        """List a table's runs and their counts.
+
+        Args:
+            output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
+            threads: Threads to use [default: one a core].
+            stream: Read the rows as their consumer asks for them, once, rather than into memory.
+        """
+        return call("log", Rows, locals())
+
+    def show(
+        self,
+        *,
+        as_of: Time | None = None,
+        where: str | None = None,
+        no_added: bool = False,
+        output: Place | None = None,
+        threads: int | None = None,
+        stream: bool = False,
+    ) -> Rows:
+        """Return the rows as they stood.
+
+        Args:
+            as_of: Leave out later runs; a date is the end of that day.
+            where: Only the rows that match.
+            no_added: Leave out the table's added hashes, and so need no pepper.
+            output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
+            threads: Threads to use [default: one a core].
+            stream: Read the rows as their consumer asks for them, once, rather than into memory.
+        """
+        return call("show", Rows, locals())
+
+    def history(
+        self,
+        *,
+        as_of: Time | None = None,
+        where: str | None = None,
+        output: Place | None = None,
+        open_end: Time | None = None,
+        add: Many[str] | Mapping[str, str] | None = None,
+        entity: str | None = None,
+        pepper: bool = False,
+        no_added: bool = False,
+        threads: int | None = None,
+        stream: bool = False,
+    ) -> Rows:
+        """Return every version of every row (SCD Type 2).
+
+        Args:
+            as_of: Leave out later runs; a date is the end of that day.
+            where: Only the rows that match.
+            output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
+            open_end: The _valid_to of open versions, such as 9999-12-31 [default: NULL].
+            add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
+            entity: Add the keys of this entity of the settings file.
+            pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
+            no_added: Leave out the table's added hashes, and so need no pepper.
+            threads: Threads to use [default: one a core].
+            stream: Read the rows as their consumer asks for them, once, rather than into memory.
+        """
+        return call("history", Rows, locals())
+
+    def changes(
+        self,
+        *,
+        since: Time | None = None,
+        after_run: int | None = None,
+        until: Time | int | None = None,
+        where: str | None = None,
+        output: Place | None = None,
+        threads: int | None = None,
+    ) -> Changes:
+        """Return the net changes, with old and new values.
+
+        Args:
+            since: Start from the rows as of this time; a date is the end of that day.
+            after_run: Start from the rows after this run; 0 gives every row [default: the run
+                before the end].
+            until: End with this time, or with this run [default: the last run].
+            where: Only the rows whose old or new values match.
+            output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
+            threads: Threads to use [default: one a core].
+        """
+        return call("changes", Changes, locals())
+
+    def report(self, output: Place, *, threads: int | None = None) -> Result:
+        """Make an HTML page of what changed.
+
+        Args:
+            output: The page to write.
+            threads: Threads to use [default: one a core].
+        """
+        return call("report", Result, locals())
+
+    def config(
+        self,
+        *,
+        unset: Many[str] | None = None,
+        config: Place | None = None,
+        key: Many[str] | None = None,
+        type: Many[str] | Mapping[str, str] | None = None,
+        null: Many[str] | None = None,
+        trim: bool = False,
+        scd1: Many[str] | None = None,
+        scd2: Many[str] | None = None,
+        ignore: Many[str] | None = None,
+        exclude: Many[str] | None = None,
+        rename: Many[str] | Mapping[str, str] | None = None,
+        deleted_when: str | None = None,
+        add: Many[str] | Mapping[str, str] | None = None,
+        entity: str | None = None,
+        pepper: bool = False,
+        format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        quote: str | None = None,
+        no_header: bool = False,
+        columns: Many[str] | None = None,
+        skip_footer: int | None = None,
+        on_duplicate: str | None = None,
+        quarantine: Place | None = None,
+        max_quarantined: int | str | None = None,
+        scope: str | None = None,
+        missing: Literal["delete", "keep"] | None = None,
+        max_deleted: int | str | None = None,
+        allow_drop: bool = False,
+        force: bool = False,
+        threads: int | None = None,
+    ) -> Result:
+        """Show, set and unset what a table remembers.
+
+        Args:
+            unset: Forget these settings.
+            config: Store the settings of this TOML file.
+            key: The columns that identify a row [default: all compared columns].
+            type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+            null: Text that means NULL, beside the empty field.
+            trim: Drop white space around values.
+            scd1: Columns that are overwritten in the open version (Type 1).
+            scd2: The only columns that open a new version (Type 2); the others are overwritten.
+            ignore: Columns that are stored when a version opens, and never compared.
+            exclude: Columns that are never stored.
+            rename: Carry a column on under a new name.
+            deleted_when: Rows that match are deletes.
+            add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
+            entity: Add the keys of this entity of the settings file.
+            pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
+            format: The source's format [default: by its name or first bytes].
+            encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM
+                says].
+            delimiter: The field separator: one character, or `tab` [default: the header's].
+            quote: The quote character, or `none` [default: "].
+            no_header: The first line is a row; `columns` names its fields.
+            columns: Names for the fields, in place of the header's.
+            skip_footer: Leave out the last N lines that are not blank.
+            on_duplicate: Which of the rows with one key counts: first, last or max:COL [default:
+                refuse].
+            quarantine: Write rows that cannot be read to FILE, and take the rest.
+            max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10
+                rows if that is more].
+            scope: Only live rows that match can be deleted; `all` for a whole snapshot.
+            missing: What becomes of a key that is absent [default: delete].
+            max_deleted: The most keys that a run may delete: a number or a share [default: 50% of
+                20 or more, 5% of 10,000 or more].
+            allow_drop: Take a snapshot that lacks a column with live values; they become NULL.
+            force: Take a snapshot that is empty, or that deletes more than the limit.
+            threads: Threads to use [default: one a core].
+        """
+        return call("config", Result, locals())
+
+    def undo(
+        self,
+        *,
+        run: int | None = None,
+        to: Time | None = None,
+        carry_ignored: bool = False,
+        dry_run: bool = False,
+        threads: int | None = None,
+    ) -> Result:
+        """Take back the last run, any one run, or all after a time.
+
+        Args:
+            run: Undo only the run with this number, and keep the later ones.
+            to: Undo every run after this time; a date is the end of that day.
+            carry_ignored: Where a later version's ignored values were never stored, take those
+                stored before.
+            dry_run: Say what would be undone, and leave the table as it is.
+            threads: Threads to use [default: one a core].
+        """
+        return call("undo", Result, locals())
+
+    def forget(
+        self, where: str, *, dry_run: bool = False, yes: bool = False, threads: int | None = None
+    ) -> Result:
+        """Erase keys from every version and file, for good.
+
+        Args:
+            where: Erase every version of each key that has ever matched.
+            dry_run: Say what would be erased, and leave the table as it is.
+            yes: Do not ask.
+            threads: Threads to use [default: one a core].
+        """
+        return call("forget", Result, locals())
+
+    def verify(self, *, threads: int | None = None) -> Verified:
+        """Check a table's files, versions and index.
+
+        Args:
+            threads: Threads to use [default: one a core].
+        """
+        return call("verify", Verified, locals())
+
+    def compact(
+        self,
+        *,
+        retain: int | None = None,
+        drop_kept: bool = False,
+        dry_run: bool = False,
+        threads: int | None = None,
+    ) -> Result:
+        """Merge small files and delete leftovers.
+
+        Args:
+            retain: Leave files that a reader or run in progress may need for this long [default:
+                24].
+            drop_kept: Also delete the rows that undo and `restate` have kept aside.
+            dry_run: Say what would be done, and leave the table as it is.
+            threads: Threads to use [default: one a core].
+        """
+        return call("compact", Result, locals())

@@ -1,0 +1,160 @@
+"""SQL that does in a database what rowprint does."""
+
+# Written by scripts/generate_python.py from the command's flags. Do not edit.
+from collections.abc import Mapping
+from typing import Literal
+
+from ._call import Many, Place, call
+
+
+def expr(
+    expr: str,
+    dialect: str,
+    *,
+    inline_pepper: bool = False,
+    like: Place | None = None,
+    config: Place | None = None,
+    key: Many[str] | None = None,
+    type: Many[str] | Mapping[str, str] | None = None,
+    null: Many[str] | None = None,
+    trim: bool = False,
+    ignore: Many[str] | None = None,
+    exclude: Many[str] | None = None,
+    rename: Many[str] | Mapping[str, str] | None = None,
+    format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    no_header: bool = False,
+    columns: Many[str] | None = None,
+    skip_footer: int | None = None,
+    quarantine: Place | None = None,
+    max_quarantined: int | str | None = None,
+    add: Many[str] | Mapping[str, str] | None = None,
+    entity: str | None = None,
+    pepper: bool = False,
+    threads: int | None = None,
+) -> str:
+    """One expression of the hash language.
+
+    Args:
+        expr: Such as 'KEY(id)' or 'HASH256(ROW(*))'.
+        dialect: bigquery, databricks, duckdb, fabric, mssql, mysql, postgres, snowflake or sqlite.
+        inline_pepper: Write the pepper into the SQL, for anyone to read, rather than a parameter.
+        like: Take the columns and their types from this source [default: those of `type`].
+        config: Take settings from this TOML file.
+        key: The columns that identify a row [default: all compared columns].
+        type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+        null: Text that means NULL, beside the empty field.
+        trim: Drop white space around values.
+        ignore: Columns that are stored when a version opens, and never compared.
+        exclude: Columns that are never stored.
+        rename: Carry a column on under a new name.
+        format: The source's format [default: by its name or first bytes].
+        encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
+        delimiter: The field separator: one character, or `tab` [default: the header's].
+        quote: The quote character, or `none` [default: "].
+        no_header: The first line is a row; `columns` names its fields.
+        columns: Names for the fields, in place of the header's.
+        skip_footer: Leave out the last N lines that are not blank.
+        quarantine: Write rows that cannot be read to FILE, and take the rest.
+        max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
+            if that is more].
+        add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
+        entity: Add the keys of this entity of the settings file.
+        pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
+        threads: Threads to use [default: one a core].
+    """
+    return call("sql expr", str, locals())
+
+
+def selftest(dialect: str, *, threads: int | None = None) -> str:
+    """A query that checks the golden values on your database.
+
+    Args:
+        dialect: bigquery, databricks, duckdb, fabric, mssql, mysql, postgres, snowflake or sqlite.
+        threads: Threads to use [default: one a core].
+    """
+    return call("sql selftest", str, locals())
+
+
+def view(
+    table: Place,
+    dialect: str,
+    *,
+    name: str | None = None,
+    over: str | None = None,
+    without: Many[str] | None = None,
+    threads: int | None = None,
+) -> str:
+    """The views of a tracked table's history and current rows.
+
+    Args:
+        table: A tracked table.
+        dialect: bigquery, databricks, duckdb, fabric, mssql, mysql, postgres, snowflake or sqlite.
+        name: The views are NAME_history and NAME_current [default: the table's name].
+        over: The Delta table's name in the database [default: its location, for duckdb and
+            databricks].
+        without: Leave out these columns.
+        threads: Threads to use [default: one a core].
+    """
+    return call("sql view", str, locals())
+
+
+def ticket(
+    table: str,
+    dialect: str,
+    *,
+    like: Place | None = None,
+    config: Place | None = None,
+    key: Many[str] | None = None,
+    type: Many[str] | Mapping[str, str] | None = None,
+    null: Many[str] | None = None,
+    trim: bool = False,
+    ignore: Many[str] | None = None,
+    exclude: Many[str] | None = None,
+    rename: Many[str] | Mapping[str, str] | None = None,
+    format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    no_header: bool = False,
+    columns: Many[str] | None = None,
+    skip_footer: int | None = None,
+    quarantine: Place | None = None,
+    max_quarantined: int | str | None = None,
+    group_by: Many[str] | None = None,
+    usual_groups: Many[str] | None = None,
+    algo: str | None = None,
+    threads: int | None = None,
+) -> str:
+    """A query that gives the row counts and fingerprints of a ticket.
+
+    Args:
+        table: The table's name in the database.
+        dialect: bigquery, databricks, duckdb, fabric, mssql, mysql, postgres, snowflake or sqlite.
+        like: Take the columns and their types from this source [default: those of `type`].
+        config: Take settings from this TOML file.
+        key: The columns that identify a row [default: all compared columns].
+        type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+        null: Text that means NULL, beside the empty field.
+        trim: Drop white space around values.
+        ignore: Columns that are stored when a version opens, and never compared.
+        exclude: Columns that are never stored.
+        rename: Carry a column on under a new name.
+        format: The source's format [default: by its name or first bytes].
+        encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
+        delimiter: The field separator: one character, or `tab` [default: the header's].
+        quote: The quote character, or `none` [default: "].
+        no_header: The first line is a row; `columns` names its fields.
+        columns: Names for the fields, in place of the header's.
+        skip_footer: Leave out the last N lines that are not blank.
+        quarantine: Write rows that cannot be read to FILE, and take the rest.
+        max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
+            if that is more].
+        group_by: One row for each value of these columns.
+        usual_groups: As `group_by`, for those of them that the source has.
+        algo: The hash function: sha256 or md5 [default: sha256].
+        threads: Threads to use [default: one a core].
+    """
+    return call("sql ticket", str, locals())

@@ -1,0 +1,256 @@
+"""The Python package gives what the command gives."""
+
+import datetime as dt
+import inspect
+import json
+import logging
+import pickle
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+from typing import get_type_hints
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from conftest import ROOT
+
+import rowprint as rp
+from rowprint import errors
+
+MONDAY = "id,v\n1,a\n2,b\n3,c\n"
+TUESDAY = "id,v\n1,a\n2,B\n4,d\n"
+
+
+@pytest.fixture
+def table(rowprint, monkeypatch):
+    """Two days, in the folder in which the command runs."""
+    monkeypatch.chdir(rowprint.folder)
+    rp.track(rowprint.write("monday.csv", MONDAY), "t", key="id", as_of="2026-01-01")
+    rp.track(rowprint.write("tuesday.csv", TUESDAY), "t", as_of=dt.date(2026, 1, 2))
+    return rp.Table("t")
+
+
+def test_the_functions_are_those_of_the_flags_of_today():
+    check = [sys.executable, ROOT / "scripts/generate_python.py", "--check"]
+    assert subprocess.run(check, check=False).returncode == 0
+
+
+def test_the_package_exports_every_command():
+    written = {name for name, _ in inspect.getmembers(rp.commands, inspect.isfunction)}
+    assert written - {"call"} <= set(rp.__all__)
+
+
+def test_a_run_reports_what_the_command_does(table, rowprint):
+    run = rp.track(rowprint.folder / "monday.csv", table, as_of="2026-01-03", dry_run=True)
+    flags = ["monday.csv", "--into", "t", "--as-of", "2026-01-03", "--dry-run"]
+    assert run.to_dict() == rowprint.json("track", *flags)
+    assert f"{run}\n" == rowprint("track", *flags).stdout.decode()
+    assert (run.inserted, run.updated, run.deleted, run.changed) == (1, 1, 1, 3)
+    assert pickle.loads(pickle.dumps(run)).to_dict() == run.to_dict()
+
+
+def test_results_have_the_fields_that_their_classes_declare(table):
+    results = [rp.track("monday.csv", table), table.changes(), table.verify()]
+    for result in [*results, rp.diff("monday.csv", "tuesday.csv")]:
+        assert set(get_type_hints(type(result))) <= set(result.to_dict())
+    with pytest.raises(AttributeError, match="insertd"):
+        _ = results[0].insertd
+
+
+@pytest.mark.parametrize(
+    ("call", "command"),
+    [
+        (
+            lambda t: t.show(as_of="2026-01-01", where="id <> '2'"),
+            "show t --as-of 2026-01-01 --where id<>'2'",
+        ),
+        (lambda t: t.history(open_end=dt.date.max), "history t --open-end 9999-12-31"),
+        (lambda t: t.history(stream=True), "history t"),
+        (lambda t: t.log(), "log t"),
+        (lambda t: t.changes(after_run=1), "changes t --after-run 1"),
+        (lambda t: rp.hash(t, add={"k": "KEY(id)"}), "hash t --add k=KEY(id)"),
+        (lambda t: rp.ticket("monday.csv", group_by=["v"]), "ticket monday.csv --group-by v"),
+        (lambda t: rp.dedup(["monday.csv", "tuesday.csv"]), "dedup monday.csv tuesday.csv"),
+    ],
+)
+def test_rows_are_those_of_the_command(table, rowprint, call, command):
+    rowprint(*command.split(), "-o", "expected.arrow")
+    expected = pa.ipc.open_file("expected.arrow").read_all()
+    assert expected.num_rows > 0
+    assert pa.table(call(table)).equals(expected)
+
+
+def test_each_library_takes_the_rows_and_again(table):
+    rows = table.show()
+    expected = [("1", "a"), ("2", "B"), ("4", "d")]
+    assert (rows.num_rows, rows.column_names) == (3, ["id", "v"])
+    assert sorted(pl.DataFrame(rows).rows()) == expected
+    assert sorted(pd.DataFrame.from_arrow(rows).itertuples(index=False)) == expected
+    assert duckdb.sql("SELECT * FROM rows ORDER BY id").fetchall() == expected
+    assert rp.diff(rows, table, key="id").unchanged == 3
+
+
+def test_streamed_rows_are_read_once_and_never_seem_empty(table):
+    rows = table.show(stream=True)
+    assert rows.num_rows is None and "streamed" in repr(rows)
+    assert duckdb.sql("SELECT count(*) FROM rows").fetchall() == [(3,)]
+    with pytest.raises(pa.ArrowException, match="only once"):
+        pa.table(rows)
+
+
+def test_a_late_refusal_reaches_the_consumer_of_a_stream(table, rowprint):
+    rowprint.write("late.csv", "id\n" + "1\n" * 400_000 + "x\0y\n")
+    options = {"type": {"id": "int"}, "add": "k=KEY(id)"}
+    with pytest.raises(errors.BadType, match="line 400002"):
+        rp.hash("late.csv", **options)
+    rows = rp.hash("late.csv", **options, stream=True)
+    with pytest.raises(pa.ArrowException, match="line 400002"):
+        pa.table(rows)
+
+
+def test_differences_are_counts_and_rows(table):
+    found = rp.diff("monday.csv", "tuesday.csv", key="id")
+    assert found.changes_by_column == {"v": 1}
+    ops = pl.DataFrame(found).select("id", "_op").rows()
+    assert ops == [("2", "update"), ("4", "insert"), ("3", "delete")]
+    changes = table.changes(output="changes.parquet")
+    assert (changes.after_run, changes.until_run, changes.changed) == (1, 2, 3)
+    assert pl.read_parquet("changes.parquet").height == 3
+    with pytest.raises(rp.UsageError, match="output file"):
+        pa.table(changes)
+
+
+def test_a_ticket_fetches_its_version_or_nothing(table):
+    ticket = rp.ticket("monday.csv")
+    assert sorted(pl.DataFrame(rp.collect(ticket, table))["v"]) == ["a", "b", "c"]
+    with pytest.raises(errors.TicketMismatch) as caught:
+        rp.collect(ticket, from_="tuesday.csv")
+    assert len(caught.value.differences) == 1
+
+
+def test_upkeep(table, rowprint):
+    assert table.config(ignore=["v"]).ignore == ["v"]
+    assert table.config(unset="ignore").to_dict() == rowprint.json("config", "t")
+    with pytest.raises(rp.UsageError, match="nothing was erased"):
+        table.forget("id = '1'")
+    assert table.forget("id = '1'", yes=True).keys == 1
+    assert len(table.undo().runs) == 1
+    table.compact(retain=0)
+    table.report("t.html")
+    assert (rowprint.folder / "t.html").stat().st_size > 0
+    assert table.verify().findings == []
+    assert sorted(pl.DataFrame(table.show()).rows()) == [("2", "b"), ("3", "c")]
+    for file in (rowprint.folder / "t").rglob("*.parquet"):
+        file.write_bytes(b"cut")
+    assert table.verify().findings
+
+
+def test_sql_and_inspect(table, rowprint):
+    sql = rp.sql.expr("KEY(id)", "duckdb", type={"id": "string"})
+    keys = duckdb.sql(f"SELECT {sql} FROM read_csv('monday.csv', all_varchar = true)").fetchall()
+    assert keys == pl.DataFrame(rp.hash("monday.csv", add="k=KEY(id)")).select("k").rows()
+    view = rowprint.json("sql", "view", "t", "--dialect", "duckdb")["sql"]
+    assert rp.sql.view(table, dialect="duckdb") == view
+    assert ["id"] in rp.inspect("monday.csv").keys
+
+
+def test_a_refused_backfill_says_how_far_it_got(table, rowprint):
+    rowprint.write("days/2026-01-01.csv", MONDAY)
+    rowprint.write("days/2026-01-02.csv", "id,v\n1,a\n1,b\n")
+    with pytest.raises(errors.DuplicateKey, match="2026-01-02.csv") as caught:
+        rp.backfill("days", "past", key="id")
+    assert caught.value.details["applied"] == 1
+    assert rp.backfill("days", "past", on_duplicate="last").updated == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "kind"),
+    [
+        (b"id,v\n1,\x94\n", {}, errors.BadEncoding),
+        (b'id,v\n1,"a\n', {}, errors.Malformed),
+        (b"id,v\n1\n", {}, errors.Ragged),
+        (b"v\na\n", {}, errors.MissingKey),
+        (b"id,v\nx,a\n", {"type": "id=int"}, errors.BadType),
+        (b"id,v\n,a\n", {}, errors.NullKey),
+        (b"id,v\n1,a\n1,b\n", {}, errors.DuplicateKey),
+        (b"id,v\n", {}, errors.Empty),
+        (b"id,v\n1,a\n", {"as_of": "2025-01-01"}, errors.OutOfOrder),
+        (b"id\n1\n", {}, errors.DroppedColumn),
+        (b"id,v\n1,a\n", {"max_deleted": 1}, errors.MassDelete),
+    ],
+)
+def test_each_refusal_has_its_class(table, rowprint, content, options, kind):
+    with pytest.raises(kind) as caught:
+        rp.track(rowprint.write("bad.csv", content), table, **options)
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    printed = rowprint.json("track", "bad.csv", "--into", "t", *flags, status=3)
+    assert printed["outcome"] == f"refused:{caught.value.cause}"
+    assert printed["message"] == pickle.loads(pickle.dumps(caught.value)).message
+    assert table.log().num_rows == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "kind", "words"),
+    [
+        ({"as_of": dt.datetime(2026, 2, 1)}, rp.UsageError, "with its zone"),
+        ({"missing": "kep"}, rp.UsageError, "delete, keep"),
+        ({"carry_ignored": True}, rp.UsageError, "--restate"),
+        ({"threads": 0}, rp.UsageError, "--threads"),
+        ({"sources": []}, rp.UsageError, "SOURCE"),
+        ({"sources": "a\0b"}, rp.UsageError, "NUL"),
+        ({"sources": "--force"}, OSError, "--force"),
+        ({"force": "no"}, TypeError, "force takes True or False, not str"),
+        ({"key": {"id"}}, TypeError, "key takes COLS, not set"),
+        ({"sources": {"id": [1]}}, TypeError, "__arrow_c_stream__, not dict"),
+        ({"into": pl.DataFrame()}, TypeError, "into takes TABLE, not DataFrame"),
+        ({"keys": "id"}, TypeError, "keys"),
+    ],
+)
+def test_mistakes_are_named(table, options, kind, words):
+    with pytest.raises(kind, match=words) as caught:
+        rp.track(**{"sources": "monday.csv", "into": table} | options)
+    assert "--help" not in str(caught.value)
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+def test_a_list_holds_whole_names_and_a_string_is_the_flag(table, rowprint):
+    rowprint.write("odd.csv", '"a,b",a,b,-c\n1,2,3,-\n')
+    rp.track("odd.csv", "listed", key=["a,b", "-c"], null=["-", -1])
+    rp.track("odd.csv", "joined", key="a,b")
+    assert rp.Table("listed").config().key == ["a,b", "-c"]
+    assert rp.Table("listed").config().null == ["-", "-1"]
+    assert rp.Table("joined").config().key == ["a", "b"]
+
+
+def test_notes_are_logged_and_nothing_is_printed(table, caplog, capfd):
+    with caplog.at_level(logging.WARNING, "rowprint"):
+        run = rp.track("monday.csv", "keyless")
+    assert run.notes and caplog.messages == run.notes
+    assert capfd.readouterr() == ("", "")
+
+
+def test_cells_stay_text_in_a_notebook_and_on_a_terminal():
+    cell, name = "<img src=x onerror=f()>\x1b[2J", "</th><script>"
+    old, new = (pa.table({"id": [1], name: [value]}) for value in ("", cell))
+    found = rp.diff(old, new, key="id")
+    tags, texts, page = set(), [], HTMLParser()
+    page.handle_starttag, page.handle_data = lambda tag, _: tags.add(tag), texts.append
+    page.feed(found._repr_html_())
+    assert tags == {"div", "table", "tr", "th", "td", "p"}
+    assert {name, cell.replace("\x1b", "\\x1b")} <= set(texts)
+    assert "\x1b" not in repr(found) and "1 updated" in repr(found)
+    assert json.dumps(found.to_dict())
+
+
+def test_a_table_does_not_show_a_password():
+    assert "secret" not in repr(rp.Table("postgres://me:secret@127.0.0.1/shop#t"))
+
+
+def test_the_examples_of_the_manual_run(tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    printed = subprocess.check_output([sys.executable, "-c", "".join(blocks)], cwd=tmp_path)
+    assert printed.startswith(b"duplicate-key")
