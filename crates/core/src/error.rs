@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// The result of anything in rowprint that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -52,7 +54,9 @@ impl<T, E: Into<Box<dyn std::error::Error + Send + Sync>>> Context<T> for Result
 }
 
 /// Why a snapshot was not taken.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(
+    Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error,
+)]
 #[error("{message}")]
 pub struct Refusal {
     /// The rule that it breaks.
@@ -62,7 +66,7 @@ pub struct Refusal {
 }
 
 /// The rules that a snapshot can break. Where several apply, the first is reported.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Cause {
     /// Bytes that are not text in the expected encoding.
     Encoding,

@@ -18,6 +18,7 @@ mod rows;
 mod runtime;
 pub mod scan;
 pub mod settings;
+pub mod slim;
 pub mod source;
 mod spool;
 

@@ -4,6 +4,7 @@ mod command;
 mod error;
 mod job;
 mod keywords;
+mod spark;
 mod stream;
 
 use pyo3::prelude::*;
@@ -20,5 +21,5 @@ fn _rowprint(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<stream::Stream>()?;
     module.add_function(wrap_pyfunction!(command::run, module)?)?;
     module.add_function(wrap_pyfunction!(keywords::commands, module)?)?;
-    Ok(())
+    spark::register(module)
 }

@@ -96,4 +96,4 @@ pub use settings::Settings;
 pub use snapshot::Snapshot;
 pub use table::{Query, Run, Table};
 pub use time::When;
-pub use track::{Outcome, Summary, Track, track};
+pub use track::{Outcome, Summary, Track, spread, track};

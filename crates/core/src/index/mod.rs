@@ -15,6 +15,7 @@ mod packed;
 mod parked;
 mod positions;
 mod segment;
+mod shards;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -33,6 +34,7 @@ pub use parked::OpenPack;
 pub(crate) use parked::Parked;
 pub(crate) use positions::Positions;
 pub(crate) use segment::{Contents, Sightings};
+pub use shards::Sharding;
 
 use crate::hash::checksum;
 use crate::{Context, Error, Result};

@@ -180,7 +180,7 @@ impl Store {
     }
 
     /// Makes durable every creation and deletion so far.
-    pub(crate) fn sync(&self) -> Result<()> {
+    pub fn sync(&self) -> Result<()> {
         match &self.backend {
             Backend::Disk(disk) => disk.sync().map_err(|cause| self.failed("sync", "", cause)),
             Backend::S3(_) => Ok(()),

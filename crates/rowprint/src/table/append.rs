@@ -235,20 +235,11 @@ impl<'a> Appender<'a> {
 
     /// Closes the last file, and lists all in `state` and for the commit.
     pub fn finish(self, state: &mut State) -> Result<Vec<DataFile>> {
-        let written = self.into_files()?;
-        let listed = |Written { path, size, rows, runs, .. }: Written| DataFile {
-            path,
-            size,
-            rows: Some(rows),
-            runs: Some(runs),
-        };
-        let files = written.iter().cloned().map(listed).collect();
-        state.files.extend(written);
-        Ok(files)
+        Ok(state.list(self.into_files()?))
     }
 
     /// Closes the last file.
-    pub(super) fn into_files(self) -> Result<Vec<Written>> {
+    pub fn into_files(self) -> Result<Vec<Written>> {
         self.flush()?;
         Ok(lock(&self.files).closed.drain(..).map(|(written, _)| written).collect())
     }

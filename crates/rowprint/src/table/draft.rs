@@ -14,9 +14,10 @@ use rowprint_core::parallel::lock;
 use rowprint_core::{Context, Error, Result};
 use rowprint_delta::{Commit, Committed, DataFile, NewFile, Store};
 use rowprint_values::Type;
+use serde::{Deserialize, Serialize};
 
 use super::added::text_field;
-use super::state::{FORMAT, Note, State};
+use super::state::{FORMAT, Note, Roots, State};
 use super::summed::Summed;
 use super::sweep::{INDEX, STATE, name_for};
 use super::{Table, storage};
@@ -42,11 +43,19 @@ pub(crate) struct Draft<'a> {
 }
 
 /// An index that has been written.
-pub(crate) struct WrittenIndex(Root, BTreeMap<String, u64>);
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct WrittenIndex(pub Root, BTreeMap<String, u64>);
 
 impl WrittenIndex {
     pub fn store_in(self, state: &mut State) {
-        (state.index, state.packs) = (Some(self.0), self.1);
+        (state.index, state.packs) = (Some(Roots::Whole(self.0)), self.1);
+    }
+
+    /// Makes these the shards of the index.
+    pub fn store_shards(shards: Vec<Self>, state: &mut State) {
+        let (roots, packs): (_, Vec<_>) = shards.into_iter().map(|one| (one.0, one.1)).unzip();
+        (state.index, state.packs) =
+            (Some(Roots::Shards(roots)), packs.into_iter().flatten().collect());
     }
 }
 
@@ -60,6 +69,27 @@ impl<'a> Draft<'a> {
             pack: Mutex::default(),
             syncing: Mutex::default(),
         }
+    }
+
+    /// One that takes on the files which others have [handed over](Self::hand_over).
+    pub fn with_files(table: &'a Table, paths: Vec<String>) -> Self {
+        let draft = Self::new(table);
+        *lock(&draft.created) = paths;
+        draft
+    }
+
+    /// Makes its files durable and names them, for another process to commit.
+    pub fn hand_over(self) -> Result<Vec<String>> {
+        self.wait()?;
+        self.store().sync().map_err(storage)?;
+        Ok(std::mem::take(&mut *lock(&self.created)))
+    }
+
+    /// Writes a file that no state will name, so that the next commit sweeps it away.
+    pub fn write_aside(&self, bytes: &[u8], extension: &str) -> Result<String> {
+        let (path, mut file) = self.create(INDEX, extension)?;
+        file.write_all(bytes).doing(|| format!("writing {path}"))?;
+        file.finish().map(|_| path).map_err(storage)
     }
 
     pub(super) fn store(&self) -> &Store {

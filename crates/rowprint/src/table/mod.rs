@@ -24,13 +24,13 @@ use std::io;
 use std::sync::Arc;
 
 use rowprint_core::compare::Time;
-use rowprint_core::index::Index;
+use rowprint_core::index::{Index, Root};
 use rowprint_core::{Error, Result};
 use rowprint_delta::{DataFile, Log, Store};
 
 pub(crate) use added::{Added, Definition};
 pub(crate) use append::{Appender, FILE_BYTES, Stamp};
-pub(crate) use draft::{Change, Draft};
+pub(crate) use draft::{Change, Draft, WrittenIndex};
 pub(crate) use forgotten::redacted;
 pub(crate) use matcher::{Matcher, Operand};
 pub(crate) use rehash::index_after;
@@ -38,7 +38,7 @@ pub use rewrites::Rewritten;
 pub(crate) use select::Select;
 pub(crate) use splice::Splice;
 pub use state::Run;
-pub(crate) use state::{Setup, State};
+pub(crate) use state::{Setup, State, Written};
 pub(crate) use stored::{Group, stored_names};
 pub(crate) use sweep::{DATA, version_of};
 pub(crate) use timeline::{Timeline, key_hashes};
@@ -220,14 +220,18 @@ impl Table {
 
     /// The stored index.
     pub(crate) fn index(&self) -> Result<Index> {
-        let Some(root) = &self.state.index else { return Ok(Index::empty()) };
+        self.index_at(self.state.roots())
+    }
+
+    /// The index of the rows of all those at `roots`.
+    pub(crate) fn index_at(&self, roots: &[Root]) -> Result<Index> {
         let store = self.store.clone();
         let open = move |pack: &str| {
             store.cached(pack).map_err(|e| {
                 if e.is_not_found() { io::ErrorKind::NotFound.into() } else { io::Error::other(e) }
             })
         };
-        Index::open(root, Arc::new(open))
+        Index::open_all(roots, Arc::new(open))
     }
 }
 

@@ -18,6 +18,22 @@ use super::{Select, Table};
 use crate::settings::Settings;
 
 impl Table {
+    /// As [`Self::revised`], without reading the stored rows, which may not fit it.
+    pub(crate) fn revision(
+        &self,
+        settings: &Settings,
+        brought: &[(String, Type)],
+    ) -> Result<Catalogue> {
+        let mut catalogue = self.state.catalogue.clone();
+        catalogue.revise(&settings.meaning)?;
+        brought.iter().try_for_each(|(name, kind)| catalogue.meet(name, *kind))?;
+        if let Some(Scope::Where(filter)) = &settings.absence.scope {
+            catalogue.carry_columns_of(filter)?;
+        }
+        self.state.forgotten.check_spelling(&self.state.catalogue, &catalogue)?;
+        Ok(catalogue)
+    }
+
     /// The catalogue for a run with these settings, whose source brings these types.
     ///
     /// Refuses a change that would lose a stored key or make one key of two.
@@ -27,13 +43,7 @@ impl Table {
         brought: &[(String, Type)],
         runtime: &Runtime,
     ) -> Result<Catalogue> {
-        let mut catalogue = self.state.catalogue.clone();
-        catalogue.revise(&settings.meaning)?;
-        brought.iter().try_for_each(|(name, kind)| catalogue.meet(name, *kind))?;
-        if let Some(Scope::Where(filter)) = &settings.absence.scope {
-            catalogue.carry_columns_of(filter)?;
-        }
-        self.state.forgotten.check_spelling(&self.state.catalogue, &catalogue)?;
+        let mut catalogue = self.revision(settings, brought)?;
         let reread = catalogue.reread_since(&self.state.catalogue);
         for &id in reread
             .iter()

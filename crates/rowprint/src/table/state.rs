@@ -60,11 +60,20 @@ pub(crate) struct State {
     pub files: Vec<Written>,
     /// Data files that have left the table but may still have readers, and when they left.
     pub retired: BTreeMap<String, Time>,
-    pub index: Option<Root>,
+    pub index: Option<Roots>,
     /// The files that the index needs, and their checksums.
     pub packs: BTreeMap<String, u64>,
     /// See [`Survey::spellings`](rowprint_core::source::Survey::spellings).
     pub spellings: Vec<String>,
+}
+
+/// Where an index is.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Roots {
+    Whole(Root),
+    /// An index for each [shard](rowprint_core::index::Sharding), as a spread run leaves it.
+    Shards(Vec<Root>),
 }
 
 /// One recorded snapshot.
@@ -181,6 +190,32 @@ impl State {
     pub fn record(&mut self, run: Run) {
         self.next_run = run.number + 1;
         self.runs.push(run);
+    }
+
+    /// The indexes that together have the live rows.
+    pub fn roots(&self) -> &[Root] {
+        match &self.index {
+            Some(Roots::Whole(root)) => std::slice::from_ref(root),
+            Some(Roots::Shards(roots)) => roots,
+            None => &[],
+        }
+    }
+
+    /// The number of shards that the index is in, or 0.
+    pub fn shards(&self) -> usize {
+        if let Some(Roots::Shards(roots)) = &self.index { roots.len() } else { 0 }
+    }
+
+    /// Adds data files, and returns them as a commit lists them.
+    pub fn list(&mut self, written: Vec<Written>) -> Vec<DataFile> {
+        let listed = |Written { path, size, rows, runs, .. }: Written| DataFile {
+            path,
+            size,
+            rows: Some(rows),
+            runs: Some(runs),
+        };
+        self.files.extend_from_slice(&written);
+        written.into_iter().map(listed).collect()
     }
 
     /// Notes that these files leave the table now, as do any of ours that are not `live`.

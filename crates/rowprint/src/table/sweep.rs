@@ -33,12 +33,25 @@ impl Table {
             .chain(state.retired.keys())
             .chain([&state.path])
             .collect();
-        let mut entries = self.store.list(DATA).map_err(storage)?;
-        entries.extend(self.store.list("_rowprint").map_err(storage)?);
+        let mut entries = self.our_files()?;
         entries.retain(|entry| version_of(&entry.path).is_some() && !named.contains(&entry.path));
         let (rubbish, pending) =
             entries.into_iter().partition(|e| version_of(&e.path) <= Some(state.changed_in));
         Ok(Strays { rubbish, pending })
+    }
+
+    /// All that is in the folders that we write to.
+    pub(crate) fn our_files(&self) -> Result<Vec<Entry>> {
+        let list = |folder| self.store.list(folder).map_err(storage);
+        Ok([list(DATA)?, list("_rowprint")?].concat())
+    }
+
+    /// Deletes the cached copies that neither this version nor a run in progress needs.
+    pub(crate) fn evict_old_copies(&self) -> Result<()> {
+        let is_new = |path: &str| version_of(path) >= Some(self.next_version());
+        self.store
+            .evict(&|path| self.state.packs.contains_key(path) || is_new(path))
+            .map_err(storage)
     }
 
     /// Deletes as much of the rubbish as it can, and all cached copies but those of the index.

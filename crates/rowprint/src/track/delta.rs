@@ -20,12 +20,8 @@ impl Job<'_> {
         if self.options.restate && !self.moment.is_new() {
             return self.restate(&catalogue);
         }
-        let last_run = self.table.last_run();
-        let until = self.moment.repeats.map_or(last_run, |run| run.number);
         let mut damage = None;
-        if last_run == 0
-            || (until == last_run && catalogue.hashes_like(&self.table.state().catalogue))
-        {
+        if self.can_use_stored_index(&catalogue) {
             match self.stored_index().and_then(|index| self.against(&index, &catalogue)) {
                 Err(error @ Error::DamagedIndex(_)) => match self.table.explain(error) {
                     error @ Error::DamagedIndex(_) => {
@@ -36,10 +32,22 @@ impl Job<'_> {
                 done => return done,
             }
         }
-        let index = self.table.replay(&catalogue, until, self.runtime)?.temporary_index()?;
+        let index =
+            self.table.replay(&catalogue, self.base_run(), self.runtime)?.temporary_index()?;
         let mut summary = self.against(&index, &catalogue)?;
         summary.notes.extend(damage);
         Ok(summary)
+    }
+
+    /// The run whose rows the snapshot is compared with.
+    pub(super) fn base_run(&self) -> u64 {
+        self.moment.repeats.map_or(self.table.last_run(), |run| run.number)
+    }
+
+    /// Whether the stored index is of those rows, as `catalogue` hashes them.
+    pub(super) fn can_use_stored_index(&self, catalogue: &Catalogue) -> bool {
+        let (last_run, stored) = (self.table.last_run(), &self.table.state().catalogue);
+        last_run == 0 || (self.base_run() == last_run && catalogue.hashes_like(stored))
     }
 
     fn stored_index(&self) -> Result<Index> {
@@ -81,7 +89,7 @@ impl Job<'_> {
         self.conclude(verdict, catalogue)
     }
 
-    fn stamp(&self) -> Stamp {
+    pub(super) fn stamp(&self) -> Stamp {
         (self.table.state().next_run, self.moment.time)
     }
 

@@ -13,18 +13,47 @@ use super::{Destination, Job};
 use crate::table::{RESERVED, Select, State};
 use crate::time::show;
 
+/// Says whether a count may stop at this number.
+type Enough<'a> = &'a dyn Fn(u64) -> bool;
+
 impl<T: Destination> Job<'_, T> {
     pub(super) fn guard(&self, comparison: &Comparison, index: &Index) -> Result<()> {
+        let live = |enough: Enough| self.live_in_scope(comparison, index, enough);
+        self.guard_totals(comparison, || self.guard_rows(comparison), live)
+    }
+
+    /// The guards that need only columns and counts, and in their place those that read `rows`.
+    pub(super) fn guard_totals(
+        &self,
+        comparison: &Comparison,
+        rows: impl FnOnce() -> Result<()>,
+        live: impl FnOnce(Enough) -> Result<u64>,
+    ) -> Result<()> {
         check_reserved_names(comparison)?;
         self.check_not_empty(comparison)?;
         self.check_in_order(comparison)?;
         if self.moment.is_new() {
-            self.check_no_version_is_empty(comparison)?;
-            self.check_erased_keys_show(comparison)?;
-            self.check_no_column_is_dropped(comparison)?;
-            self.check_deletes(comparison, index)?;
+            rows()?;
+            self.check_deletes(comparison, live)?;
         }
         Ok(())
+    }
+
+    pub(super) fn guard_rows(&self, comparison: &Comparison) -> Result<()> {
+        self.check_no_version_is_empty(comparison)?;
+        self.check_erased_keys_show(comparison)?;
+        self.check_no_column_is_dropped(comparison)
+    }
+
+    /// The number of live keys that the snapshot speaks for.
+    pub(super) fn live_in_scope(
+        &self,
+        comparison: &Comparison,
+        index: &Index,
+        enough: Enough,
+    ) -> Result<u64> {
+        let Some(scope) = &self.extent.scope else { return Ok(index.rows()) };
+        index.count_within(&comparison.catalogue, scope, self.moment.time, enough)
     }
 
     fn name(&self) -> String {
@@ -122,7 +151,7 @@ impl<T: Destination> Job<'_, T> {
             return Ok(None);
         }
         // A whole snapshot replaces every row that has a value; a partial one only those that it changes.
-        let is_partial = self.extent.scope.is_some() || self.extent.keeps_missing;
+        let is_partial = self.extent.is_partial();
         let replaced =
             is_partial.then(|| keys_of(comparison, |op| op != Op::Insert)).transpose()?;
         let live = Select::live(&comparison.catalogue, self.table.last_run(), columns.to_vec());
@@ -150,7 +179,11 @@ impl<T: Destination> Job<'_, T> {
         )))
     }
 
-    fn check_deletes(&self, comparison: &Comparison, index: &Index) -> Result<()> {
+    fn check_deletes(
+        &self,
+        comparison: &Comparison,
+        live: impl FnOnce(Enough) -> Result<u64>,
+    ) -> Result<()> {
         let (absence, deleted) = (&self.settings.absence, comparison.counts.deleted);
         if absence.force || deleted == 0 {
             return Ok(());
@@ -161,15 +194,8 @@ impl<T: Destination> Job<'_, T> {
             None if live >= 20 => Limit::Percent(50.0),
             None => Limit::Rows(u64::MAX),
         };
-        let live = match &self.extent.scope {
-            // Within the strictest limit, more live rows cannot change the answer.
-            Some(scope) => {
-                index.count_within(&comparison.catalogue, scope, self.moment.time, |live| {
-                    limit(u64::MAX).allows(deleted, live)
-                })?
-            }
-            None => index.rows(),
-        };
+        // Within the strictest limit, more live rows cannot change the answer.
+        let live = live(&|live| limit(u64::MAX).allows(deleted, live))?;
         if limit(live).allows(deleted, live) {
             return Ok(());
         }

@@ -7,6 +7,7 @@ mod guards;
 mod moment;
 mod record;
 mod restate;
+pub mod spread;
 mod summary;
 
 use std::path::PathBuf;
@@ -97,13 +98,13 @@ struct Verdict {
 
 impl<T: Destination> Job<'_, T> {
     /// Decides what can be decided before reading, and has `run` do the rest.
-    fn plan(
+    fn plan<R: Send>(
         snapshot: Snapshot,
         table: &T,
         options: &Track,
         runtime: &Runtime,
-        run: impl FnOnce(Job<T>) -> Result<Summary> + Send,
-    ) -> Result<Summary> {
+        run: impl FnOnce(Job<T>) -> Result<R> + Send,
+    ) -> Result<R> {
         let lasting = table.settings()?.with_file(options.config.as_deref())?;
         let settings = lasting.with_flags(&options.settings)?;
         let lasting = Settings { additions: settings.additions.clone(), ..lasting };

@@ -41,6 +41,11 @@ impl Extent {
         Ok(Self { scope, redacted, keeps_missing })
     }
 
+    /// Whether rows that the snapshot lacks may stay live.
+    pub fn is_partial(&self) -> bool {
+        self.scope.is_some() || self.keeps_missing
+    }
+
     pub fn is_that_of(&self, run: &Run) -> bool {
         self.scope.as_ref().map(ToString::to_string) == run.scope || self.redacted == run.scope
     }

@@ -6,5 +6,6 @@ mod insight;
 mod model;
 mod properties;
 mod publisher;
+mod spread;
 mod support;
 mod upkeep;

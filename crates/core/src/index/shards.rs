@@ -1,0 +1,90 @@
+//! An index in *shards*: each an index of its own, of the keys that hash to it.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::sync::Arc;
+
+use super::layer::LayerRef;
+use super::{Contents, Index, Opener, Pack, Root, Segment, Slot, Slots};
+use crate::hash::{Print, hash64};
+use crate::{Context, Error, Result};
+
+/// Says which of some number of shards a key belongs to.
+#[derive(Debug, Clone, Copy)]
+pub struct Sharding {
+    /// The seed of the table's private hashes.
+    pub seed: u64,
+    /// How many shards there are.
+    pub shards: usize,
+}
+
+impl Sharding {
+    /// The shard of a key, given as [`Cells`](crate::cells::Cells) has it.
+    #[inline]
+    pub fn of(self, key: &[u8]) -> usize {
+        // Not the hash that tags come from, which must still spread the keys of one shard.
+        ((u128::from(hash64(!self.seed, key)) * self.shards as u128) >> 64) as usize
+    }
+}
+
+impl Index {
+    /// One index of the rows of all those at `roots`, which have no key in common.
+    pub fn open_all(roots: &[Root], open: Opener) -> Result<Self> {
+        let (mut packs, mut segments, mut numbers) = (Vec::new(), Vec::new(), HashMap::new());
+        for root in roots {
+            let mut shard = Self::open(root, Arc::clone(&open))?;
+            let mut number = |pack: Pack| {
+                *numbers.entry(pack.name.clone()).or_insert_with(|| {
+                    packs.push(pack);
+                    packs.len() as u32 - 1
+                })
+            };
+            let renumbered: Vec<u32> = shard.packs.drain(..).map(&mut number).collect();
+            for layer in shard.segments.iter_mut().flat_map(|segment| &mut segment.layers) {
+                layer.pack = renumbered[layer.pack as usize];
+            }
+            segments.append(&mut shard.segments);
+        }
+        Ok(Self::new(packs, segments, open))
+    }
+
+    /// For each shard, its live slots in one of `pieces` even pieces of this index, as bytes for
+    /// [`Self::dealt`].
+    pub fn deal(&self, piece: usize, pieces: usize, sharding: Sharding) -> Result<Vec<Vec<u8>>> {
+        let mut hands = vec![Slots::default(); sharding.shards];
+        let mut contents = Contents::default();
+        for at in self.segments() * piece / pieces..self.segments() * (piece + 1) / pieces {
+            contents.load_keys(self, at)?;
+            for number in contents.dead.clone().absent(contents.len()) {
+                // A reader finds fingerprints quickly only in the order of its source.
+                let slot = Slot { print: Print::NONE, ..contents.slot(number)? };
+                hands[sharding.of(slot.key)].push(slot);
+            }
+        }
+        let encode = |slots: Slots| {
+            let (bytes, layer) = slots.encode(&[]);
+            [bytemuck::bytes_of(&layer), &bytes].concat()
+        };
+        Ok(hands.into_iter().map(encode).collect())
+    }
+
+    /// The index of what [`Self::deal`] gave one shard, in a temporary file.
+    pub fn dealt<'a>(hands: impl IntoIterator<Item = &'a [u8]>) -> Result<Self> {
+        let doing = || "keeping a shard of the index in a temporary file".into();
+        let mut file = tempfile::tempfile().doing(doing)?;
+        let (mut segments, mut size) = (Vec::new(), 0);
+        for hand in hands {
+            let (entry, bytes) = hand
+                .split_at_checked(size_of::<LayerRef>())
+                .ok_or_else(|| Error::DamagedIndex("a shard of it is cut short".into()))?;
+            let layer = LayerRef { offset: size, ..bytemuck::pod_read_unaligned(entry) };
+            if layer.slots > 0 {
+                file.write_all(bytes).doing(doing)?;
+                size += bytes.len() as u64;
+                segments.push(Segment { layers: vec![layer], ..Segment::default() });
+            }
+        }
+        let packs = vec![Pack { name: String::new(), size }];
+        Ok(Self::new(packs, segments, Arc::new(move |_| file.try_clone())))
+    }
+}

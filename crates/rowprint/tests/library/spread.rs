@@ -1,0 +1,318 @@
+//! A run that is spread over tasks, held against the ordinary one.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use rand::prelude::*;
+use rowprint::spread::{Parcel, Plan, Run, Size, Slimming, Step};
+use rowprint::upkeep::{forget, verify};
+use rowprint::{Error, Query, Result, Rows, Runtime, Snapshot, Summary, Track, track};
+
+use crate::model::Row;
+use crate::properties::{assert_same, random_runtime, rows_of, seeds};
+use crate::publisher::Publisher;
+use crate::support::{Site, day, flags, outcome};
+
+/// An engine that runs one task after another, some of them twice, and mixes up their parcels.
+struct Engine {
+    random: StdRng,
+    runtime: Runtime,
+    partitions: usize,
+    shards: Option<usize>,
+    /// What it computes in place of the snapshot, once each: for the last shard, and for storing.
+    lapses: [Option<RecordBatch>; 2],
+    steps: Vec<Step>,
+}
+
+impl Engine {
+    fn new(seed: u64) -> Self {
+        let mut random = StdRng::seed_from_u64(seed);
+        Self {
+            runtime: random_runtime(&mut random, true),
+            partitions: random.random_range(1..=4),
+            shards: *[None, None, Some(2), Some(3)].choose(&mut random).unwrap(),
+            lapses: [None, None],
+            steps: Vec::new(),
+            random,
+        }
+    }
+
+    fn track(&mut self, rows: &RecordBatch, site: &Site, with: &[&str]) -> Result<Summary> {
+        let (size, table) = (Size { cores: 2, shards: self.shards }, site.path("table"));
+        let mut run = Run::begin("rows", rows.schema(), &table, &flags(with), size, &self.runtime)?;
+        loop {
+            let plan = Arc::new(Plan::decode(&run.plan().encode()?)?);
+            self.steps.push(run.step());
+            let reports = match run.step() {
+                Step::Rebuild => vec![self.task(|runtime| plan.rebuild(runtime))?],
+                Step::Compare => self.compare(rows, &plan)?,
+                Step::Store => self.store(rows, &plan)?,
+            };
+            if let Some(summary) = run.advance(&slices(&reports))? {
+                return Ok(summary);
+            }
+        }
+    }
+
+    fn task<T>(&mut self, work: impl Fn(&Runtime) -> Result<T>) -> Result<T> {
+        if self.random.random_bool(0.2) {
+            work(&self.runtime)?;
+        }
+        work(&self.runtime)
+    }
+
+    fn partition(&self, rows: &RecordBatch, number: usize) -> Vec<RecordBatch> {
+        let [start, end] = [number, number + 1].map(|at| rows.num_rows() * at / self.partitions);
+        (start..end).step_by(97).map(|at| rows.slice(at, 97.min(end - at))).collect()
+    }
+
+    fn slim(&self, rows: &RecordBatch, plan: &Arc<Plan>) -> Result<Vec<Parcel>> {
+        let mut parcels = Vec::new();
+        for number in 0..self.partitions {
+            let mut slimming = Slimming::new(Arc::clone(plan), number, &self.runtime);
+            for batch in self.partition(rows, number) {
+                parcels.extend(slimming.push(&batch)?);
+            }
+            parcels.extend(slimming.finish()?);
+        }
+        Ok(parcels)
+    }
+
+    fn shuffle(&mut self, mut parcels: Vec<Parcel>) -> BTreeMap<usize, Vec<Vec<u8>>> {
+        parcels.shuffle(&mut self.random);
+        let mut piles: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        parcels.into_iter().for_each(|one| piles.entry(one.to).or_default().push(one.bytes));
+        piles
+    }
+
+    fn compare(&mut self, rows: &RecordBatch, plan: &Arc<Plan>) -> Result<Vec<Vec<u8>>> {
+        let mut parcels = self.slim(rows, plan)?;
+        if let Some(other) = self.lapses[0].take() {
+            let is_late = |parcel: &Parcel| parcel.to + 1 == plan.shards();
+            parcels.retain(|parcel| !is_late(parcel));
+            parcels.extend(self.slim(&other, plan)?.into_iter().filter(is_late));
+        }
+        for dealer in 0..plan.dealers() {
+            parcels.extend(plan.deal(dealer, &self.runtime)?);
+        }
+        let (mut piles, mut sent) = (self.shuffle(parcels), Vec::new());
+        for shard in 0..plan.shards() {
+            let pile = piles.remove(&shard).unwrap_or_default();
+            sent.extend(self.task(|runtime| plan.settle(shard, &slices(&pile), runtime))?);
+        }
+        let mut reports = Vec::new();
+        for pile in self.shuffle(sent).into_values() {
+            reports.extend(self.task(|runtime| plan.gather(&slices(&pile), runtime))?);
+        }
+        Ok(reports)
+    }
+
+    fn store(&mut self, rows: &RecordBatch, plan: &Plan) -> Result<Vec<Vec<u8>>> {
+        let rows = self.lapses[1].take().unwrap_or_else(|| rows.clone());
+        let numbers = 0..self.partitions;
+        let store = |number| {
+            let batches = self.partition(&rows, number);
+            let kept = || Rows::new(rows.schema(), batches.clone().into_iter().map(Ok));
+            self.task(|runtime| plan.store(number, kept(), runtime))
+        };
+        numbers.map(store).collect()
+    }
+}
+
+fn slices(all: &[Vec<u8>]) -> Vec<&[u8]> {
+    all.iter().map(Vec::as_slice).collect()
+}
+
+fn ordinary(rows: &RecordBatch, site: &Site, with: &[&str]) -> Result<Summary> {
+    let snapshot = Snapshot::Rows("rows".into(), rows.clone().into());
+    track(snapshot, &site.path("table"), &flags::<Track>(with), &site.runtime)
+}
+
+fn history(site: &Site) -> Vec<Row> {
+    let query = Query { additions: Some(Default::default()), ..Query::default() };
+    rows_of(site.table().history(&query, &site.runtime).unwrap())
+}
+
+fn assert_sound(site: &Site) {
+    assert_eq!(verify(&site.path("table"), &site.runtime).unwrap().findings, [""; 0]);
+}
+
+/// With a column `rank` beside the publisher's, which now and then is no number.
+fn batch(columns: &[String], rows: &[Row], has_misfit: bool) -> RecordBatch {
+    let column = |name: &String| -> (String, ArrayRef) {
+        (name.clone(), Arc::new(StringArray::from_iter(rows.iter().map(|row| row.get(name)))))
+    };
+    let rank = |(at, row): (usize, &Row)| match at == 2 && has_misfit {
+        true => "x".to_string(),
+        false => row.get("note").map_or(0, String::len).to_string(),
+    };
+    let ranks = Arc::new(StringArray::from_iter_values(rows.iter().enumerate().map(rank)));
+    let ranks = ("rank".into(), ranks as ArrayRef);
+    RecordBatch::try_from_iter(columns.iter().map(column).chain([ranks])).unwrap()
+}
+
+const MEANINGS: [&[&str]; 6] = [
+    &["--key=id"],
+    &["--key=id,part", "--add=sk=KEY(id)", "--exclude=rank"],
+    &["--key=id", "--scd1=note,rank", "--ignore=stamp"],
+    &["--key=id", "--scd2=part", "--ignore=stamp,region"],
+    &["--key=id", "--deleted-when=region = 'W'", "--ignore=rank"],
+    &["--ignore=stamp"],
+];
+
+/// The flags of one day, of which some change how stored rows are hashed.
+fn some_flags(random: &mut StdRng, region: Option<&str>, number: u64) -> Vec<String> {
+    let scope = region.map_or("all".into(), |region| format!("region = '{region}'"));
+    let time = if random.random_bool(0.2) { random.random_range(1..=number) } else { number };
+    let rule = ["refuse", "first", "last", "max:rank"].choose(random).unwrap();
+    let chances = [
+        ("--missing=keep", 0.1),
+        ("--allow-drop", 0.6),
+        ("--force", 0.3),
+        ("--dry-run", 0.1),
+        ("--trim", if time == number { 0.05 } else { 0.0 }),
+    ];
+    let switches = chances.into_iter().filter(|(_, chance)| random.random_bool(*chance));
+    let always = [
+        format!("--scope={scope}"),
+        format!("--as-of={}", day(time)),
+        format!("--on-duplicate={rule}"),
+        "--type=rank=int".into(),
+    ];
+    switches.map(|(flag, _)| flag.into()).chain(always).collect()
+}
+
+#[test]
+fn any_series_gives_the_history_of_the_ordinary_run() {
+    for seed in seeds(0..24) {
+        let (mut publisher, [plain, mixed]) = (Publisher::new(seed), [Site::new(), Site::new()]);
+        let meaning = MEANINGS[seed as usize % MEANINGS.len()];
+        for number in 1..=10 {
+            let region = [None, None, Some("N"), Some("S")].choose(&mut publisher.random).unwrap();
+            let region = region.filter(|_| seed % 4 >= 2);
+            let own = some_flags(&mut publisher.random, region, number);
+            let with: Vec<&str> = own.iter().map(String::as_str).chain(meaning.to_vec()).collect();
+            let (.., rows) = publisher.publish(region);
+            let rows = batch(&publisher.columns, &rows, publisher.random.random_bool(0.05));
+
+            let expected = ordinary(&rows, &plain, &with);
+            let got = match publisher.random.random_bool(0.75) {
+                true => Engine::new(publisher.random.random()).track(&rows, &mixed, &with),
+                false => ordinary(&rows, &mixed, &with),
+            };
+            let context = format!("seed {seed}, day {number}, {with:?}: {got:?}, {expected:?}");
+            assert_eq!(outcome(&got), outcome(&expected), "{context}");
+            let facts = |summary: Summary| {
+                (summary.counts, summary.run, summary.columns_added, summary.columns_dropped)
+            };
+            assert_eq!(got.ok().map(facts), expected.ok().map(facts), "{context}");
+            publisher.change();
+        }
+        if rowprint::Table::open(&plain.path("table")).is_ok() {
+            assert_same(history(&mixed), &history(&plain), &format!("seed {seed}"));
+            assert_sound(&mixed);
+        }
+    }
+}
+
+/// Rows with these ids, whose value is the id's remainder by `divisor`.
+fn numbers(ids: impl Iterator<Item = i64>, divisor: i64) -> RecordBatch {
+    let ids = Int64Array::from_iter_values(ids);
+    let values: Int64Array = ids.unary(|id| id % divisor);
+    RecordBatch::try_from_iter([("id", Arc::new(ids) as ArrayRef), ("v", Arc::new(values))])
+        .unwrap()
+}
+
+fn engine() -> Engine {
+    Engine { partitions: 3, shards: Some(3), ..Engine::new(1) }
+}
+
+/// Two tables of one run, one of them in shards.
+fn pair() -> [Site; 2] {
+    let (sites, rows) = ([Site::new(), Site::new()], numbers(0..300, 1000));
+    ordinary(&rows, &sites[0], &["--key=id", "--as-of=2026-01-01"]).unwrap();
+    engine().track(&rows, &sites[1], &["--key=id", "--as-of=2026-01-01"]).unwrap();
+    sites
+}
+
+fn files(site: &Site, folder: &str) -> Vec<std::path::PathBuf> {
+    let entries = std::fs::read_dir(site.path(&format!("table/{folder}"))).unwrap();
+    entries.map(|entry| entry.unwrap().path()).collect()
+}
+
+const NEXT: &[&str] = &["--as-of=2026-01-02"];
+
+#[test]
+fn a_partition_that_differs_the_second_time_is_read_anew() {
+    let today = numbers(5..310, 290);
+    let others = [numbers((5..310).rev(), 290), numbers(5..310, 280), numbers(5..300, 290)];
+    for (other, step) in others.iter().flat_map(|other| [(other, 0), (other, 1)]) {
+        let ([plain, spread], mut engine) = (pair(), engine());
+        engine.lapses[step] = Some(other.clone());
+        ordinary(&today, &plain, NEXT).unwrap();
+        engine.track(&today, &spread, NEXT).unwrap();
+        assert_eq!(engine.steps.iter().filter(|&&step| step == Step::Compare).count(), 2);
+        assert_eq!(history(&spread), history(&plain));
+        assert_sound(&spread);
+        assert!(files(&spread, "_rowprint/index").iter().all(|f| f.extension().unwrap() == "pack"));
+    }
+}
+
+#[test]
+fn a_damaged_index_is_rebuilt() {
+    for shards in [3, 2] {
+        let ([plain, spread], today) = (pair(), numbers(5..310, 290));
+        std::fs::remove_file(&files(&spread, "_rowprint/index")[0]).unwrap();
+        ordinary(&today, &plain, NEXT).unwrap();
+        let summary = Engine { shards: Some(shards), ..engine() }.track(&today, &spread, NEXT);
+        assert!(summary.unwrap().notes[0].contains("rebuilt from the history"));
+        assert_eq!(history(&spread), history(&plain));
+        assert_sound(&spread);
+    }
+}
+
+#[test]
+fn an_erased_key_stays_away() {
+    let [_, site] = pair();
+    forget(&site.path("table"), &flags(&["--where=id = 7"]), |_| Ok(()), &site.runtime).unwrap();
+    let counts = engine().track(&numbers(0..300, 1000), &site, NEXT).unwrap().counts;
+    assert_eq!((counts.suppressed, counts.unchanged, counts.changes()), (1, 299, 0));
+}
+
+#[test]
+fn a_run_that_another_overtakes_commits_nothing() {
+    for overtaken in [Step::Compare, Step::Store] {
+        let ([_, site], mut engine, rows) = (pair(), engine(), numbers(0..300, 290));
+        let (size, table) = (Size { cores: 2, shards: None }, site.path("table"));
+        let mut run = Run::begin("rows", rows.schema(), &table, &flags(NEXT), size, &site.runtime);
+        let run = run.as_mut().unwrap();
+        let error = loop {
+            if run.step() == overtaken {
+                ordinary(&numbers(0..301, 1000), &site, NEXT).unwrap();
+            }
+            let plan = Arc::new(run.plan().clone());
+            let reports = match run.step() {
+                Step::Store => engine.store(&rows, &plan),
+                _ => engine.compare(&rows, &plan),
+            };
+            match run.advance(&slices(&reports.unwrap())) {
+                Err(error) => break error,
+                Ok(summary) => assert_eq!(summary, None),
+            }
+        };
+        assert!(matches!(error, Error::LostRace(_)), "{error}");
+        assert_eq!(history(&site).len(), 301);
+    }
+}
+
+#[test]
+fn what_a_spread_run_cannot_do_is_refused_by_name() {
+    for flag in ["--restate", "--changes=c.csv", "--quarantine=q.csv"] {
+        let error = engine().track(&numbers(0..3, 2), &Site::new(), &[flag]).unwrap_err();
+        let name = flag.split('=').next().unwrap();
+        assert!(error.to_string().contains(&format!("cannot take {name}")), "{error}");
+    }
+    let error = rowprint::spread::Events::open("sqlite:shop.db#t").map(drop).unwrap_err();
+    assert!(error.to_string().contains("not in a database"), "{error}");
+}

@@ -1,0 +1,148 @@
+"""A DataFrame that is just Parquet files, as a snapshot that the workers read without Spark.
+
+Handing whole rows from the JVM to Python takes longer than all the rest of a run. Wherever the two
+readers could disagree on a value, the files are left to Spark.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+
+from .._rowprint import Piece, Plan
+from ..errors import Error
+from ._tasks import Parcel, batches_of, collected, numbered
+
+# A file, its size, the number of a piece of it, and how many it has.
+Place: TypeAlias = tuple[str, int, int, int]
+
+_PARTITION_BYTES = 256 << 20
+_SOURCES = "org.apache.spark.sql.execution.datasources"
+
+
+@dataclass
+class ParquetFiles:
+    """The files are read twice. A row is stored only if it is the same both times."""
+
+    spark: SparkSession
+    partitions: list[list[Place]]
+    rows: int
+
+    @classmethod
+    def under(cls, df: DataFrame, columns: pa.Table) -> "ParquetFiles | None":
+        """The files of `df`, which has `columns`, if the workers can read its rows there."""
+        spark, files = df.sparkSession, _listed(df)
+        if not files:
+            return None
+        partitions = _split(files, spark.sparkContext.defaultParallelism)
+
+        def probe(number: int) -> Iterator[Parcel]:
+            for place in partitions[number]:
+                yield 0, _count(place, columns).encode()
+
+        counts = collected(numbered(spark, len(partitions), probe))
+        return cls(spark, partitions, sum(map(int, counts))) if all(counts) else None
+
+    def count(self) -> int:
+        """The number of rows."""
+        return self.rows
+
+    def slim(self, plan: bytes) -> DataFrame:
+        """The parcels for the shards."""
+        partitions = self.partitions
+
+        def slim(number: int) -> Iterator[Parcel]:
+            slimming = Plan(plan).slimming(number)
+            for batch in _read(partitions[number]):
+                yield from slimming.push(batch)
+            yield from slimming.finish()
+
+        return numbered(self.spark, len(partitions), slim)
+
+    def store(self, plan: bytes) -> DataFrame:
+        """Has each partition write its changed rows, and returns their reports."""
+        partitions = self.partitions
+
+        def store(number: int) -> Iterator[Parcel]:
+            yield 0, Plan(plan).store(number, _read(partitions[number]))
+
+        return numbered(self.spark, len(partitions), store)
+
+    def close(self) -> None:
+        """Nothing is kept."""
+
+
+def _listed(df: DataFrame) -> list[tuple[str, int]]:
+    """Each file and its size, if `df` is a scan of Parquet files with nothing done to it."""
+
+    def is_a(value: Any, name: str) -> bool:
+        return bool(value.getClass().getName() == f"{_SOURCES}.{name}")
+
+    plan = df._jdf.queryExecution().optimizedPlan()
+    if not is_a(plan, "LogicalRelation") or not is_a(plan.relation(), "HadoopFsRelation"):
+        return []
+    relation, calendar = plan.relation(), "spark.sql.parquet.datetimeRebaseModeInRead"
+    # Delta Lake and others extend these classes, and do not show every row of a file.
+    is_plain = (
+        is_a(relation.fileFormat(), "parquet.ParquetFileFormat")
+        and is_a(relation.location(), "InMemoryFileIndex")
+        and relation.partitionSchema().isEmpty()
+        and relation.options().keySet().mkString(",") in ("", "path")
+        and str(df.sparkSession.conf.get(calendar)).upper() != "LEGACY"
+    )
+    if not is_plain:
+        return []
+    files, listing = [], relation.location().allFiles().iterator()
+    while listing.hasNext():
+        file = listing.next()
+        address = file.getPath().toUri()
+        match address.getScheme():
+            case "file":
+                files.append((address.getPath(), file.getLen()))
+            case "s3" | "s3a":
+                files.append((f"s3://{address.getAuthority()}{address.getPath()}", file.getLen()))
+            case _:
+                return []
+    return sorted((path, size) for path, size in files if size)
+
+
+def _split(files: list[tuple[str, int]], cores: int) -> list[list[Place]]:
+    """Partitions of about one size, in a number that keeps all cores busy."""
+    total = sum(size for _, size in files)
+    count = math.ceil(total / _PARTITION_BYTES / cores) * cores
+    partitions: list[list[Place]] = [[] for _ in range(count)]
+    before = 0
+    for path, size in files:
+        pieces = max(1, round(size * count / total))
+        for number in range(pieces):
+            middle = before + size * (2 * number + 1) // (2 * pieces)
+            partitions[middle * count // total].append((path, size, number, pieces))
+        before += size
+    return [places for places in partitions if places]
+
+
+def _count(place: Place, columns: pa.Table) -> str:
+    """The number of rows in a piece, or nothing if only Spark can read it."""
+    try:
+        piece = Piece(*place)
+    except Error:
+        return ""
+    # Such files count early dates by the Julian calendar.
+    is_legacy = piece.property("org.apache.spark.legacyDateTime") is not None
+    is_legacy |= (piece.property("org.apache.spark.version") or "").startswith(("1.", "2."))
+    return str(piece.count()) if piece.is_plainly(columns) and not is_legacy else ""
+
+
+def _read(places: list[Place]) -> pa.RecordBatchReader:
+    readers = (batches_of(Piece(*place).rows()) for place in places)
+    first = next(readers)
+    # Files may differ in which columns they allow to be NULL.
+    schema = pa.schema(field.with_nullable(True) for field in first.schema)
+    batches = chain(first, chain.from_iterable(readers))
+    return pa.RecordBatchReader.from_batches(
+        schema, (pa.record_batch(batch.columns, schema=schema) for batch in batches)
+    )

@@ -1,0 +1,72 @@
+"""Any DataFrame as a snapshot. It is computed once, and kept on the workers' disks for the run."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import pyarrow as pa
+from pyspark import StorageLevel, TaskContext
+from pyspark.sql import DataFrame
+
+from .._rowprint import Plan
+from ._tasks import Batches, Parcel, received, sending
+
+
+class KeptRows:
+    """The rows of partition N are kept as parcels to -1 - N, among those for the shards."""
+
+    def __init__(self, df: DataFrame) -> None:
+        self._df = df
+        self._kept: DataFrame | None = None
+
+    def count(self) -> int:
+        """The number of rows."""
+        return self._df.count()
+
+    def slim(self, plan: bytes) -> DataFrame:
+        """Computes the rows anew, and returns the parcels for the shards."""
+        names = self._df.columns
+
+        def slim(batches: Batches) -> Iterator[Parcel]:
+            context = TaskContext.get()
+            assert context is not None
+            slimming = Plan(plan).slimming(context.partitionId())
+            for batch in batches:
+                rows = batch.rename_columns(names)
+                yield from slimming.push(rows)
+                yield -1 - context.partitionId(), _packed(rows)
+            yield from slimming.finish()
+
+        self.close()
+        # Spark would take the dot in a column's name for a path.
+        plain = self._df.toDF(*(f"c{at}" for at in range(len(names))))
+        self._kept = sending(plain, slim).persist(StorageLevel.DISK_ONLY)
+        return self._kept.where("to >= 0")
+
+    def store(self, plan: bytes) -> DataFrame:
+        """Has each partition write its changed rows, and returns their reports."""
+
+        def store(batches: Batches) -> Iterator[Parcel]:
+            kept = received(batches)
+            for to, first in kept:
+                readers = map(pa.ipc.open_stream, chain([first], (rest for _, rest in kept)))
+                schema = pa.ipc.open_stream(first).schema
+                rows = pa.RecordBatchReader.from_batches(schema, chain.from_iterable(readers))
+                yield 0, Plan(plan).store(-1 - to, rows)
+                # Spark replaces a Python process that leaves some of its input unread.
+                for _ in kept:
+                    pass
+
+        assert self._kept is not None
+        return sending(self._kept.where("to < 0"), store)
+
+    def close(self) -> None:
+        """Frees the workers' disks."""
+        if self._kept is not None:
+            self._kept.unpersist()
+
+
+def _packed(rows: pa.RecordBatch) -> bytes:
+    sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="lz4")
+    with pa.ipc.new_stream(sink, rows.schema, options=options) as writer:
+        writer.write_batch(rows)
+    return bytes(sink.getvalue().to_pybytes())

@@ -1,0 +1,84 @@
+"""Puts the steps of a run on the cluster. What they do, and in which order, is decided in Rust."""
+
+import json
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from .._call import Place
+from .._rowprint import Driver, Plan
+from ..errors import UsageError
+from ..results import Run
+from ._files import ParquetFiles
+from ._kept import KeptRows
+from ._tasks import Batches, Parcel, collected, columns_of, numbered, received, sending
+
+
+def track(
+    df: DataFrame, into: Place, *, shards: int | None = None, direct: bool = True, **settings: Any
+) -> Run:
+    """Records `df` as one snapshot of the table at `into`, which is made if there is none.
+
+    Args:
+        df: All rows, or those of the `scope`.
+        into: An `s3://` location, or a path that the driver and all workers share.
+        shards: How many tasks compare. By default it follows the table's size.
+        direct: Whether workers may read plain Parquet files themselves, which is much faster.
+        settings: As for `rowprint.track`, but for `restate`, `changes` and `quarantine`.
+    """
+    if df.isStreaming:
+        raise UsageError("a stream is no snapshot; track each of its batches, in foreachBatch")
+    if shards is not None and shards < 1:
+        raise UsageError(f"shards must be at least 1, not {shards}")
+    spark, columns = df.sparkSession, columns_of(df)
+    cores = spark.sparkContext.defaultParallelism
+    with (
+        closing(Driver(columns, os.fspath(into), settings, cores, shards)) as driver,
+        closing((direct and ParquetFiles.under(df, columns)) or KeptRows(df)) as snapshot,
+    ):
+        if driver.lacks_size():
+            driver.size_for(snapshot.count())
+        summary = None
+        while summary is None:
+            match driver.step():
+                case "Rebuild", plan:
+                    reports = _rebuild(spark, plan)
+                case "Compare", plan:
+                    reports = _compare(spark, plan, snapshot.slim(plan))
+                case _, plan:
+                    reports = snapshot.store(plan)
+            summary = driver.advance(collected(reports))
+    fields = json.loads(summary)
+    for note in fields["notes"]:
+        logging.getLogger("rowprint").warning("%s", note)
+    return Run(fields, fields["message"])
+
+
+def _rebuild(spark: SparkSession, plan: bytes) -> DataFrame:
+    return numbered(spark, 1, lambda _: [(0, Plan(plan).rebuild())])
+
+
+def _compare(spark: SparkSession, plan: bytes, parcels: DataFrame) -> DataFrame:
+    shards, dealers = Plan(plan).shards(), Plan(plan).dealers()
+
+    def settle(batches: Batches) -> Iterator[Parcel]:
+        got = list(received(batches))
+        yield from Plan(plan).settle(got[0][0], [content for _, content in got if content])
+
+    def gather(batches: Batches) -> Iterator[Parcel]:
+        reports = Plan(plan).gather([content for _, content in received(batches)])
+        return ((0, report) for report in reports)
+
+    def shuffled(sent: DataFrame) -> DataFrame:
+        return sent.repartitionById(shards, F.col("to") % shards)
+
+    if dealers:
+        parcels = parcels.union(numbered(spark, dealers, lambda number: Plan(plan).deal(number)))
+    # A shard that gets no rows still has its keys to delete.
+    calls = spark.range(shards, numPartitions=1).select(F.col("id").cast("int"), F.lit(b""))
+    return sending(shuffled(sending(shuffled(parcels.union(calls)), settle)), gather)
