@@ -15,6 +15,8 @@ pub struct Cells {
     pub(crate) ends: Vec<usize>,
 }
 
+crate::spill::spill_fields!(Cells: bytes, ends);
+
 impl Cells {
     /// Joins columns of canonical text. A column that is `None` is NULL in every row.
     pub fn join<'a>(columns: &'a [Option<StringArray>], rows: usize) -> Self {

@@ -20,8 +20,8 @@ pub mod scan;
 pub mod settings;
 pub mod slim;
 pub mod source;
-mod spool;
+pub mod spill;
 
 pub use error::{Cause, Context, Error, Refusal, Result};
 pub use rows::Rows;
-pub use runtime::{Progress, Runtime};
+pub use runtime::{Progress, Runtime, Share};

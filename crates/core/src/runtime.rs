@@ -14,8 +14,8 @@ pub struct Runtime {
     pub chunk_bytes: usize,
     /// Rows in a segment of the index.
     pub segment_rows: usize,
-    /// Bytes of changed rows held in memory before the rest go to a temporary file.
-    pub held_bytes: usize,
+    /// Bytes that the process may take. Past its share of them, each step spills to `TMPDIR`.
+    pub memory: usize,
     /// Whether a record whose bytes are unchanged is passed over unparsed.
     pub shortcut: bool,
     /// Where the job reports how far it is.
@@ -29,14 +29,61 @@ impl Default for Runtime {
             // With a segment's fingerprints, a chunk stays in a core's second-level cache.
             chunk_bytes: 512 << 10,
             segment_rows: 32 << 10,
-            held_bytes: 256 << 20,
+            memory: default_memory(),
             shortcut: true,
             progress: Arc::default(),
         }
     }
 }
 
+/// What holds much memory. Each has a fixed share, and those held together leave a quarter for
+/// the buffers of readers and writers.
+#[derive(Debug, Clone, Copy)]
+pub enum Share {
+    /// While a source is read: the index's fingerprints, if its rows are shuffled.
+    Fingerprints,
+    /// From then on: where known records were seen.
+    Seen,
+    /// The values of parsed rows.
+    Rows,
+    /// Their slots.
+    Slots,
+    /// Each of the lesser things that are known of them, or of the slots that they meet.
+    Notes,
+    /// While they are settled: each of two filters of keys.
+    Filter,
+    /// Their claims to keys.
+    Claims,
+    /// While the next index is written: the slots that join its segments.
+    Joining,
+    /// The one large table of a step that runs beside no comparison.
+    Table,
+}
+
+/// 1 GiB, or what the container allows, less some room for what else runs there.
+fn default_memory() -> usize {
+    let files = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    let limit = |file| std::fs::read_to_string(file).ok()?.trim().parse::<usize>().ok();
+    files.into_iter().find_map(limit).map_or(usize::MAX, |limit| limit / 8 * 7).min(1 << 30)
+}
+
 impl Runtime {
+    /// The bytes that go to this use.
+    pub fn bytes_for(&self, share: Share) -> usize {
+        let sixty_fourths = match share {
+            Share::Fingerprints => 16,
+            Share::Seen => 6,
+            Share::Rows => 10,
+            Share::Slots => 6,
+            Share::Notes => 2,
+            Share::Filter => 4,
+            Share::Claims => 8,
+            Share::Joining => 6,
+            Share::Table => 16,
+        };
+        self.memory / 64 * sixty_fourths
+    }
+
     /// Runs `job` with this many threads behind its parallel steps.
     pub fn run<T: Send>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         if rayon::current_thread_index().is_some() && rayon::current_num_threads() == self.threads {

@@ -1,14 +1,11 @@
 //! Candidates: parsed rows, reduced to what the index needs, until their fate is known.
 
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
-
-use arrow::array::ArrayRef;
-use rayon::prelude::*;
+use arrow::array::RecordBatch;
 
 use super::Op;
-use super::held::Payload;
-use crate::index::{Parked, Positions};
-use crate::{Error, Result};
+use super::positions::Positions;
+use crate::index::Parked;
+use crate::spill::{Kept, spill_fields};
 
 /// What a row says about its key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,6 +22,11 @@ pub(super) enum Intent {
     Blank,
 }
 
+impl Intent {
+    const ALL: [Self; 5] =
+        [Self::Present, Self::Delete, Self::Spare, Self::Unreadable, Self::Blank];
+}
+
 /// What becomes of a candidate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fate {
@@ -37,7 +39,7 @@ pub(super) enum Fate {
 }
 
 impl Fate {
-    const ALL: [Self; 5] =
+    pub const ALL: [Self; 5] =
         [Self::Dropped, Self::Refreshed, Self::Inserted, Self::Updated, Self::Overwritten];
 
     pub fn op(self) -> Option<Op> {
@@ -50,116 +52,52 @@ impl Fate {
     }
 }
 
-/// The rows of one parsed batch.
+/// The rows of one parsed batch. All that grows with them may be on disk.
 pub(super) struct Block {
+    pub rows: usize,
+    /// The position of the first.
+    pub start: u64,
+    /// How many are [`Intent::Present`].
+    pub present: usize,
+    /// Whether any has neighbours in a segment of the index.
+    pub has_homes: bool,
+    /// Those of its slots, which are read twice without the rest.
+    pub tags: Kept<Vec<u32>>,
     pub slots: Parked,
-    /// 64 bits of hash of each key, the low half being its tag. They spare recalling slots from disk.
-    pub hashes: Vec<u64>,
+    pub notes: Kept<Notes>,
+    pub payload: Payload,
+}
+
+/// What is known of a block's rows beside their slots and values.
+#[derive(Default, Clone)]
+pub(super) struct Notes {
     pub positions: Positions,
     /// Empty if the index is, as no row can be unchanged then.
     pub sizes: Vec<u32>,
     /// The segment of each row's neighbours, or `u32::MAX`. It ends with the last that has any.
     pub homes: Vec<u32>,
-    pub intents: Vec<Intent>,
-    /// Each is `Inserted` until the index or a rival says otherwise.
-    pub fates: Vec<AtomicU8>,
-    /// Whether all still are, as in nearly every block of a first load.
-    pub is_all_inserted: AtomicBool,
-    /// The column of `--on-duplicate max:COL`.
-    pub ranks: Option<ArrayRef>,
-    pub payload: Payload,
+    /// Empty if all are present.
+    pub intents: Vec<u8>,
+    /// For `--on-duplicate max:COL`, numbers in the order of that column's values.
+    pub ranks: Vec<i128>,
 }
 
-impl Block {
-    pub fn len(&self) -> usize {
-        self.hashes.len()
+spill_fields!(Notes: positions, sizes, homes, intents, ranks);
+
+impl Notes {
+    pub fn intent(&self, row: usize) -> Intent {
+        self.intents.get(row).map_or(Intent::Present, |&intent| Intent::ALL[usize::from(intent)])
     }
 
-    pub fn fate(&self, row: usize) -> Fate {
-        Fate::ALL[usize::from(self.fates[row].load(Relaxed))]
-    }
-
-    pub fn set_fate(&self, row: usize, fate: Fate) {
-        self.fates[row].store(fate as u8, Relaxed);
-        if self.is_all_inserted.load(Relaxed) {
-            self.is_all_inserted.store(false, Relaxed);
-        }
-    }
-
-    pub fn dropped(&self) -> impl Iterator<Item = usize> {
-        let rows = if self.is_all_inserted.load(Relaxed) { 0 } else { self.len() };
-        (0..rows).filter(|&row| self.fate(row) == Fate::Dropped)
-    }
-
-    /// Rows that are not blank.
-    pub fn records(&self) -> u64 {
-        self.intents.iter().filter(|&&intent| intent != Intent::Blank).count() as u64
+    pub fn home(&self, row: usize) -> Option<usize> {
+        self.homes.get(row).filter(|&&home| home != u32::MAX).map(|&home| home as usize)
     }
 }
 
-/// A candidate's number among all of a run's.
-pub(super) type Candidate = u32;
-
-/// All blocks, in the order of the source.
-pub(super) struct Blocks {
-    pub blocks: Vec<Block>,
-    /// The number of each block's first candidate.
-    pub starts: Vec<Candidate>,
-    pub candidates: usize,
-}
-
-impl Blocks {
-    pub fn new(mut blocks: Vec<Block>) -> Result<Self> {
-        blocks.sort_unstable_by_key(|block| block.positions.get(0));
-        let (mut starts, mut candidates) = (Vec::new(), 0);
-        for block in &blocks {
-            starts.push(candidates as Candidate);
-            candidates += block.len();
-        }
-        if candidates >= Candidate::MAX as usize {
-            return Err(Error::Usage(
-                "one run takes at most 4 billion changed rows; send them in parts, with --scope"
-                    .into(),
-            ));
-        }
-        Ok(Self { blocks, starts, candidates })
-    }
-
-    /// A candidate's block, by number, and its row in it.
-    pub fn locate(&self, candidate: Candidate) -> (usize, usize) {
-        let block = self.starts.partition_point(|&start| start <= candidate) - 1;
-        (block, (candidate - self.starts[block]) as usize)
-    }
-
-    pub fn get(&self, candidate: Candidate) -> (&Block, usize) {
-        let (block, row) = self.locate(candidate);
-        (&self.blocks[block], row)
-    }
-
-    pub fn hash(&self, candidate: Candidate) -> u64 {
-        let (block, row) = self.get(candidate);
-        block.hashes[row]
-    }
-
-    pub fn key(&self, candidate: Candidate) -> Result<&[u8]> {
-        let (block, row) = self.get(candidate);
-        Ok(block.slots.get()?.keys.get(row))
-    }
-
-    pub fn inserted(&self) -> u64 {
-        let count = |block: &Block| match block.is_all_inserted.load(Relaxed) {
-            true => block.len(),
-            false => (0..block.len()).filter(|&row| block.fate(row) == Fate::Inserted).count(),
-        };
-        self.blocks.par_iter().map(count).sum::<usize>() as u64
-    }
-
-    pub fn changed_bytes(&self) -> u64 {
-        let bytes = |block: &Block| -> u64 {
-            let changed =
-                block.sizes.iter().enumerate().filter(|(row, _)| block.fate(*row).op().is_some());
-            changed.map(|(_, &size)| u64::from(size)).sum()
-        };
-        self.blocks.par_iter().map(bytes).sum()
-    }
+/// Where a block's values are.
+pub(super) enum Payload {
+    Dropped,
+    Kept(Kept<RecordBatch>),
+    /// Handed to the target already, which gave the first row this number.
+    Early(u64),
 }

@@ -1,20 +1,21 @@
 //! What a comparison yields: the changed rows, and the next index.
 
 use std::io::Write;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
 use arrow::compute::{filter_record_batch, kernels::zip::zip};
 use arrow::datatypes::Field;
-use rayon::prelude::*;
 
 use super::Comparison;
-use super::block::{Block, Fate};
-use super::held::Payload;
+use super::block::{Fate, Payload};
+use super::judged::Judged;
 use crate::Result;
 use crate::catalogue::Role;
 use crate::cells::Cells;
-use crate::index::{Bits, Edit, Fresh, Index, Root};
+use crate::index::{Destination, Edit, Fresh, Index, OpenPack, Root};
+use crate::spill::temporary_file;
 
 /// What a changed row does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,7 +69,12 @@ pub struct Changes {
 impl Comparison {
     /// The number of pieces in which [`Self::changes`] gives the changed rows.
     pub fn pieces(&self) -> usize {
-        self.blocks.blocks.len() + self.deleted.len()
+        self.blocks.len() + self.settled.deleted.len()
+    }
+
+    /// The least position that a piece can have. It rises with the pieces.
+    pub fn start_of(&self, piece: usize) -> u64 {
+        self.blocks.get(piece).map_or(u64::MAX, |block| block.start)
     }
 
     /// The changed rows of one piece whose key and operation are `wanted`, if there are any and
@@ -78,31 +84,35 @@ impl Comparison {
         piece: usize,
         wanted: &dyn Fn(&[u8], Op) -> bool,
     ) -> Result<Option<Changes>> {
-        let Some(block) = self.blocks.blocks.get(piece) else {
-            return self.deletes(&self.deleted[piece - self.blocks.blocks.len()], wanted);
-        };
-        if matches!(block.payload, Payload::Dropped | Payload::Early(_)) {
+        if let Some(piece) = piece.checked_sub(self.blocks.len()) {
+            return self.deletes(&*self.settled.deleted[piece].get()?, wanted);
+        }
+        let judged = Judged::new(self, piece);
+        let Payload::Kept(rows) = &judged.block.payload else { return Ok(None) };
+        let notes = judged.block.notes.get()?;
+        let (fates, all_positions) = (judged.fates(&notes)?, notes.positions.to_vec());
+        let changed: Vec<usize> =
+            (0..fates.len()).filter(|&row| fates[row].op().is_some()).collect();
+        let (mut keys, mut carried) = (Cells::default(), Cells::default());
+        let (mut picked, mut ops, mut positions) =
+            (vec![false; fates.len()], Vec::new(), Vec::new());
+        judged.slots(&changed, |row, slot| {
+            if let Some(op) = fates[row].op().filter(|&op| wanted(slot.key, op)) {
+                picked[row] = true;
+                ops.push(op);
+                keys.push(slot.key);
+                carried.push(slot.carried);
+                positions.push(all_positions[row]);
+            }
+        })?;
+        if ops.is_empty() {
             return Ok(None);
         }
-        let slots = block.slots.once()?;
-        let op = |row| block.fate(row).op().filter(|&op| wanted(slots.keys.get(row), op));
-        let ops: Vec<Option<Op>> = (0..block.len()).map(op).collect();
-        let picked: BooleanArray = ops.iter().map(Option::is_some).collect::<Vec<_>>().into();
-        if picked.true_count() == 0 {
-            return Ok(None);
+        let mut rows = filter_record_batch(&*rows.get()?, &picked.into())?;
+        if ops.contains(&Op::Overwrite) {
+            rows = self.with_ignored_values_kept(rows, &ops, &carried)?;
         }
-        let Some(mut rows) = block.payload.load()? else { return Ok(None) };
-        if ops.contains(&Some(Op::Overwrite)) {
-            rows = self.with_ignored_values_kept(block, rows)?;
-        }
-        let mut keys = Cells::default();
-        picked.values().set_indices().for_each(|row| keys.push(slots.keys.get(row)));
-        Ok(Some(Changes {
-            rows: filter_record_batch(&rows, &picked)?,
-            ops: ops.into_iter().flatten().collect(),
-            keys,
-            positions: picked.values().set_indices().map(|row| block.positions.get(row)).collect(),
-        }))
+        Ok(Some(Changes { rows, ops, keys, positions }))
     }
 
     fn deletes(
@@ -130,17 +140,18 @@ impl Comparison {
     }
 
     /// An overwrite leaves ignored columns as they were when the version opened.
-    fn with_ignored_values_kept(&self, block: &Block, rows: RecordBatch) -> Result<RecordBatch> {
+    fn with_ignored_values_kept(
+        &self,
+        rows: RecordBatch,
+        ops: &[Op],
+        cells: &Cells,
+    ) -> Result<RecordBatch> {
         let carried = self.catalogue.carried();
-        let overwrites: Vec<bool> =
-            (0..rows.num_rows()).map(|row| block.fate(row) == Fate::Overwritten).collect();
-        let overwrites = BooleanArray::from(overwrites);
+        let overwrites: BooleanArray = ops.iter().map(|&op| op == Op::Overwrite).collect();
         let fields = rows.schema_ref().fields().iter().map(|field| (**field).clone());
         let mut columns: Vec<(Field, ArrayRef)> =
             fields.zip(rows.columns().iter().cloned()).collect();
-        for (&id, kept) in
-            carried.iter().zip(self.catalogue.split(&block.slots.get()?.carried, carried))
-        {
+        for (&id, kept) in carried.iter().zip(self.catalogue.split(cells, carried)) {
             let column = &self.catalogue.columns()[id];
             let Some(field) = column.field().filter(|_| column.role == Role::Ignored) else {
                 continue;
@@ -153,19 +164,6 @@ impl Comparison {
         batch_of(columns)
     }
 
-    /// The numbers of the rows that were handed over by [`Keep::Early`](super::Keep::Early) and
-    /// turned out not to be inserts, in rising order.
-    pub fn retractions(&self) -> Vec<u64> {
-        let mut numbers = Vec::new();
-        for block in &self.blocks.blocks {
-            if let Payload::Early(first) = block.payload {
-                numbers.extend(block.dropped().map(|row| first + row as u64));
-            }
-        }
-        numbers.sort_unstable();
-        numbers
-    }
-
     /// Writes the index that follows `index`, with which the snapshot was compared, to `file` as
     /// the pack `name`. Returns its root, and the packs that it needs.
     pub fn write_index(
@@ -174,22 +172,76 @@ impl Comparison {
         name: &str,
         file: &mut (dyn Write + Send),
     ) -> Result<(Root, Vec<String>)> {
-        let (root, next) = index.advance(&self.edit(), name, file)?;
+        let to = Destination { name, file, resumed: self.early_bytes };
+        let (root, next) = self.edit(|edit| index.advance(edit, to))?;
         Ok((root, next.packs().map(String::from).collect()))
     }
 
     /// The index of a snapshot that was compared with an empty one, in a temporary file.
     pub fn temporary_index(&self) -> Result<Index> {
-        Index::temporary(&self.edit())
+        self.edit(|edit| match &self.scratch {
+            Some(pack) => Index::temporary(edit, pack, true),
+            None => Index::temporary(edit, &OpenPack::new(temporary_file()?), false),
+        })
     }
 
-    fn edit(&self) -> Edit<'_> {
-        let fresh = self.blocks.blocks.par_iter().map(|block| {
-            let mut dropped = Bits::new(block.len());
-            block.dropped().for_each(|row| dropped.set(row));
-            Fresh { slots: &block.slots, positions: &block.positions, homes: &block.homes, dropped }
-        });
-        Edit { segments: &self.edits, fresh: fresh.collect(), segment_rows: self.segment_rows }
+    /// `index`, with which the snapshot was compared, without the rows that it changes. Compared
+    /// with that, the snapshot before has those rows as its inserts.
+    pub fn unchanged_of(&self, index: &Index) -> Result<Index> {
+        index.without_changed(&self.settled.edits, &OpenPack::new(temporary_file()?))
+    }
+
+    fn edit<T>(&self, apply: impl FnOnce(&Edit) -> Result<T>) -> Result<T> {
+        let judged: Vec<_> = (0..self.blocks.len()).map(|at| Judged::new(self, at)).collect();
+        apply(&Edit {
+            segments: &self.settled.edits,
+            seen: &self.seen,
+            fresh: judged.iter().map(|block| block as &dyn Fresh).collect(),
+            runtime: &self.runtime,
+        })
+    }
+
+    /// The rows that were handed over by [`Keep::Early`](super::Keep::Early) and turned out not to
+    /// be inserts.
+    pub fn retractions(&self) -> Retractions<'_> {
+        let judged = (0..self.blocks.len()).map(|at| Judged::new(self, at));
+        let mut blocks = Vec::from_iter(judged.filter_map(|judged| match judged.block.payload {
+            Payload::Early(first) if !judged.is_all_inserted() => Some((first, judged)),
+            _ => None,
+        }));
+        blocks.sort_unstable_by_key(|(first, _)| *first);
+        Retractions(blocks)
+    }
+}
+
+/// See [`Comparison::retractions`]. Each range asked about must be of whole batches.
+pub struct Retractions<'a>(Vec<(u64, Judged<'a>)>);
+
+impl<'a> Retractions<'a> {
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether any of the rows with these numbers is one.
+    pub fn touch(&self, numbers: &Range<u64>) -> bool {
+        !self.blocks(numbers).is_empty()
+    }
+
+    /// For each of the rows with these numbers, whether it stays.
+    pub fn spare(&self, numbers: &Range<u64>) -> Result<BooleanArray> {
+        let mut stays = vec![true; (numbers.end - numbers.start) as usize];
+        for (first, judged) in self.blocks(numbers) {
+            let fates = judged.fates(&*judged.block.notes.get()?)?;
+            let rows = stays[(first - numbers.start) as usize..].iter_mut().zip(fates);
+            rows.for_each(|(stays, fate)| *stays = fate == Fate::Inserted);
+        }
+        Ok(stays.into())
+    }
+
+    fn blocks(&self, numbers: &Range<u64>) -> &[(u64, Judged<'a>)] {
+        let before = |number| self.0.partition_point(|(first, _)| *first < number);
+        &self.0[before(numbers.start)..before(numbers.end)]
     }
 }
 

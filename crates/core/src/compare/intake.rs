@@ -1,24 +1,25 @@
 //! From records to candidates: sift, then type and hash what is left.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, new_null_array};
 use arrow::datatypes::{Schema, SchemaRef};
 use rowprint_values::{Reading, canonical, conform};
 
-use super::block::{Block, Fate, Intent};
+use super::block::{Block, Intent, Notes, Payload};
+use super::claims::{MOST_SIZE, ranks};
 use super::faults::{Faults, origin};
-use super::held::Payload;
-use super::{Holder, Keep, KeyTest, Read, Request};
+use super::{Holder, Keep, KeyTest, Read, Request, Sums};
 use crate::catalogue::{Catalogue, Column, ColumnId, Role, Test};
 use crate::cells::Cells;
 use crate::hash::{Print, add_column, hash64};
-use crate::index::{Finder, Lookup, Parked, Positions, Slots};
+use crate::index::{Finder, Lookup, OpenPack, Parked, Slots};
 use crate::parallel::lock;
+use crate::runtime::Share;
 use crate::source::{Flaw, Parsed, Part, Record, Sieve};
-use crate::spool::Spool;
+use crate::spill::Spool;
 use crate::{Cause, Error, Result};
 
 /// What the threads of a run share while they read.
@@ -29,13 +30,22 @@ pub(super) struct Shared<'a> {
     rank: Option<ColumnId>,
     print_seed: u64,
     faults: Mutex<Faults>,
-    held: Spool,
-    parked: Spool,
+    /// Where the slots of a first load go.
+    pack: Option<&'a OpenPack>,
+    rows: Spool,
+    slots: Spool,
+    tags: Spool,
+    notes: Spool,
     has_failed: AtomicBool,
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(request: &'a Request<'a>, rank: Option<ColumnId>) -> Result<Self> {
+    pub fn new(
+        request: &'a Request<'a>,
+        rank: Option<ColumnId>,
+        pack: Option<&'a OpenPack>,
+    ) -> Result<Self> {
+        let spool = |share| Spool::new(request.runtime.bytes_for(share));
         let catalogue = &request.catalogue;
         let filter = catalogue.meaning().deleted_when.as_ref().filter(|_| !request.is_replay);
         let mut print_seed = catalogue.print_seed();
@@ -52,13 +62,11 @@ impl<'a> Shared<'a> {
             rank,
             print_seed,
             faults: Mutex::new(Faults::new(request.leniency)),
-            held: Spool::new(request.runtime.held_bytes),
-            // An index would call nearly all of them back, to compare their keys.
-            parked: Spool::new(if request.index.segments() == 0 {
-                request.runtime.held_bytes / 16
-            } else {
-                usize::MAX
-            }),
+            pack,
+            rows: spool(Share::Rows),
+            slots: spool(Share::Slots),
+            tags: spool(Share::Notes),
+            notes: spool(Share::Notes),
             has_failed: AtomicBool::new(false),
         })
     }
@@ -88,26 +96,18 @@ struct Binding {
     stored: SchemaRef,
 }
 
-/// Records that have been asked for and not yet parsed.
-#[derive(Default)]
-struct Waiting {
-    positions: Positions,
-    prints: Vec<Print>,
-    sizes: Vec<u32>,
-    homes: Vec<u32>,
-}
-
 /// One thread's share of the reading.
 pub(super) struct Intake<'a> {
     shared: &'a Shared<'a>,
     finder: Finder<'a>,
     part: (u64, String),
     misses: Vec<u32>,
-    waiting: Waiting,
+    /// Of the records that have been asked for and not yet parsed.
+    waiting: Notes,
+    prints: Vec<Print>,
     binding: Option<Arc<Binding>>,
     blocks: Vec<Block>,
-    bytes: u64,
-    suppressed: u64,
+    sums: Sums,
 }
 
 impl<'a> Intake<'a> {
@@ -117,11 +117,11 @@ impl<'a> Intake<'a> {
             finder: Finder::new(lookup),
             part: (0, String::new()),
             misses: Vec::new(),
-            waiting: Waiting::default(),
+            waiting: Notes::default(),
+            prints: Vec::new(),
             binding: None,
             blocks: Vec::new(),
-            bytes: 0,
-            suppressed: 0,
+            sums: Sums::default(),
         }
     }
 
@@ -134,11 +134,10 @@ impl<'a> Intake<'a> {
 
     pub fn hand_over(&mut self, read: &mut Read) {
         read.blocks.append(&mut self.blocks);
-        read.bytes += self.bytes;
-        read.suppressed += self.suppressed;
-        for (edit, seen) in read.edits.iter_mut().zip(&mut self.finder.seen) {
-            edit.seen.extend(std::mem::take(seen));
-        }
+        read.sums.records += self.sums.records;
+        read.sums.suppressed += self.sums.suppressed;
+        read.sums.bytes += self.sums.bytes;
+        read.sums.parsed_bytes += self.sums.parsed_bytes;
     }
 
     /// Makes the rows of suppressed keys blank. One whose key may have been misread stays a bad
@@ -155,7 +154,7 @@ impl<'a> Intake<'a> {
         let rows = (0..keys.len())
             .filter(|&row| intents[row] != Intent::Blank && is_suppressed(keys.get(row)));
         let (withheld, dropped): (Vec<usize>, _) = rows.partition(|row| unsound.contains(row));
-        self.suppressed += dropped.len() as u64;
+        self.sums.suppressed += dropped.len() as u64;
         dropped.into_iter().for_each(|row| intents[row] = Intent::Blank);
         for flaw in flaws.iter_mut().filter(|flaw| withheld.binary_search(&flaw.row).is_ok()) {
             flaw.problem = "the row cannot be read, and seems to have an erased key".into();
@@ -207,14 +206,15 @@ impl Sieve for Intake<'_> {
     }
 
     fn sift(&mut self, records: &[Record]) -> Result<&[u32]> {
-        let Self { shared, finder, part: (origin, _), misses, waiting, .. } = self;
+        let Self { shared, finder, part: (origin, _), misses, waiting, prints, sums, .. } = self;
         let runtime = shared.request.runtime;
         runtime.progress.check()?;
         if shared.has_failed.load(Relaxed) {
             return Err(Error::Cancelled);
         }
         let bytes = records.iter().map(|record| u64::from(record.size)).sum();
-        self.bytes += bytes;
+        sums.bytes += bytes;
+        sums.records += records.len() as u64;
         runtime.progress.advance(records.len() as u64, bytes);
 
         misses.clear();
@@ -237,24 +237,26 @@ impl Sieve for Intake<'_> {
         }
         let missed = || misses.iter().map(|&at| &records[at as usize]);
         missed().for_each(|record| waiting.positions.push(*origin + record.line));
-        waiting.prints.extend(
+        prints.extend(
             missed().map(|record| if runtime.shortcut { record.print } else { Print::NONE }),
         );
         if has_index {
-            waiting.sizes.extend(missed().map(|record| record.size));
+            waiting.sizes.extend(missed().map(|record| record.size.min(MOST_SIZE)));
         }
         Ok(misses)
     }
 
     fn take(&mut self, parsed: Parsed<'_>) -> Result<()> {
-        let Waiting { positions, mut prints, sizes, homes } = std::mem::take(&mut self.waiting);
-        let rows = positions.len();
+        let (mut notes, mut prints) =
+            (std::mem::take(&mut self.waiting), std::mem::take(&mut self.prints));
+        let rows = notes.positions.len();
         assert_eq!(parsed.batch.num_rows(), rows, "the reader of {} lost count", self.part.1);
         if rows == 0 {
             return Ok(());
         }
         let binding = self.bind(parsed.batch.schema())?;
-        let Shared { request, deleted_when, rank, faults, held, parked, .. } = self.shared;
+        let shared @ Shared { request, deleted_when, rank, faults, .. } = self.shared;
+        self.sums.records -= parsed.blanks.len() as u64;
         let mut flaws = parsed.flaws;
         let typed = Typed::new(&binding, &parsed.batch, request, &mut flaws)?;
         let keys = typed.cells(&binding.key);
@@ -280,7 +282,7 @@ impl Sieve for Intake<'_> {
             for flaw in worst_of_each_row(flaws, &intents) {
                 let row = flaw.row;
                 intents[row] = if flaw.key_is_sound { Intent::Spare } else { Intent::Unreadable };
-                faults.add(positions.get(row), flaw, || match withheld.binary_search(&row) {
+                faults.add(notes.positions.get(row), flaw, || match withheld.binary_search(&row) {
                     Ok(_) => String::new(),
                     Err(_) => (parsed.original)(row),
                 });
@@ -291,33 +293,35 @@ impl Sieve for Intake<'_> {
             return Ok(());
         }
 
-        let is_present = |row: usize| intents[row] == Intent::Present;
-        (0..rows).filter(|&row| !is_present(row)).for_each(|row| prints[row] = Print::NONE);
-        let fate = |row| if is_present(row) { Fate::Inserted } else { Fate::Dropped };
-        let is_all_present =
-            intents.iter().fold(true, |all, &intent| all & (intent == Intent::Present));
+        let mut present = rows;
+        self.sums.parsed_bytes += notes.sizes.iter().map(|&size| u64::from(size)).sum::<u64>();
+        if !intents.iter().fold(true, |all, &intent| all & (intent == Intent::Present)) {
+            for row in (0..rows).filter(|&row| intents[row] != Intent::Present) {
+                (prints[row], present) = (Print::NONE, present - 1);
+                self.sums.parsed_bytes -= notes.sizes.get(row).map_or(0, |&size| u64::from(size));
+            }
+            notes.intents = intents.iter().map(|&intent| intent as u8).collect();
+        }
+        notes.ranks = rank.map_or(Ok(Vec::new()), |id| ranks(&typed.values(id)))?;
         let payload = match request.keep {
             Keep::Nothing => Payload::Dropped,
-            Keep::Early(store, _) if is_all_present => Payload::Early(store(typed.stored()?)?),
-            _ => Payload::hold(typed.stored()?, held)?,
+            Keep::Early(store, _) if present == rows => Payload::Early(store(typed.stored()?)?),
+            _ => Payload::Kept(shared.rows.keep(typed.stored()?)?),
         };
-        let hashes: Vec<u64> = keys.iter().map(|key| hash64(request.catalogue.seed, key)).collect();
-        let slots = typed.slots(keys, &hashes, prints, typed.digests(&parsed.batch)?);
+        let slots = typed.slots(keys, prints, typed.digests(&parsed.batch)?);
         // A segment of many small layers would be slow to read.
-        let is_large = rows * 64 >= request.runtime.segment_rows;
+        let is_layer = present == rows && rows * 64 >= request.runtime.segment_rows;
         self.blocks.push(Block {
-            slots: match request.keep {
-                Keep::Early(_, pack) if is_large && is_all_present => Parked::write(&slots, pack)?,
-                _ => Parked::new(slots, parked)?,
+            rows,
+            present,
+            start: notes.positions.get(0),
+            has_homes: !notes.homes.is_empty(),
+            tags: shared.tags.keep(slots.tags.clone())?,
+            slots: match shared.pack.filter(|_| is_layer) {
+                Some(pack) => Parked::write(&slots, pack)?,
+                None => Parked::Kept(shared.slots.keep(slots)?),
             },
-            hashes,
-            fates: (0..rows).map(|row| AtomicU8::new(fate(row) as u8)).collect(),
-            is_all_inserted: is_all_present.into(),
-            ranks: rank.map(|id| typed.values(id)),
-            positions,
-            sizes,
-            homes,
-            intents,
+            notes: shared.notes.keep(notes)?,
             payload,
         });
         Ok(())
@@ -404,14 +408,13 @@ impl<'a> Typed<'a> {
     fn slots(
         &self,
         keys: Cells,
-        hashes: &[u64],
         prints: Vec<Print>,
         [type2, type1]: [Vec<u64>; 2],
     ) -> Slots {
         let carried = self.catalogue.carried();
         Slots {
             prints,
-            tags: hashes.iter().map(|&hash| hash as u32).collect(),
+            tags: keys.iter().map(|key| hash64(self.catalogue.seed, key) as u32).collect(),
             type2,
             type1,
             keys,

@@ -2,20 +2,23 @@
 //!
 //! 1. [`intake`]: records that the index knows byte for byte are ticked off. The others are
 //!    parsed, typed and hashed into blocks of *candidates*.
-//! 2. [`groups`]: candidates with the same key find each other.
-//! 3. [`settle`]: each segment of the index meets the candidates for its keys. What was neither
-//!    ticked off nor met is absent.
+//! 2. [`settle`]: candidates and slots that may share a key make [`claims`] to it, which are judged
+//!    key by key ([`rivals`]). A slot that was neither ticked off nor claimed is absent.
 //!
 //! The [`Comparison`] then yields the changed rows and the next index.
 
 mod block;
 mod changes;
+mod claims;
 pub(crate) mod faults;
-mod groups;
-mod held;
+mod incumbents;
 mod intake;
+mod judged;
+mod positions;
 mod rivals;
+mod scope;
 mod settle;
+mod tags;
 
 use std::sync::Mutex;
 
@@ -23,24 +26,25 @@ use arrow::array::{ArrayRef, RecordBatch};
 use rowprint_values::Misfit;
 use serde::{Deserialize, Serialize};
 
-use block::Blocks;
-pub use changes::{Changes, Op, batch_of};
+use block::Block;
+pub use changes::{Changes, Op, Retractions, batch_of};
 use faults::Places;
 pub use faults::Quarantined;
 use intake::{Intake, Shared};
+use settle::{Settled, Settler};
 
 use crate::catalogue::{Catalogue, Column, ColumnId, Role};
-use crate::cells::Cells;
-use crate::index::{Index, Lookup, OpenPack, SegmentEdit};
+use crate::index::{Index, Lookup, OpenPack, Stretch};
 use crate::parallel::lock;
 use crate::settings::{Leniency, OnDuplicate};
 use crate::source::{Hints, Source};
+use crate::spill::{Sorted, temporary_file};
 use crate::{Cause, Error, Result, Runtime};
 
 /// An instant, in UTC.
 pub type Time = chrono::DateTime<chrono::Utc>;
 
-/// Says something of a key, given as [`Cells`] has it.
+/// Says something of a key, given as [`Cells`](crate::cells::Cells) has it.
 pub type KeyTest<'a> = &'a (dyn Fn(&[u8]) -> bool + Sync);
 
 /// A target that holds values in types of its own, and knows rows by hashes of its own.
@@ -208,22 +212,36 @@ pub struct Comparison {
     pub lacking_part: Option<(String, ColumnId)>,
     /// See [`Survey::spellings`](crate::source::Survey::spellings).
     pub spellings: Vec<String>,
-    blocks: Blocks,
-    edits: Vec<SegmentEdit>,
-    deleted: Vec<Cells>,
-    segment_rows: usize,
+    /// In the order of the source.
+    blocks: Vec<Block>,
+    seen: Sorted<Stretch>,
+    settled: Settled,
+    /// The size that the pack of [`Keep::Early`] has reached.
+    early_bytes: Option<u64>,
+    /// In its place, the start of [`Self::temporary_index`].
+    scratch: Option<OpenPack>,
+    runtime: Runtime,
 }
 
 /// What is known once every part has been read.
 #[derive(Default)]
 struct Read {
-    blocks: Vec<block::Block>,
-    edits: Vec<SegmentEdit>,
-    bytes: u64,
-    suppressed: u64,
+    blocks: Vec<Block>,
+    sums: Sums,
     /// The columns of each part, and whether a header names them.
     parts: Vec<(Vec<ColumnId>, bool)>,
     spellings: Vec<String>,
+}
+
+/// Of the records that have been read.
+#[derive(Default, Clone, Copy)]
+struct Sums {
+    /// Those that are not blank, or are so only because they are suppressed.
+    records: u64,
+    suppressed: u64,
+    bytes: u64,
+    /// The size of the present candidates, if there is an index.
+    parsed_bytes: u64,
 }
 
 /// Compares a snapshot with the live rows. Call it within [`Runtime::run`].
@@ -233,15 +251,17 @@ struct Read {
 pub fn compare(mut request: Request<'_>) -> Result<Comparison> {
     let rank = rank_column(&mut request)?;
     let mut places = Places::new(request.source.parts());
-    let lookup = Lookup::new(request.index);
-    let shared = Shared::new(&request, rank)?;
+    let lookup = Lookup::new(request.index, request.runtime);
+    let is_first = request.index.segments() == 0;
+    let wants_scratch = is_first && matches!(request.keep, Keep::Nothing);
+    let scratch = wants_scratch.then(|| temporary_file().map(OpenPack::new)).transpose()?;
+    let early_pack = if let Keep::Early(_, pack) = request.keep { Some(pack) } else { None };
+    let shared = Shared::new(&request, rank, early_pack.or(scratch.as_ref()))?;
     let mut read = read_parts(&request, &shared, &lookup, &mut places)?;
-    drop(lookup);
+    let seen = lookup.into_seen();
     let (catalogue, faults) = shared.finish();
 
-    let records = read.suppressed
-        + read.blocks.iter().map(|block| block.records()).sum::<u64>()
-        + read.edits.iter().flat_map(|edit| &edit.seen).map(|s| u64::from(s.length)).sum::<u64>();
+    let Sums { records, suppressed, bytes, parsed_bytes } = read.sums;
     let refusal = faults.refusal(&places, records);
     if let Some(refusal) = refusal.clone().filter(|refusal| refusal.cause < Cause::MissingKey) {
         return Err(refusal.into());
@@ -259,20 +279,22 @@ pub fn compare(mut request: Request<'_>) -> Result<Comparison> {
     }
     let (quarantined, unreadable_key) = faults.into_quarantine(&places);
 
-    let mut blocks = Blocks::new(std::mem::take(&mut read.blocks))?;
-    let deletes = if unreadable_key.is_some() { Deletes::None } else { request.deletes };
-    let settled =
-        settle::settle(&request, &catalogue, deletes, &mut blocks, &mut read.edits, &places)?;
+    read.blocks.sort_unstable_by_key(|block| block.start);
+    let settler = Settler {
+        request: &request,
+        catalogue: &catalogue,
+        deletes: if unreadable_key.is_some() { Deletes::None } else { request.deletes },
+        blocks: &read.blocks,
+        seen: &seen,
+        places: &places,
+    };
+    let settled = settler.settle()?;
     let is_empty = |(columns, _): &(Vec<ColumnId>, bool)| columns.is_empty();
     Ok(Comparison {
-        counts: Counts {
-            quarantined: quarantined.len() as u64,
-            suppressed: read.suppressed,
-            ..settled.counts
-        },
+        counts: Counts { quarantined: quarantined.len() as u64, suppressed, ..settled.counts },
         has_rows: records > quarantined.len() as u64,
-        bytes: read.bytes,
-        changed_bytes: if read.edits.is_empty() { read.bytes } else { blocks.changed_bytes() },
+        bytes,
+        changed_bytes: if is_first { bytes } else { parsed_bytes - settled.unchanged_bytes },
         quarantined,
         unreadable_key,
         empty_part: read
@@ -285,10 +307,12 @@ pub fn compare(mut request: Request<'_>) -> Result<Comparison> {
         spellings: read.spellings,
         columns,
         catalogue,
-        blocks,
-        edits: read.edits,
-        deleted: settled.deleted,
-        segment_rows: request.runtime.segment_rows,
+        blocks: read.blocks,
+        seen,
+        settled,
+        early_bytes: early_pack.map(OpenPack::size),
+        scratch,
+        runtime: request.runtime.clone(),
     })
 }
 
@@ -346,7 +370,7 @@ fn read_parts(
         ));
         read.spellings.extend(survey.spellings);
     }
-    read.edits.resize_with(request.index.segments(), SegmentEdit::default);
+
     for intake in &intakes {
         lock(intake).hand_over(&mut read);
     }
@@ -374,6 +398,11 @@ fn check_names(request: &Request, catalogue: &Catalogue) -> Result<()> {
             return Err(Error::Usage(format!(
                 "--on-duplicate: {name:?} is untyped text, in which 9 is greater than 10; \
                  declare its type, as in --type '{name}=timestamp'"
+            )));
+        }
+        if column.kind() == rowprint_values::Type::Binary {
+            return Err(Error::Usage(format!(
+                "--on-duplicate: {name:?} is binary; choose a column of numbers or times"
             )));
         }
     }

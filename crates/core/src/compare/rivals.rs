@@ -1,138 +1,235 @@
-//! Several rows with one key: repeats collapse, and a rule or a refusal settles the rest.
+//! The claims to one key: repeats collapse, a rule or a refusal settles the rest, and the winner
+//! is held against the live row.
 
-use std::cmp::Ordering;
+use std::collections::HashMap;
 
-use arrow::array::make_comparator;
-use arrow::compute::SortOptions;
+use bytemuck::{Pod, Zeroable};
 
 use super::Counts;
-use super::block::{Blocks, Candidate, Fate, Intent};
+use super::block::Fate;
+use super::claims::{Claim, Claimant, Layout, Place};
 use crate::Result;
-use crate::index::{Digest, Sightings};
+use crate::index::Digest;
 use crate::settings::OnDuplicate;
+use crate::spill::{Shelf, Sorted};
 
-/// Equal rows that claim a key.
-#[derive(Clone, Copy)]
-pub(super) struct Rival {
-    /// `None` for the record that the index knew, which was not parsed.
-    pub candidate: Option<Candidate>,
-    /// `None` for a row that deletes the key.
-    pub digest: Option<Digest>,
-    pub seen: Sightings,
+/// What becomes of a slot whose key some parsed row has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ruling {
+    /// It stays, for a quarantined row.
+    Spared,
+    /// It stays: the row at position `detail` has its values.
+    Confirmed,
+    /// A row deletes it.
+    Deleted,
+    /// The row at place `detail` has the same values.
+    Refreshed,
+    /// The row at place `detail` has other Type 1 values.
+    Overwritten,
+    Updated,
+}
+
+/// A [`Ruling`] in the bin of its segment.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Ruled {
+    pub slot: u32,
+    ruling: u32,
+    pub detail: u64,
+}
+
+impl Ruled {
+    pub fn ruling(&self) -> Ruling {
+        use Ruling::*;
+        [Spared, Confirmed, Deleted, Refreshed, Overwritten, Updated][self.ruling as usize]
+    }
+
+    pub fn heir(&self) -> Place {
+        ((self.detail >> 32) as u32, self.detail as u32)
+    }
 }
 
 /// Two rows with one key and other values.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Conflict {
     pub second: u64,
     pub first: u64,
-    pub key: Vec<u8>,
+    /// One of the two that was parsed.
+    pub row: Place,
 }
 
-/// Decides between rivals, and keeps count.
-pub(super) struct Judge<'a> {
-    blocks: &'a Blocks,
-    rule: &'a OnDuplicate,
-    rivals: Vec<Rival>,
+/// What judging has found.
+#[derive(Default)]
+pub(super) struct Tally {
     pub counts: Counts,
+    /// Present rows that are not inserts.
+    pub not_inserted: u64,
+    /// The size of those that are no change at all.
+    pub unchanged_bytes: u64,
     pub conflicts: u64,
     pub first_conflict: Option<Conflict>,
 }
 
-impl<'a> Judge<'a> {
-    pub fn new(blocks: &'a Blocks, rule: &'a OnDuplicate) -> Self {
-        Self {
-            blocks,
-            rule,
-            rivals: Vec::new(),
-            counts: Counts::default(),
-            conflicts: 0,
-            first_conflict: None,
-        }
-    }
-
-    pub fn absorb(&mut self, other: Self) {
+impl Tally {
+    pub fn and(mut self, other: Self) -> Self {
         self.counts += other.counts;
-        self.conflicts += other.conflicts;
-        self.first_conflict =
-            self.first_conflict.take().into_iter().chain(other.first_conflict).min();
+        Self {
+            counts: self.counts,
+            not_inserted: self.not_inserted + other.not_inserted,
+            unchanged_bytes: self.unchanged_bytes + other.unchanged_bytes,
+            conflicts: self.conflicts + other.conflicts,
+            first_conflict: self.first_conflict.into_iter().chain(other.first_conflict).min(),
+        }
+    }
+}
+
+/// All that is remembered of a key, however many claim it.
+#[derive(Default)]
+struct Contest {
+    live: Option<(Place, Digest)>,
+    is_seen: bool,
+    is_spared: bool,
+    has_rivals: bool,
+    winner: Option<Claim>,
+}
+
+/// Judges one bin after another.
+pub(super) struct Judge<'a> {
+    rule: &'a OnDuplicate,
+    claims: &'a Sorted<u64>,
+    layout: Layout,
+    places: HashMap<(u64, u32), usize, ahash::RandomState>,
+    contests: Vec<Contest>,
+}
+
+/// Where the verdicts on one bin go.
+pub(super) struct Verdicts<'a> {
+    /// By block: a row and its fate. Present rows that have none are inserted.
+    pub fates: &'a mut Shelf<[u32; 2]>,
+    /// By segment.
+    pub rulings: &'a mut Shelf<Ruled>,
+    pub tally: Tally,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(rule: &'a OnDuplicate, claims: &'a Sorted<u64>, layout: Layout) -> Self {
+        Self { rule, claims, layout, places: HashMap::default(), contests: Vec::new() }
     }
 
-    /// The row that counts for `key`, if any says what its values are. The others are dropped.
-    pub fn choose(
-        &mut self,
-        key: &[u8],
-        members: impl Iterator<Item = Candidate>,
-        unparsed: Option<Rival>,
-    ) -> Result<Option<Rival>> {
-        self.rivals.clear();
-        self.rivals.extend(unparsed);
-        for candidate in members {
-            let (block, row) = self.blocks.get(candidate);
-            let digest = match block.intents[row] {
-                Intent::Present => Some(block.slots.get()?.digest(row)),
-                Intent::Delete => None,
-                _ => continue,
-            };
-            let position = block.positions.get(row);
-            let seen = Sightings { first: position, last: position, count: 1 };
-            self.rivals.push(Rival { candidate: Some(candidate), digest, seen });
-        }
-        if let [only] = self.rivals[..] {
-            self.counts.repeated += only.seen.count - 1;
-            return Ok(Some(only));
-        }
-        self.rivals.sort_unstable_by_key(|rival| rival.seen.first);
-        let Some(&first) = self.rivals.first() else { return Ok(None) };
-        let (winner, against) = match self.rule {
-            OnDuplicate::Refuse => {
-                (first, self.rivals.iter().find(|rival| rival.digest != first.digest).copied())
+    pub fn judge(&mut self, bin: usize, verdicts: &mut Verdicts) -> Result<()> {
+        self.places.clear();
+        self.contests.clear();
+        self.layout.read(self.claims, bin, |claim| {
+            let place = *self.places.entry(claim.key()).or_insert(self.contests.len());
+            if place == self.contests.len() {
+                self.contests.push(Contest::default());
             }
-            OnDuplicate::First => (first, None),
-            OnDuplicate::Last => {
-                (*self.rivals.iter().max_by_key(|rival| rival.seen.last).unwrap_or(&first), None)
-            }
-            OnDuplicate::Max(_) => self.greatest(first)?,
-        };
-        if let Some(against) = against {
-            let conflict = Conflict {
-                first: winner.seen.first,
-                second: against.seen.first,
-                key: key.to_vec(),
-            };
-            self.conflicts += 1;
-            self.first_conflict = self.first_conflict.take().into_iter().chain([conflict]).min();
+            self.contests[place].hear(claim, self.rule);
+        })?;
+        if self.contests.iter().any(|contest| contest.has_rivals) {
+            self.dismiss_losers(bin, verdicts)?;
         }
-        for rival in &self.rivals {
-            let is_equal = rival.digest == winner.digest;
-            *if is_equal { &mut self.counts.repeated } else { &mut self.counts.superseded } +=
-                rival.seen.count;
-            if let Some(loser) = rival.candidate.filter(|_| rival.candidate != winner.candidate) {
-                let (block, row) = self.blocks.get(loser);
-                block.set_fate(row, Fate::Dropped);
-            }
-        }
-        self.counts.repeated -= 1;
-        Ok(Some(winner))
+        self.contests.iter().for_each(|contest| verdicts.settle(contest));
+        Ok(())
     }
 
-    /// The first rival of the greatest rank, and one with that rank and other values.
-    fn greatest(&self, first: Rival) -> Result<(Rival, Option<Rival>)> {
-        let rank = |rival: &Rival| {
-            let (block, row) = self.blocks.get(rival.candidate?);
-            Some((block.ranks.as_ref()?, row))
-        };
-        let (mut winner, mut tie) = (first, None);
-        for rival in &self.rivals[1..] {
-            let Some(((ours, row), (theirs, their_row))) = rank(rival).zip(rank(&winner)) else {
-                continue;
-            };
-            match make_comparator(ours, theirs, SortOptions::default())?(row, their_row) {
-                Ordering::Greater => (winner, tie) = (*rival, None),
-                Ordering::Equal if rival.digest != winner.digest => tie = tie.or(Some(*rival)),
-                _ => {}
+    /// A second pass, as one key may have more claims than fit in memory.
+    fn dismiss_losers(&self, bin: usize, verdicts: &mut Verdicts) -> Result<()> {
+        let mut conflicts: HashMap<usize, Conflict> = HashMap::new();
+        self.layout.read(self.claims, bin, |claim| {
+            let place = self.places[&claim.key()];
+            let is_rival = !matches!(claim.claimant(), Claimant::Unseen | Claimant::Spare);
+            let is_other = |winner: &Claim| is_rival && winner.position() != claim.position();
+            let Some(winner) = self.contests[place].winner.filter(is_other) else { return };
+            verdicts.pass(claim, Fate::Dropped);
+            if claim.digest() == winner.digest() {
+                verdicts.tally.counts.repeated += 1;
+                return;
             }
+            verdicts.tally.counts.superseded += 1;
+            let is_tie = matches!(self.rule, OnDuplicate::Max(_)) && claim.rank() == winner.rank();
+            if is_tie || matches!(self.rule, OnDuplicate::Refuse) {
+                let row = if claim.claimant() == Claimant::Seen { winner } else { claim }.place();
+                let conflict = Conflict { first: winner.position(), second: claim.position(), row };
+                let first = conflicts.entry(place).or_insert(conflict);
+                *first = conflict.min(*first);
+            }
+        })?;
+        verdicts.tally.conflicts += conflicts.len() as u64;
+        verdicts.tally.first_conflict = conflicts.into_values().min();
+        Ok(())
+    }
+}
+
+impl Contest {
+    #[inline]
+    fn hear(&mut self, claim: Claim, rule: &OnDuplicate) {
+        let claimant = claim.claimant();
+        if matches!(claimant, Claimant::Unseen | Claimant::Seen) {
+            self.live = claim.digest().map(|digest| (claim.place(), digest));
         }
-        Ok((winner, tie))
+        self.is_seen |= claimant == Claimant::Seen;
+        self.is_spared |= claimant == Claimant::Spare;
+        if matches!(claimant, Claimant::Unseen | Claimant::Spare) {
+            return;
+        }
+        self.has_rivals = self.winner.is_some();
+        let beats = |winner: &Claim| match rule {
+            OnDuplicate::Refuse | OnDuplicate::First => claim.position() < winner.position(),
+            OnDuplicate::Last => claim.position() > winner.position(),
+            OnDuplicate::Max(_) => {
+                (claim.rank(), winner.position()) > (winner.rank(), claim.position())
+            }
+        };
+        if self.winner.as_ref().is_none_or(beats) {
+            self.winner = Some(claim);
+        }
+    }
+}
+
+impl Verdicts<'_> {
+    /// Holds a key's winner against its live row. With none, it is an insert or deletes nothing.
+    fn settle(&mut self, contest: &Contest) {
+        let Some(((segment, slot), live)) = contest.live else { return };
+        let (ruling, detail) = match contest.winner {
+            Some(winner) => match self.meet(winner, live, contest.is_seen) {
+                Some(Ruling::Confirmed) => (Ruling::Confirmed, winner.position()),
+                Some(ruling) => {
+                    (ruling, u64::from(winner.place().0) << 32 | u64::from(winner.place().1))
+                }
+                None => return,
+            },
+            None if contest.is_spared => (Ruling::Spared, 0),
+            None => return,
+        };
+        self.rulings.push(segment as usize, Ruled { slot, ruling: ruling as u32, detail });
+    }
+
+    fn meet(&mut self, winner: Claim, live: Digest, is_seen: bool) -> Option<Ruling> {
+        let Some(digest) = winner.digest() else { return Some(Ruling::Deleted) };
+        let counts = &mut self.tally.counts;
+        let (count, fate, ruling) = if digest.type2 != live.type2 {
+            (&mut counts.updated, Fate::Updated, Ruling::Updated)
+        } else if digest.type1 != live.type1 {
+            (&mut counts.overwritten, Fate::Overwritten, Ruling::Overwritten)
+        } else if is_seen || winner.claimant() == Claimant::Unprinted {
+            // A new slot would be no better than the old.
+            (&mut counts.unchanged, Fate::Dropped, Ruling::Confirmed)
+        } else {
+            (&mut counts.unchanged, Fate::Refreshed, Ruling::Refreshed)
+        };
+        *count += 1;
+        self.pass(winner, fate);
+        (winner.claimant() != Claimant::Seen).then_some(ruling)
+    }
+
+    /// Gives a present row another fate than to be inserted.
+    fn pass(&mut self, claim: Claim, fate: Fate) {
+        if matches!(claim.claimant(), Claimant::Present | Claimant::Unprinted) {
+            let (block, row) = claim.place();
+            self.fates.push(block as usize, [row, fate as u32]);
+            self.tally.not_inserted += 1;
+            self.tally.unchanged_bytes += fate.op().map_or(u64::from(claim.size()), |_| 0);
+        }
     }
 }

@@ -29,6 +29,16 @@ impl Bits {
         }
     }
 
+    pub fn has_any(&self, Range { start, end }: Range<usize>) -> bool {
+        let (first, last) = (start / 64, (end - 1) / 64);
+        let masked = |at: usize| {
+            let from = if at == first { u64::MAX << (start % 64) } else { u64::MAX };
+            let to = if at == last { u64::MAX >> (63 - (end - 1) % 64) } else { u64::MAX };
+            self.0[at] & from & to
+        };
+        (first..=last).any(|at| masked(at) != 0)
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word |= other);
     }

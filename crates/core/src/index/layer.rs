@@ -7,6 +7,7 @@ use bytemuck::{Pod, Zeroable, cast_slice};
 use super::packed::pack;
 use crate::cells::Cells;
 use crate::hash::{Print, checksum};
+use crate::spill::spill_fields;
 
 /// A layer's sections, in their order. Each has a checksum, and a step reads only a range.
 pub(super) const PRINTS: usize = 0;
@@ -14,6 +15,8 @@ pub(super) const KILLS: usize = 1;
 pub(super) const TAGS: usize = 2;
 pub(super) const BODY: usize = 3;
 pub(super) const ALL: Range<usize> = PRINTS..BODY + 1;
+/// All but the fingerprints.
+pub(super) const KEYS: Range<usize> = KILLS..BODY + 1;
 
 /// The hashes of a row's compared values, other than its key.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -44,6 +47,8 @@ pub(crate) struct Slots {
     pub keys: Cells,
     pub carried: Cells,
 }
+
+spill_fields!(Slots: prints, tags, type2, type1, keys, carried);
 
 /// A layer's entry in the directory.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
@@ -116,17 +121,6 @@ impl Slots {
             (self.carried.len()..at).for_each(|_| self.carried.push(&[]));
             self.carried.push(slot.carried);
         }
-    }
-
-    pub fn append(&mut self, other: &Self) {
-        let is_plain = |slots: &Self| slots.type1.is_empty() && slots.carried.is_empty();
-        if !is_plain(self) || !is_plain(other) {
-            return (0..other.len()).for_each(|at| self.push(other.get(at)));
-        }
-        self.prints.extend_from_slice(&other.prints);
-        self.tags.extend_from_slice(&other.tags);
-        self.type2.extend_from_slice(&other.type2);
-        self.keys.append(&other.keys);
     }
 
     /// The bytes of a layer that adds these slots and kills those numbered `kills`, and its

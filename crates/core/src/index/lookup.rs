@@ -3,25 +3,33 @@
 //! Publishers mostly keep their row order, so a record's slot is nearly always the one after
 //! its predecessor's. Failing that it is in the same segment, which has a small hash table.
 //! *Anchors*, one record in 128, tell which segments a chunk needs. A shuffled source needs all
-//! of them, and gets one large table instead.
+//! of them, and gets [one large table](super::shuffled) instead.
 //!
 //! A record that is not found is parsed and matched by key, so nothing here has to be complete.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
+use bytemuck::{Pod, Zeroable};
+
+use super::shuffled::{Filled, Shuffled};
 use super::{Contents, Index};
-use crate::Result;
 use crate::hash::Print;
 use crate::parallel::lock;
+use crate::runtime::Share;
 use crate::source::Record;
+use crate::spill::{Bins, Shelf, Sorted};
+use crate::{Result, Runtime};
 
-/// A chunk whose rows come from more segments than this is taken to be shuffled.
+/// Rows that come from more segments than this, by turns, are taken to be shuffled.
 const MOST_NEAR: usize = 6;
+/// That is judged by at least this many anchors, which a chunk of long records lacks.
+const RECENT: usize = 24;
 
 /// Slots that follow each other and whose records were seen on lines that do.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 pub(crate) struct Stretch {
     pub position: u64,
     pub slot: u32,
@@ -34,28 +42,22 @@ impl Stretch {
     }
 }
 
-/// The fingerprints of some consecutive segments, and a hash table over them.
+/// The fingerprints of a segment, and a hash table over them.
 struct Table {
-    segments: Range<usize>,
-    /// Where each segment's slots start, and where the last one's end.
-    starts: Vec<usize>,
+    segment: usize,
     /// [`Print::NONE`] for dead slots.
     prints: Vec<Print>,
-    /// A slot's place plus one, or zero. At most half are taken.
+    /// A slot's number plus one, or zero. At most half are taken.
     buckets: Vec<u32>,
 }
 
 impl Table {
-    fn load(index: &Index, segments: Range<usize>, contents: &mut Contents) -> Result<Self> {
-        let slots: usize = index.segments[segments.clone()].iter().map(|s| s.slots()).sum();
-        let (mut starts, mut prints) = (vec![0], Vec::with_capacity(slots));
-        for segment in segments.clone() {
-            contents.load_prints(index, segment)?;
-            let start = prints.len();
-            contents.prints().for_each(|layer| prints.extend_from_slice(layer));
-            contents.dead.members().for_each(|slot| prints[start + slot] = Print::NONE);
-            starts.push(prints.len());
-        }
+    fn load(index: &Index, segment: usize, contents: &mut Contents) -> Result<Self> {
+        contents.load_prints(index, segment)?;
+        let slots = contents.len();
+        let mut prints = Vec::with_capacity(slots);
+        contents.prints().for_each(|layer| prints.extend_from_slice(layer));
+        contents.dead.members().for_each(|slot| prints[slot] = Print::NONE);
         let mut buckets = vec![0; (slots * 2).next_power_of_two()];
         let mask = buckets.len() - 1;
         for (print, place) in prints.iter().zip(1..).filter(|(print, _)| **print != Print::NONE) {
@@ -65,7 +67,7 @@ impl Table {
             }
             buckets[at] = place;
         }
-        Ok(Self { segments, starts, prints, buckets })
+        Ok(Self { segment, prints, buckets })
     }
 
     #[inline]
@@ -85,21 +87,33 @@ impl Table {
 /// What the threads of a run share of the index.
 pub(crate) struct Lookup<'a> {
     index: &'a Index,
-    anchors: HashMap<u32, usize>,
+    anchors: HashMap<u32, u32, ahash::RandomState>,
     /// A segment's table lives as long as some thread is near it.
     tables: Vec<Mutex<Weak<Table>>>,
-    everything: Mutex<Option<Arc<Table>>>,
+    shuffled: Shuffled<'a>,
+    /// By segment.
+    seen: Bins<Stretch>,
 }
 
 impl<'a> Lookup<'a> {
-    pub fn new(index: &'a Index) -> Self {
-        let segments = index.segments.iter().enumerate();
-        let mut anchors =
-            HashMap::with_capacity(index.segments.iter().map(|s| s.anchors.len()).sum());
-        anchors
-            .extend(segments.flat_map(|(at, s)| s.anchors.iter().map(move |&anchor| (anchor, at))));
-        let tables = index.segments.iter().map(|_| Mutex::default()).collect();
-        Self { index, anchors, tables, everything: Mutex::default() }
+    pub fn new(index: &'a Index, runtime: &Runtime) -> Self {
+        let mut anchors = HashMap::default();
+        anchors.reserve(index.segments.iter().map(|segment| segment.anchors.len()).sum());
+        for (segment, at) in index.segments.iter().zip(0..) {
+            anchors.extend(segment.anchors.iter().map(|&anchor| (anchor, at)));
+        }
+        Self {
+            index,
+            anchors,
+            tables: index.segments.iter().map(|_| Mutex::default()).collect(),
+            shuffled: Shuffled::new(index, runtime.bytes_for(Share::Fingerprints)),
+            seen: Bins::new(index.segments(), runtime.bytes_for(Share::Seen)),
+        }
+    }
+
+    /// By segment, the records that were found.
+    pub fn into_seen(self) -> Sorted<Stretch> {
+        self.seen.close()
     }
 
     fn table(&self, segment: usize, contents: &mut Contents) -> Result<Arc<Table>> {
@@ -107,18 +121,9 @@ impl<'a> Lookup<'a> {
         if let Some(table) = shared.upgrade() {
             return Ok(table);
         }
-        let table = Arc::new(Table::load(self.index, segment..segment + 1, contents)?);
+        let table = Arc::new(Table::load(self.index, segment, contents)?);
         *shared = Arc::downgrade(&table);
         Ok(table)
-    }
-
-    fn everything(&self, contents: &mut Contents) -> Result<Arc<Table>> {
-        let mut shared = lock(&self.everything);
-        if let Some(table) = &*shared {
-            return Ok(Arc::clone(table));
-        }
-        let table = Table::load(self.index, 0..self.index.segments(), contents)?;
-        Ok(Arc::clone(shared.insert(Arc::new(table))))
     }
 }
 
@@ -126,15 +131,16 @@ impl<'a> Lookup<'a> {
 pub(crate) struct Finder<'a> {
     lookup: &'a Lookup<'a>,
     near: Vec<Arc<Table>>,
+    /// The segments of the last anchors.
+    recent: VecDeque<usize>,
+    filled: Option<Filled>,
     contents: Contents,
-    /// For each segment, what this thread has seen of it.
-    pub seen: Vec<Vec<Stretch>>,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(lookup: &'a Lookup<'a>) -> Self {
-        let seen = vec![Vec::new(); lookup.index.segments()];
-        Self { lookup, near: Vec::new(), contents: Contents::default(), seen }
+        let (near, recent, filled, contents) = Default::default();
+        Self { lookup, near, recent, filled, contents }
     }
 
     /// Notes the records that the index knows, and calls `missed` with each other's number and the
@@ -145,51 +151,79 @@ impl<'a> Finder<'a> {
         origin: u64,
         mut missed: impl FnMut(usize, Option<usize>),
     ) -> Result<()> {
-        self.move_to(records)?;
+        let lookup = self.lookup;
+        let anchors = records.iter().filter_map(|record| record.print.anchor());
+        let anchored: Vec<usize> =
+            anchors.filter_map(|anchor| Some(*lookup.anchors.get(&anchor)? as usize)).collect();
+        if !self.is_shuffled(&anchored) {
+            self.move_to(records, &anchored)?;
+            return lookup.seen.fill(|seen| {
+                self.follow(records, origin, seen, missed);
+                Ok(())
+            });
+        }
+        let filled = match &mut self.filled {
+            Some(filled) => filled,
+            none => none.insert(lookup.shuffled.filled(&mut self.contents)?),
+        };
+        lookup.seen.fill(|seen| {
+            let mut home = None;
+            filled.find(records, |at, found| {
+                let Some((segment, slot)) = found else { return missed(at, home) };
+                seen.push(
+                    segment,
+                    Stretch { position: origin + records[at].line, slot, length: 1 },
+                );
+                home = Some(segment);
+            });
+            Ok(())
+        })
+    }
+
+    fn is_shuffled(&mut self, anchored: &[usize]) -> bool {
+        self.recent.extend(anchored);
+        self.recent.drain(..self.recent.len().saturating_sub(RECENT.max(anchored.len())));
+        let recent = self.recent.make_contiguous();
+        let jumps = recent.windows(2).filter(|pair| pair[0] != pair[1]).count();
+        // An index of few segments can show it only by the jumps.
+        let most = MOST_NEAR.min(self.lookup.index.segments().saturating_sub(1));
+        jumps * 3 > recent.len() && jumps > MOST_NEAR && distinct(recent).len() > most
+    }
+
+    fn follow(
+        &self,
+        records: &[Record],
+        origin: u64,
+        seen: &mut Shelf<Stretch>,
+        mut missed: impl FnMut(usize, Option<usize>),
+    ) {
         let (mut at, mut home) = (0, None);
         while let Some(record) = records.get(at) {
-            let Some((table, place)) = find(&self.near, record.print) else {
+            let Some((table, slot)) = find(&self.near, record.print) else {
                 missed(at, home);
                 at += 1;
                 continue;
             };
-            let within = table.starts.partition_point(|&start| start <= place) - 1;
-            let following = table.prints[place..table.starts[within + 1]].iter().zip(record.line..);
+            let following = table.prints[slot..].iter().zip(record.line..);
             let follows = |(next, (print, line)): &(&Record, (&Print, u64))| {
                 next.print == **print && next.line == *line && next.print != Print::NONE
             };
             let length = records[at..].iter().zip(following).take_while(follows).count();
-            let segment = table.segments.start + within;
-            self.seen[segment].push(Stretch {
-                position: origin + record.line,
-                slot: (place - table.starts[within]) as u32,
-                length: length as u32,
-            });
-            (at, home) = (at + length, Some(segment));
+            let position = origin + record.line;
+            seen.push(
+                table.segment,
+                Stretch { position, slot: slot as u32, length: length as u32 },
+            );
+            (at, home) = (at + length, Some(table.segment));
         }
-        Ok(())
     }
 
     /// Brings near the segments that `records` are likely to be in.
-    fn move_to(&mut self, records: &[Record]) -> Result<()> {
+    fn move_to(&mut self, records: &[Record], anchored: &[usize]) -> Result<()> {
         let (lookup, segments) = (self.lookup, self.lookup.index.segments());
         let (Some(first), Some(last)) = (records.first(), records.last()) else { return Ok(()) };
-        if segments == 0 || self.near.first().is_some_and(|table| table.segments.len() == segments)
-        {
-            return Ok(());
-        }
-        let anchors = records.iter().filter_map(|record| record.print.anchor());
-        let anchored: Vec<usize> =
-            anchors.filter_map(|a| lookup.anchors.get(&a).copied()).collect();
-        let mut wanted = anchored.clone();
-        wanted.sort_unstable();
-        wanted.dedup();
-        let jumps = anchored.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        if wanted.len() > MOST_NEAR && jumps * 2 > anchored.len() {
-            self.near = vec![lookup.everything(&mut self.contents)?];
-            return Ok(());
-        }
-        let previous = self.near.last().map_or(0, |table| table.segments.start);
+        let mut wanted = distinct(anchored);
+        let previous = self.near.last().map_or(0, |table| table.segment);
         if wanted.is_empty() {
             wanted.push(previous);
         }
@@ -216,4 +250,11 @@ impl<'a> Finder<'a> {
 #[inline]
 fn find(near: &[Arc<Table>], print: Print) -> Option<(&Table, usize)> {
     near.iter().find_map(|table| Some((&**table, table.find(print)?)))
+}
+
+fn distinct(segments: &[usize]) -> Vec<usize> {
+    let mut segments = segments.to_vec();
+    segments.sort_unstable();
+    segments.dedup();
+    segments
 }

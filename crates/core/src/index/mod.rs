@@ -9,13 +9,15 @@
 
 mod advance;
 mod bits;
+mod folding;
 mod layer;
 mod lookup;
 mod packed;
 mod parked;
-mod positions;
+mod pile;
 mod segment;
 mod shards;
+mod shuffled;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -25,15 +27,14 @@ use std::sync::{Arc, OnceLock};
 use rowprint_values::Bounds;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use advance::{Edit, Fresh, SegmentEdit};
+pub(crate) use advance::{Destination, Edit, Fresh, Moves, SegmentEdit};
 pub(crate) use bits::Bits;
 use layer::LayerRef;
 pub(crate) use layer::{Digest, Slot, Slots};
 pub(crate) use lookup::{Finder, Lookup, Stretch};
 pub use parked::OpenPack;
 pub(crate) use parked::Parked;
-pub(crate) use positions::Positions;
-pub(crate) use segment::{Contents, Sightings};
+pub(crate) use segment::Contents;
 pub use shards::Sharding;
 
 use crate::hash::checksum;
@@ -90,6 +91,19 @@ struct Outline {
 }
 
 impl Segment {
+    /// Adds a layer, whose bytes `write` stores. It returns the layer's entry with their place.
+    fn add_layer(
+        &mut self,
+        slots: &Slots,
+        kills: &[u32],
+        write: impl FnOnce(&[u8], LayerRef) -> Result<LayerRef>,
+    ) -> Result<()> {
+        let (bytes, layer) = slots.encode(kills);
+        self.layers.push(write(&bytes, layer)?);
+        self.anchors.extend(slots.prints.iter().filter_map(|print| print.anchor()));
+        Ok(())
+    }
+
     /// Slots, dead ones included.
     fn slots(&self) -> usize {
         self.layers.iter().map(|layer| layer.slots as usize).sum()

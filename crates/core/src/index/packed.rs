@@ -3,20 +3,46 @@
 //! Neighbouring keys mostly differ in a few bytes, so each is stored as what it shares with the
 //! one before at its start and its end, and the bytes between. Every 16th stands alone. A run
 //! needs one key in a hundred, from all over; a general compressor would have to unpack them all.
+//! Only keys that count up, and so repeat their differences, are worth that: zstd takes them to
+//! almost nothing, and unpacks them about as fast as they would be read.
 
 use crate::cells::{put_varint, take_varint};
 
 const GROUP: usize = 16;
+/// Keys are compressed if they pack to at most this many bytes each, and that gains this much.
+const REGULAR_BYTES: usize = 8;
+const LEAST_GAIN: usize = 3;
 
-/// Appends the offset of each group, then the groups.
+/// Appends 0 and the groups, or their size and their zstd frame. No keys take no bytes.
 pub(super) fn pack<'a>(keys: impl ExactSizeIterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
+    let (start, count) = (out.len(), keys.len());
+    if count == 0 {
+        return;
+    }
+    out.push(0);
+    put_groups(keys, out);
+    let groups = &out[start + 1..];
+    let is_regular = count > 4 * GROUP && groups.len() <= count * REGULAR_BYTES;
+    let frame = is_regular.then(|| zstd::bulk::compress(groups, 1).ok()).flatten();
+    if let Some(frame) = frame.filter(|frame| frame.len() * LEAST_GAIN <= groups.len()) {
+        let size = groups.len();
+        out.truncate(start);
+        put_varint(out, size);
+        out.extend_from_slice(&frame);
+    }
+}
+
+/// Appends the number of groups, how far each starts after the one before, and the groups.
+fn put_groups<'a>(keys: impl ExactSizeIterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
     let start = out.len();
-    out.resize(start + keys.len().div_ceil(GROUP) * 8, 0);
-    let mut before: &[u8] = &[];
+    let groups = keys.len().div_ceil(GROUP);
+    out.extend_from_slice(&(groups as u32).to_le_bytes());
+    out.resize(start + 4 + groups * 4, 0);
+    let (mut before, mut group_start): (&[u8], _) = (&[], out.len());
     for (at, key) in keys.enumerate() {
         if at % GROUP == 0 {
-            let offset = (out.len() - start) as u64;
-            out[start + at / GROUP * 8..][..8].copy_from_slice(&offset.to_le_bytes());
+            let distance = (out.len() - std::mem::replace(&mut group_start, out.len())) as u32;
+            out[start + 4 + at / GROUP * 4..][..4].copy_from_slice(&distance.to_le_bytes());
             before = &[];
         }
         let head = key.iter().zip(before).take_while(|(a, b)| a == b).count();
@@ -40,22 +66,44 @@ pub(super) struct Cursor {
     /// The number of the key after `key`.
     next: usize,
     offset: usize,
+    /// The groups, if they were compressed.
+    unpacked: Vec<u8>,
+    /// Where each group starts.
+    starts: Vec<usize>,
     key: Vec<u8>,
     spare: Vec<u8>,
 }
 
 impl Cursor {
-    /// Forgets where it was, to read other keys.
-    pub fn reset(&mut self) {
+    /// Turns to other keys, or returns `None` if `packed` is not what [`pack`] wrote.
+    pub fn open(&mut self, packed: &[u8]) -> Option<()> {
+        let mut packed = packed;
+        let size = take_varint(&mut packed)?;
+        self.unpacked.clear();
+        if size > 0 {
+            self.unpacked.try_reserve(size).ok()?;
+            let mut zstd = zstd::bulk::Decompressor::new().ok()?;
+            zstd.decompress_to_buffer(packed, &mut self.unpacked).ok()?;
+            packed = &self.unpacked;
+        }
+        let mut numbers = packed.as_chunks().0.iter().map(|n| u32::from_le_bytes(*n) as usize);
+        let groups = numbers.next()?;
+        let mut start = 4 + groups * 4;
+        self.starts.clear();
+        self.starts.extend(numbers.take(groups).map(|distance| {
+            start += distance;
+            start
+        }));
         self.next = 0;
+        Some(())
     }
 
-    /// Key number `at`, or `None` if `packed` is not what [`pack`] wrote.
+    /// Key number `at` of those that were opened, or `None` if they are not sound.
     pub fn get(&mut self, packed: &[u8], at: usize) -> Option<&[u8]> {
+        let packed = if self.unpacked.is_empty() { packed.get(1..)? } else { &self.unpacked };
         if self.next <= at - at % GROUP || self.next > at + 1 {
             self.next = at - at % GROUP;
-            self.offset =
-                u64::from_le_bytes(*packed.get(at / GROUP * 8..)?.first_chunk()?) as usize;
+            self.offset = *self.starts.get(at / GROUP)?;
         }
         let mut rest = packed.get(self.offset..)?;
         while self.next <= at {
@@ -80,12 +128,18 @@ mod tests {
     #[test]
     fn any_key_can_be_read_in_any_order() {
         let key = |n: usize| format!("{}{}", "aa".repeat(n % 70), n * n % 11).repeat(n % 3);
-        let keys: Vec<String> = (0..200).map(key).collect();
-        let mut packed = Vec::new();
-        pack(keys.iter().map(String::as_bytes), &mut packed);
-        let mut cursor = Cursor::default();
-        for at in (0..200).chain((0..200).rev()).chain((0..400).map(|n| n / 2 * 37 % 200)) {
-            assert_eq!(cursor.get(&packed, at), Some(keys[at].as_bytes()));
+        let irregular: Vec<String> = (0..200).map(key).collect();
+        let counting: Vec<String> =
+            (0..2000).map(|n| format!("order {} of {}", n % 97, n / 97)).collect();
+        for (keys, is_compressed) in [(irregular, false), (counting, true)] {
+            let mut packed = Vec::new();
+            pack(keys.iter().map(String::as_bytes), &mut packed);
+            assert_eq!(packed[0] != 0, is_compressed);
+            let mut cursor = Cursor::default();
+            cursor.open(&packed).unwrap();
+            for at in (0..200).chain((0..200).rev()).chain((0..400).map(|n| n / 2 * 37 % 200)) {
+                assert_eq!(cursor.get(&packed, at), Some(keys[at].as_bytes()));
+            }
         }
     }
 }

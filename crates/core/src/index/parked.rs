@@ -1,21 +1,17 @@
-//! New slots between being made and being written. Those of a large first load wait on disk.
+//! New slots between being made and taking their place in an index.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::hash::Hasher;
-use std::io::Write;
-use std::sync::{Arc, Mutex, OnceLock};
-
-use bytemuck::{cast_slice, cast_slice_mut};
+use std::io::{self, Write};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 use twox_hash::XxHash3_64;
 
-use super::layer::LayerRef;
-use super::{Contents, Index, Pack, Segment, Slots};
-use crate::cells::Cells;
-use crate::hash::Print;
+use super::layer::{ALL, KEYS, LayerRef};
+use super::{Contents, Index, Pack, Segment, Slot, Slots};
 use crate::parallel::lock;
-use crate::spool::{Spool, Spooled};
+use crate::spill::Kept;
 use crate::{Context, Result};
 
 /// The next pack, for a first load to write its slots to as it reads.
@@ -35,121 +31,86 @@ impl OpenPack {
     pub fn checksum(&self) -> XxHash3_64 {
         lock(&self.written).1.clone()
     }
+
+    pub(crate) fn size(&self) -> u64 {
+        lock(&self.written).0
+    }
+
+    /// An index whose layers are all in this pack.
+    pub(super) fn index(&self, packs: Vec<Pack>, segments: Vec<Segment>) -> Index {
+        let file = Arc::clone(&self.file);
+        // With no place to keep it, the file is open only while it is read.
+        Index { packs, segments, open: Arc::new(move |_| file.try_clone()), files: Vec::new() }
+    }
+
+    /// Returns where the bytes start.
+    fn append(&self, bytes: &[u8]) -> io::Result<u64> {
+        let (size, checksum) = &mut *lock(&self.written);
+        Hasher::write(checksum, bytes);
+        (&*self.file).write_all(bytes)?;
+        Ok(std::mem::replace(size, *size + bytes.len() as u64))
+    }
 }
 
-/// Slots in memory, or on disk until they are asked for.
+impl Write for &OpenPack {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.append(bytes).map(|_| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The slots of a block of parsed rows.
 pub(crate) enum Parked {
-    Memory(Slots),
-    Spooled {
-        spooled: Spooled,
-        /// The bytes in each of their vectors.
-        sizes: [usize; 8],
-        recalled: OnceLock<Slots>,
-    },
-    /// In the next pack already, as the one layer of this index. Most are never read back.
-    Written {
-        index: Index,
-        recalled: OnceLock<Slots>,
-    },
+    Kept(Kept<Slots>),
+    /// In the next pack already, as the one layer of this index.
+    Written(Index),
 }
 
 impl Parked {
-    pub fn new(slots: Slots, spool: &Spool) -> Result<Self> {
-        let Slots { prints, tags, type2, type1, keys, carried } = &slots;
-        let parts: [&[u8]; 8] = [
-            cast_slice(prints),
-            cast_slice(tags),
-            cast_slice(type2),
-            cast_slice(type1),
-            &keys.bytes,
-            cast_slice(&keys.ends),
-            &carried.bytes,
-            cast_slice(&carried.ends),
-        ];
-        let sizes = parts.map(<[u8]>::len);
-        if spool.has_room(sizes.iter().sum()) {
-            return Ok(Self::Memory(slots));
-        }
-        Ok(Self::Spooled { spooled: spool.write(&parts)?, sizes, recalled: OnceLock::new() })
-    }
-
-    /// Writes the slots to the start of the next pack.
     pub fn write(slots: &Slots, pack: &OpenPack) -> Result<Self> {
-        let (bytes, layer) = slots.encode(&[]);
-        let offset = {
-            let (size, checksum) = &mut *lock(&pack.written);
-            Hasher::write(checksum, &bytes);
-            (&*pack.file).write_all(&bytes).doing(|| "writing the index".into())?;
-            std::mem::replace(size, *size + bytes.len() as u64)
-        };
-        let anchors = slots.prints.iter().filter_map(|print| print.anchor()).collect();
-        let segment = Segment { layers: vec![LayerRef { offset, ..layer }], anchors, bounds: None };
-        let (file, packs) =
-            (Arc::clone(&pack.file), vec![Pack { name: "the new index".into(), size: 0 }]);
-        // With no place to keep it, the file is open only while it is read.
-        let index = Index {
-            packs,
-            segments: vec![segment],
-            open: Arc::new(move |_| file.try_clone()),
-            files: Vec::new(),
-        };
-        Ok(Self::Written { index, recalled: OnceLock::new() })
+        let mut segment = Segment::default();
+        segment.add_layer(slots, &[], |bytes, layer| {
+            let offset = pack.append(bytes).doing(|| "writing the index".into())?;
+            Ok(LayerRef { offset, ..layer })
+        })?;
+        let packs = vec![Pack { name: "the new index".into(), size: 0 }];
+        Ok(Self::Written(pack.index(packs, vec![segment])))
     }
 
     /// Their layer and anchors, if they are in the next pack already.
     pub(super) fn written(&self) -> Option<&Segment> {
-        if let Self::Written { index, .. } = self { index.segments.first() } else { None }
+        if let Self::Written(index) = self { index.segments.first() } else { None }
     }
 
-    /// The slots, which stay in memory from now on.
-    #[inline]
-    pub fn get(&self) -> Result<&Slots> {
+    /// Shows `visit` the slots of `rows`, which rise.
+    pub fn each(&self, rows: &[usize], visit: impl FnMut(usize, Slot)) -> Result<()> {
+        self.visit(ALL, rows, visit)
+    }
+
+    /// As [`Self::each`], but slots that would have to be read for it lack their fingerprints.
+    pub fn each_key(&self, rows: &[usize], visit: impl FnMut(usize, Slot)) -> Result<()> {
+        self.visit(KEYS, rows, visit)
+    }
+
+    fn visit(
+        &self,
+        sections: Range<usize>,
+        rows: &[usize],
+        mut visit: impl FnMut(usize, Slot),
+    ) -> Result<()> {
         match self {
-            Self::Memory(slots) => Ok(slots),
-            Self::Spooled { recalled, .. } | Self::Written { recalled, .. } => match recalled.get()
-            {
-                Some(slots) => Ok(slots),
-                None => self.once().map(|slots| recalled.get_or_init(|| slots.into_owned())),
-            },
-        }
-    }
-
-    /// The slots, for one pass.
-    pub fn once(&self) -> Result<Cow<'_, Slots>> {
-        let (spooled, sizes) = match self {
-            Self::Memory(slots) => return Ok(Cow::Borrowed(slots)),
-            Self::Written { index, .. } => {
-                let (mut contents, mut slots) = (Contents::default(), Slots::default());
-                contents.load_all(index, 0)?;
-                (0..contents.len())
-                    .try_for_each(|at| contents.slot(at).map(|slot| slots.push(slot)))?;
-                return Ok(Cow::Owned(slots));
+            _ if rows.is_empty() => Ok(()),
+            Self::Kept(slots) => {
+                slots.get().map(|slots| rows.iter().for_each(|&row| visit(row, slots.get(row))))
             }
-            Self::Spooled { spooled, sizes, .. } => (spooled, sizes),
-        };
-        let cells = |at: usize| Cells {
-            bytes: vec![0; sizes[at]],
-            ends: vec![0; sizes[at + 1] / size_of::<usize>()],
-        };
-        let mut slots = Slots {
-            prints: vec![Print::NONE; sizes[0] / size_of::<Print>()],
-            tags: vec![0; sizes[1] / 4],
-            type2: vec![0; sizes[2] / 8],
-            type1: vec![0; sizes[3] / 8],
-            keys: cells(4),
-            carried: cells(6),
-        };
-        let Slots { prints, tags, type2, type1, keys, carried } = &mut slots;
-        spooled.read(&mut [
-            cast_slice_mut(prints),
-            cast_slice_mut(tags),
-            cast_slice_mut(type2),
-            cast_slice_mut(type1),
-            &mut keys.bytes,
-            cast_slice_mut(&mut keys.ends),
-            &mut carried.bytes,
-            cast_slice_mut(&mut carried.ends),
-        ])?;
-        Ok(Cow::Owned(slots))
+            Self::Written(index) => {
+                let mut contents = Contents::default();
+                contents.load(index, 0, sections)?;
+                rows.iter().try_for_each(|&row| contents.slot(row).map(|slot| visit(row, slot)))
+            }
+        }
     }
 }

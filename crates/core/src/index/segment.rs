@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::layer::{ALL, BODY, Digest, KILLS, LayerRef, PRINTS, Slot, TAGS};
+use super::layer::{ALL, BODY, Digest, KEYS, KILLS, LayerRef, PRINTS, Slot, TAGS};
 use super::packed::Cursor;
-use super::{Bits, Index, Stretch, corrupt};
+use super::{Bits, Index, corrupt};
 use crate::hash::{Print, checksum};
 use crate::{Error, Result};
 
@@ -37,10 +37,11 @@ impl Reader {
         if packed.is_empty() {
             return Ok(&[]);
         }
+        let unreadable = || Error::DamagedIndex("a key cannot be read".into());
         if self.0.replace(layer) != Some(layer) {
-            self.1.reset();
+            self.1.open(packed).ok_or_else(unreadable)?;
         }
-        self.1.get(packed, at).ok_or_else(|| Error::DamagedIndex("a key cannot be read".into()))
+        self.1.get(packed, at).ok_or_else(unreadable)
     }
 }
 
@@ -57,7 +58,7 @@ impl Contents {
 
     /// Loads all but the fingerprints.
     pub fn load_keys(&mut self, index: &Index, segment: usize) -> Result<()> {
-        self.load(index, segment, KILLS..BODY + 1)
+        self.load(index, segment, KEYS)
     }
 
     pub fn load_all(&mut self, index: &Index, segment: usize) -> Result<()> {
@@ -124,7 +125,7 @@ impl Contents {
         self.layers.iter().map(|layer| cast_slice(layer.section(&self.words, PRINTS)))
     }
 
-    /// A slot. It has no fingerprint unless all was loaded.
+    /// A slot. It has no fingerprint unless all was loaded. Ask in rising order, where that is easy.
     pub fn slot(&mut self, slot: usize) -> Result<Slot<'_>> {
         let number = self.layers.partition_point(|layer| layer.first_slot <= slot) - 1;
         let layer = &self.layers[number];
@@ -147,30 +148,5 @@ impl Contents {
 impl Loaded {
     fn section<'a>(&self, words: &'a [u32], section: usize) -> &'a [u8] {
         &cast_slice(words)[self.sections[section].clone()]
-    }
-}
-
-/// Where in the snapshot one slot's record was seen, and how often.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Sightings {
-    pub first: u64,
-    pub last: u64,
-    pub count: u64,
-}
-
-impl Sightings {
-    /// Those of each slot of a segment. A slot that was not seen is first seen at `u64::MAX`.
-    pub fn of(stretches: &[Stretch], slots: usize) -> Vec<Self> {
-        let mut all = vec![Self { first: u64::MAX, last: 0, count: 0 }; slots];
-        for stretch in stretches {
-            for (slot, position) in all[stretch.slots()].iter_mut().zip(stretch.position..) {
-                *slot = Self {
-                    first: slot.first.min(position),
-                    last: slot.last.max(position),
-                    count: slot.count + 1,
-                };
-            }
-        }
-        all
     }
 }

@@ -2,11 +2,11 @@
 //!
 //! Threads turn records into [`Piece`]s (`pass`). Where order matters, results wait for their turn
 //! (`order`). A source whose columns show only at its end, or that is needed twice and can be read
-//! once, is first copied to a temporary file (`spool`).
+//! once, is first put `aside`.
 
+mod aside;
 mod order;
 mod pass;
-mod spool;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -16,9 +16,8 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use rayon::prelude::*;
 
+use aside::{Aside, recall};
 use pass::Pass;
-pub use spool::Shelf;
-use spool::Spool;
 
 use crate::catalogue::{Catalogue, Column, ColumnId};
 use crate::compare::Quarantined;
@@ -26,7 +25,8 @@ use crate::compare::faults::Places;
 use crate::parallel::lock;
 use crate::settings::{Leniency, Meaning};
 use crate::source::{Hints, Part, Source};
-use crate::{Cause, Error, Result, Runtime};
+use crate::spill::Kept;
+use crate::{Cause, Error, Result, Runtime, Share};
 
 /// A source, and how it is read.
 #[derive(Clone, Copy)]
@@ -61,7 +61,8 @@ pub struct Scan<'a> {
     ids: Vec<ColumnId>,
     columns: Vec<Column>,
     schema: SchemaRef,
-    spool: Option<Spool>,
+    /// All rows, if they had to be put aside.
+    aside: Option<Vec<Kept<RecordBatch>>>,
     /// The first part, opened for its header, and whether its rows have been read.
     first: Option<(Box<dyn Part + 'a>, AtomicBool)>,
 }
@@ -90,27 +91,32 @@ impl<'a> Scan<'a> {
             quarantined: Mutex::default(),
         };
         let first = request.source.open(0, &reader.hints)?;
-        let (ids, spool, first) = match reader.headers(&*first)? {
+        let (ids, aside, first) = match reader.headers(&*first)? {
             Some(parts) => (reader.check(&parts)?, None, Some((first, AtomicBool::new(false)))),
             None => {
-                let spool = Spool::default();
-                let add = |rows| spool.add(&rows);
+                let aside = Aside::new(request.runtime.bytes_for(Share::Rows));
+                let add = |rows| aside.add(&rows);
                 let pass = Pass::new(&reader, &add, None);
                 pass.read(&*first, 0)?;
                 let ids = pass.read_rest(&first.finish()?.columns)?;
-                (ids, Some(spool), None)
+                (ids, Some(aside.into_entries()), None)
             }
         };
         let catalogue = lock(&reader.catalogue).clone();
         let columns: Vec<_> = ids.iter().map(|&id| catalogue.columns()[id].clone()).collect();
         let fields = columns.iter().map(|c| Field::new(&c.name, c.kind().arrow(), true));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        Ok(Self { reader, ids, columns, schema, spool, first })
+        Ok(Self { reader, ids, columns, schema, aside, first })
     }
 
     /// The columns in the source's order, without excluded ones.
     pub fn columns(&self) -> &[Column] {
         &self.columns
+    }
+
+    /// What it is read with.
+    pub fn runtime(&self) -> &Runtime {
+        self.reader.request.runtime
     }
 
     /// The names and Arrow types of [`Self::columns`].
@@ -147,8 +153,8 @@ impl<'a> Scan<'a> {
             let piece = self.piece(rows)?;
             step(&mut lock(&states[rayon::current_thread_index().unwrap_or(0)]), piece)
         };
-        match &self.spool {
-            Some(spool) => spool.entries().par_iter().try_for_each(|at| work(spool.get(at)?))?,
+        match &self.aside {
+            Some(aside) => aside.par_iter().try_for_each(|entry| work(recall(entry)?))?,
             None => self.read(Pass::new(&self.reader, &work, None))?,
         }
         let state = |state: Mutex<S>| state.into_inner().unwrap_or_else(|e| e.into_inner());
@@ -164,11 +170,11 @@ impl<'a> Scan<'a> {
         mut take: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<()> {
         let work = |rows| work(self.piece(rows)?);
-        let Some(spool) = &self.spool else {
+        let Some(aside) = &self.aside else {
             return self.read(Pass::new(&self.reader, &work, Some(&mut take)));
         };
-        spool.entries().chunks(4 * rayon::current_num_threads()).try_for_each(|entries| {
-            let results: Vec<_> = entries.par_iter().map(|at| work(spool.get(at)?)).collect();
+        aside.chunks(4 * rayon::current_num_threads()).try_for_each(|entries| {
+            let results: Vec<_> = entries.par_iter().map(|entry| work(recall(entry)?)).collect();
             results.into_iter().try_for_each(|result| take(result?))
         })
     }

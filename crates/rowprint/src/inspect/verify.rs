@@ -1,33 +1,25 @@
 //! Holds candidate keys against every row.
 //!
 //! Each row gives the hash of its key and that of its values. These pairs are dealt into buckets
-//! by key, which go to a temporary file as they fill, and are then sorted one at a time.
+//! by key, which are then sorted one at a time.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ops::Range;
 
 use arrow::array::RecordBatch;
 use rayon::prelude::*;
-use rowprint_core::Result;
-use rowprint_core::scan::{Scan, Shelf};
+use rowprint_core::scan::Scan;
+use rowprint_core::spill::{Bins, Sorted};
+use rowprint_core::{Result, Share};
 use rowprint_values::conform;
 
 use super::Finding;
 use super::survey::{Hashed, Row, Sample, sum};
 
 const BUCKETS: usize = 256;
-/// The pairs of a bucket that each thread keeps in memory.
-const HELD: usize = 1024;
 /// Of the keys of a bucket that occur with different values, those whose rows are fetched.
 const EXAMPLES: usize = 4;
 
 type Pair = [u64; 2];
-
-#[derive(Clone, Default)]
-struct Bucket {
-    held: Vec<Pair>,
-    shelved: Vec<Range<u64>>,
-}
 
 pub(super) struct Verdict {
     /// For each candidate, whether it is a key.
@@ -45,24 +37,25 @@ pub(super) struct Verifier<'a, 's> {
 impl Verifier<'_, '_> {
     pub fn check(&self, candidates: &[Vec<usize>]) -> Result<Verdict> {
         // With no candidate, the rows are still sorted to count the repeats.
-        let (lists, shelf) = (candidates.len().max(1), Shelf::default());
-        let start = || vec![Bucket::default(); lists * BUCKETS];
-        let shares = self.scan.fold(start, |buckets, piece| {
-            let rows = Hashed::new(self.scan, &piece.batch).rows;
-            let keys = self.keys(candidates, &piece.batch);
-            for (list, buckets) in buckets.chunks_mut(BUCKETS).enumerate() {
-                for (&key, &row) in keys.get(list).unwrap_or(&rows).iter().zip(&rows) {
-                    let bucket = &mut buckets[key as usize % BUCKETS];
-                    bucket.held.push([key, row]);
-                    if bucket.held.len() == HELD {
-                        bucket.shelved.push(shelf.put(bytemuck::cast_slice(&bucket.held))?);
-                        bucket.held.clear();
+        let lists = candidates.len().max(1);
+        let buckets = Bins::new(lists * BUCKETS, self.scan.runtime().bytes_for(Share::Claims));
+        self.scan.fold(
+            || (),
+            |(), piece| {
+                let rows = Hashed::new(self.scan, &piece.batch).rows;
+                let keys = self.keys(candidates, &piece.batch);
+                buckets.fill(|shelf| {
+                    for list in 0..lists {
+                        for (&key, &row) in keys.get(list).unwrap_or(&rows).iter().zip(&rows) {
+                            shelf.push(list * BUCKETS + key as usize % BUCKETS, [key, row]);
+                        }
                     }
-                }
-            }
-            Ok(())
-        })?;
-        let judge = |at: usize| judge(shares.iter().map(|buckets| &buckets[at]), &shelf);
+                    Ok(())
+                })
+            },
+        )?;
+        let buckets = buckets.close();
+        let judge = |at: usize| judge(&buckets, at);
         let judged = (0..lists * BUCKETS).into_par_iter().map(judge).collect::<Result<Vec<_>>>()?;
         let shared = judged.chunks(BUCKETS).take(candidates.len());
         let shared: Vec<BTreeSet<u64>> =
@@ -106,16 +99,8 @@ impl Verifier<'_, '_> {
 }
 
 /// The repeated rows of a bucket, and some keys that are NULL (zero) or are those of several rows.
-fn judge<'a>(shares: impl Iterator<Item = &'a Bucket>, shelf: &Shelf) -> Result<(u64, Vec<u64>)> {
-    let mut pairs: Vec<Pair> = Vec::new();
-    for Bucket { held, shelved } in shares {
-        pairs.extend(held);
-        for place in shelved {
-            let start = pairs.len();
-            pairs.resize(start + HELD, [0; 2]);
-            shelf.get(place.start, bytemuck::cast_slice_mut(&mut pairs[start..]))?;
-        }
-    }
+fn judge(buckets: &Sorted<Pair>, at: usize) -> Result<(u64, Vec<u64>)> {
+    let mut pairs = buckets.get(at)?;
     let rows = pairs.len();
     pairs.sort_unstable_by_key(|&[key, row]| u128::from(key) << 64 | u128::from(row));
     pairs.dedup();

@@ -5,13 +5,12 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use arrow::array::{
-    ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, TimestampMicrosecondArray,
-    new_null_array,
+    ArrayRef, AsArray, Int64Array, RecordBatch, TimestampMicrosecondArray, new_null_array,
 };
-use arrow::compute::{filter_record_batch, max, min};
+use arrow::compute::{max, min};
 use arrow::datatypes::{Field, FieldRef, Int64Type, Schema, SchemaRef};
 use rayon::prelude::*;
-use rowprint_core::compare::{Comparison, Op, Time};
+use rowprint_core::compare::{Comparison, Op, Retractions, Time};
 use rowprint_core::parallel::lock;
 use rowprint_core::{Context, Result};
 use rowprint_delta::{DataFile, NewFile};
@@ -200,18 +199,14 @@ impl<'a> Appender<'a> {
         self.close(&mut lock(&self.files))
     }
 
-    /// Takes back the rows with these numbers, which rise, by writing their files again.
-    pub fn retract(&self, numbers: &[u64]) -> Result<()> {
-        if numbers.is_empty() {
+    /// Takes rows back, by writing their files again.
+    pub fn retract(&self, retractions: &Retractions) -> Result<()> {
+        if retractions.is_empty() {
             return Ok(());
         }
         self.flush()?;
         self.draft.wait()?;
-        let is_hit = |group: &Range<u64>| {
-            numbers
-                .get(numbers.partition_point(|&n| n < group.start))
-                .is_some_and(|n| group.contains(n))
-        };
+        let is_hit = |group: &Range<u64>| retractions.touch(group);
         let hit: Vec<_> = lock(&self.files)
             .closed
             .extract_if(.., |(_, groups)| groups.iter().any(is_hit))
@@ -220,13 +215,8 @@ impl<'a> Appender<'a> {
             for (group, range) in
                 Group::all_of(self.draft.store(), &written.path)?.iter().zip(groups)
             {
-                let mut kept = range.map(|number| numbers.binary_search(&number).is_err());
-                for batch in group.read(|_| true, None)? {
-                    let batch = batch?;
-                    let kept = BooleanArray::from(
-                        kept.by_ref().take(batch.num_rows()).collect::<Vec<_>>(),
-                    );
-                    self.push_stored(&filter_record_batch(&batch, &kept)?)?;
+                for batch in group.read(|_| true, Some(&retractions.spare(&range)?))? {
+                    self.push_stored(&batch?)?;
                 }
             }
             self.draft.store().delete(&written.path).map_err(super::storage)

@@ -24,7 +24,7 @@ fn runtimes() -> impl Iterator<Item = Runtime> {
     [(1, 100), (3, 7), (4, 61), (2, 4096)].into_iter().map(|(threads, chunk_bytes)| Runtime {
         threads,
         chunk_bytes,
-        held_bytes: 10_000,
+        memory: 64_000,
         ..Runtime::default()
     })
 }

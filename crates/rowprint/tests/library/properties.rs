@@ -20,7 +20,7 @@ pub fn random_runtime(random: &mut StdRng, shortcut: bool) -> Runtime {
         threads: random.random_range(1..=5),
         chunk_bytes: *[13, 64, 700, 9000, 1 << 20].choose(random).unwrap(),
         segment_rows: *[8, 100, 32 << 10].choose(random).unwrap(),
-        held_bytes: *[0, 1 << 30].choose(random).unwrap(),
+        memory: *[0, 20_000, 1 << 30].choose(random).unwrap(),
         shortcut,
         ..Runtime::default()
     }

@@ -1,0 +1,90 @@
+//! A block whose rows have their fates.
+
+use std::collections::HashMap;
+
+use super::Comparison;
+use super::block::{Block, Fate, Intent, Notes};
+use crate::Result;
+use crate::catalogue::Role;
+use crate::cells::{Cells, cells_of, take_varint};
+use crate::index::{Fresh, Parked, Slot};
+
+pub(super) struct Judged<'a> {
+    comparison: &'a Comparison,
+    number: usize,
+    pub block: &'a Block,
+}
+
+impl<'a> Judged<'a> {
+    pub fn new(comparison: &'a Comparison, number: usize) -> Self {
+        Self { comparison, number, block: &comparison.blocks[number] }
+    }
+
+    /// As in nearly every block of a first load.
+    pub fn is_all_inserted(&self) -> bool {
+        self.block.present == self.block.rows && self.comparison.settled.fates.len(self.number) == 0
+    }
+
+    pub fn fates(&self, notes: &Notes) -> Result<Vec<Fate>> {
+        let fate =
+            |row| if notes.intent(row) == Intent::Present { Fate::Inserted } else { Fate::Dropped };
+        let mut fates: Vec<Fate> = (0..self.block.rows).map(fate).collect();
+        for [row, fate] in self.comparison.settled.fates.get(self.number)? {
+            fates[row as usize] = Fate::ALL[fate as usize];
+        }
+        Ok(fates)
+    }
+
+    /// Shows `visit` the slots of `rows`, which rise. One that opens no version has the ignored
+    /// values of the slot that it replaces.
+    pub fn slots(&self, rows: &[usize], mut visit: impl FnMut(usize, Slot)) -> Result<()> {
+        let Comparison { settled, catalogue, .. } = self.comparison;
+        let bytes = settled.legacies.get(self.number)?;
+        if bytes.is_empty() {
+            return self.block.slots.each(rows, visit);
+        }
+        let mut rest = &bytes[..];
+        let legacy = || {
+            let (row, size) = (take_varint(&mut rest)?, take_varint(&mut rest)?);
+            Some((row, rest.split_off(..size)?))
+        };
+        let legacies: HashMap<usize, &[u8]> = std::iter::from_fn(legacy).collect();
+        let roles = || catalogue.carried().iter().map(|&id| catalogue.columns()[id].role);
+        self.block.slots.each(rows, |row, slot| {
+            let Some(old) = legacies.get(&row) else { return visit(row, slot) };
+            let (mut cells, both) = (Cells::default(), cells_of(old).zip(cells_of(slot.carried)));
+            let pick = |(role, (old, new))| if role == Role::Ignored { old } else { new };
+            cells.push_joined(roles().zip(both).map(pick));
+            visit(row, Slot { carried: cells.get(0), ..slot })
+        })
+    }
+
+    /// The rows that need a slot.
+    fn added(&self, notes: &Notes) -> Result<impl Iterator<Item = usize> + use<>> {
+        let fates = self.fates(notes)?.into_iter().enumerate();
+        Ok(fates.filter(|(_, fate)| *fate != Fate::Dropped).map(|(row, _)| row))
+    }
+}
+
+impl Fresh for Judged<'_> {
+    fn whole(&self) -> Option<(u64, usize, &Parked)> {
+        let Block { start, rows, slots, has_homes, .. } = self.block;
+        (!has_homes && self.is_all_inserted()).then_some((*start, *rows, slots))
+    }
+
+    fn joining(&self, add: &mut dyn FnMut(Slot, u64, usize)) -> Result<usize> {
+        let notes = self.block.notes.get()?;
+        let (rows, others): (Vec<_>, Vec<_>) =
+            self.added(&notes)?.partition(|&row| notes.home(row).is_some());
+        let positions = notes.positions.to_vec();
+        self.slots(&rows, |row, slot| add(slot, positions[row], notes.homes[row] as usize))?;
+        Ok(others.len())
+    }
+
+    fn homeless(&self, add: &mut dyn FnMut(Slot, u64)) -> Result<()> {
+        let notes = self.block.notes.get()?;
+        let rows: Vec<_> = self.added(&notes)?.filter(|&row| notes.home(row).is_none()).collect();
+        let positions = notes.positions.to_vec();
+        self.slots(&rows, |row, slot| add(slot, positions[row]))
+    }
+}

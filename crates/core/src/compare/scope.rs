@@ -1,0 +1,73 @@
+//! Which live rows a `--scope` takes in.
+
+use arrow::array::{ArrayRef, BooleanArray};
+use rowprint_values::{Bounds, Filter};
+
+use super::Time;
+use crate::catalogue::{Catalogue, Test};
+use crate::cells::Cells;
+use crate::index::{Contents, Index};
+use crate::{Error, Result};
+
+/// A filter over the values that slots carry.
+pub(super) struct Scope<'a> {
+    catalogue: &'a Catalogue,
+    test: Test,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(catalogue: &'a Catalogue, filter: &Filter, as_of: Time) -> Result<Self> {
+        let mut test = catalogue.bind(filter, "--scope", as_of)?;
+        // From here on a column is known by its place among the carried ones.
+        for id in &mut test.columns {
+            let place = catalogue.carried().iter().position(|carried| carried == id);
+            *id = place.ok_or_else(|| {
+                Error::Usage(format!("{filter}: one of its columns is not stored"))
+            })?;
+        }
+        Ok(Self { catalogue, test })
+    }
+
+    pub fn may_match(&self, bounds: Option<&[Bounds]>) -> bool {
+        bounds.is_none_or(|bounds| {
+            self.test.predicate.may_match(&|at| Some(bounds[self.test.columns[at]].clone()))
+        })
+    }
+
+    pub fn values(&self, contents: &mut Contents, slots: &[usize]) -> Result<Vec<ArrayRef>> {
+        let mut cells = Cells::default();
+        for &slot in slots {
+            cells.push(contents.slot(slot)?.carried);
+        }
+        Ok(self.catalogue.split(&cells, self.catalogue.carried()))
+    }
+
+    pub fn matches(&self, values: &[ArrayRef], rows: usize) -> Result<BooleanArray> {
+        self.test.matches(rows, |place| Ok(values[place].clone()))
+    }
+}
+
+impl Index {
+    /// Counts the live rows that match `filter`, whose columns `catalogue` must carry. It may
+    /// stop once the count is `enough`.
+    pub fn count_within(
+        &self,
+        catalogue: &Catalogue,
+        filter: &Filter,
+        as_of: Time,
+        enough: impl Fn(u64) -> bool,
+    ) -> Result<u64> {
+        let scope = Scope::new(catalogue, filter, as_of)?;
+        let (mut count, mut contents) = (0, Contents::default());
+        for at in (0..self.segments()).filter(|&at| scope.may_match(self.bounds(at))) {
+            if enough(count) {
+                break;
+            }
+            contents.load_keys(self, at)?;
+            let live: Vec<usize> = contents.dead.absent(contents.len()).collect();
+            count += scope.matches(&scope.values(&mut contents, &live)?, live.len())?.true_count()
+                as u64;
+        }
+        Ok(count)
+    }
+}

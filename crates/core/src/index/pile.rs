@@ -1,0 +1,125 @@
+//! Slots on their way into a segment, and the pack that takes them.
+
+use std::io::Write;
+use std::sync::Mutex;
+
+use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
+
+use super::layer::LayerRef;
+use super::{Digest, Segment, Slot, Slots};
+use crate::hash::Print;
+use crate::parallel::lock;
+use crate::spill::{Shelf, Sorted};
+use crate::{Context, Result};
+
+/// Slots, each with its position in the source.
+#[derive(Default)]
+pub(super) struct Pile {
+    pub slots: Slots,
+    positions: Vec<u64>,
+}
+
+/// How a slot starts in a bin. Its key and its carried cells follow.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Binned {
+    position: u64,
+    digest: [u64; 2],
+    print: Print,
+    tag: u32,
+    lengths: [u32; 2],
+}
+
+impl Pile {
+    pub fn len(&self) -> usize {
+        self.positions.len()
+    }
+
+    #[inline]
+    pub fn push(&mut self, slot: Slot<'_>, position: u64) {
+        self.slots.push(slot);
+        self.positions.push(position);
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        (0..other.len()).for_each(|at| self.push(other.slots.get(at), other.positions[at]));
+    }
+
+    /// Adds a slot to the pile that [`Self::of_bin`] will make.
+    pub fn put_in_bin(shelf: &mut Shelf<u8>, bin: usize, slot: Slot<'_>, position: u64) {
+        let Slot { print, tag, digest, key, carried } = slot;
+        let (digest, lengths) =
+            ([digest.type2, digest.type1], [key, carried].map(|cells| cells.len() as u32));
+        shelf.extend(bin, bytes_of(&Binned { position, digest, print, tag, lengths }));
+        shelf.extend(bin, key);
+        shelf.extend(bin, carried);
+    }
+
+    pub fn of_bin(bins: &Sorted<u8>, bin: usize) -> Result<Self> {
+        let mut pile = Self::default();
+        bins.read(bin, |mut bytes| {
+            while let Some((start, rest)) = bytes.split_at_checked(size_of::<Binned>()) {
+                let Binned { position, digest: [type2, type1], print, tag, lengths } =
+                    pod_read_unaligned(start);
+                let (key, rest) = rest.split_at(lengths[0] as usize);
+                let (carried, rest) = rest.split_at(lengths[1] as usize);
+                pile.push(
+                    Slot { print, tag, digest: Digest { type2, type1 }, key, carried },
+                    position,
+                );
+                bytes = rest;
+            }
+            Ok(())
+        })?;
+        Ok(pile)
+    }
+}
+
+/// A segment of the next index, and where in the source it starts.
+pub(super) type Placed = (u64, Segment);
+
+/// The pack being written.
+pub(super) struct Output<'a> {
+    /// Its place among the packs.
+    pub number: u32,
+    /// With its size.
+    pub file: Mutex<(&'a mut (dyn Write + Send), u64)>,
+    pub segment_rows: usize,
+}
+
+impl Output<'_> {
+    /// Returns where the bytes start.
+    pub fn append(&self, bytes: &[u8]) -> Result<u64> {
+        let (file, size) = &mut *lock(&self.file);
+        file.write_all(bytes).doing(|| "writing the index".into())?;
+        Ok(std::mem::replace(size, *size + bytes.len() as u64))
+    }
+
+    pub fn add_layer(&self, segment: &mut Segment, slots: &Slots, kills: &[u32]) -> Result<()> {
+        segment.add_layer(slots, kills, |bytes, layer| {
+            Ok(LayerRef { pack: self.number, offset: self.append(bytes)?, ..layer })
+        })
+    }
+
+    /// Writes a pile as one segment or several, in the order of the source.
+    pub fn segments(&self, pile: &Pile) -> Result<Vec<Placed>> {
+        let segment = |slots: &Slots, start| {
+            let mut segment = Segment::default();
+            self.add_layer(&mut segment, slots, &[]).map(|()| (start, segment))
+        };
+        let rows = pile.len();
+        let pieces = ((rows + self.segment_rows / 2) / self.segment_rows).max(1);
+        if rows > 0 && pieces == 1 && pile.positions.is_sorted() {
+            return Ok(vec![segment(&pile.slots, pile.positions[0])?]);
+        }
+        let mut order: Vec<(u64, usize)> = pile.positions.iter().copied().zip(0..).collect();
+        // The stable sort merges the few rising runs that a pile is made of.
+        order.sort_by_key(|&(position, _)| position);
+        let piece = |rows: &[(u64, usize)]| {
+            let mut slots = Slots::default();
+            rows.iter().for_each(|&(_, at)| slots.push(pile.slots.get(at)));
+            segment(&slots, rows[0].0)
+        };
+        order.chunks(rows.div_ceil(pieces).max(1)).map(piece).collect()
+    }
+}

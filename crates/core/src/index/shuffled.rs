@@ -1,0 +1,147 @@
+//! The fingerprints of the whole index in one hash table, for a source whose rows keep no order.
+//!
+//! It holds as many segments as memory allows. The records of the others are parsed.
+
+use std::hint::black_box;
+use std::sync::{Arc, Mutex};
+
+use super::{Contents, Index};
+use crate::Result;
+use crate::hash::Print;
+use crate::parallel::lock;
+use crate::source::Record;
+
+/// Each shard is filled by one thread, which has to read all fingerprints for it.
+const MOST_SHARDS: usize = 8;
+/// Buckets for ten slots.
+const BUCKETS: usize = 14;
+/// Buckets that are fetched from memory together.
+const BURST: usize = 32;
+
+#[derive(Clone, Copy)]
+struct Bucket {
+    print: Print,
+    /// The segment in the high bits, and the slot in the low ones.
+    place: u32,
+}
+
+const VACANT: u32 = u32::MAX;
+
+/// The table, of which each shard is made when a thread first needs it.
+pub(super) struct Shuffled<'a> {
+    index: &'a Index,
+    /// The number of segments that fit, and of their live slots.
+    held: (usize, usize),
+    slot_bits: u32,
+    shards: Vec<Mutex<Option<Arc<Vec<Bucket>>>>>,
+}
+
+/// The table once it is whole.
+pub(super) struct Filled {
+    shards: Vec<Arc<Vec<Bucket>>>,
+    slot_bits: u32,
+}
+
+impl<'a> Shuffled<'a> {
+    pub fn new(index: &'a Index, budget: usize) -> Self {
+        let most_slots = index.segments.iter().map(|segment| segment.slots()).max().unwrap_or(0);
+        let slot_bits = (most_slots + 1).next_power_of_two().ilog2().min(31);
+        let mut held = (0, 0);
+        for segment in index.segments.iter().take(1 << (32 - slot_bits)) {
+            let live = held.1 + segment.live();
+            if live * BUCKETS / 10 * size_of::<Bucket>() > budget {
+                break;
+            }
+            held = (held.0 + 1, live);
+        }
+        let shards = (0..rayon::current_num_threads().min(MOST_SHARDS)).map(|_| Mutex::default());
+        Self { index, held, slot_bits, shards: shards.collect() }
+    }
+
+    pub fn filled(&self, contents: &mut Contents) -> Result<Filled> {
+        let (own, count) = (rayon::current_thread_index().unwrap_or(0), self.shards.len());
+        let mut shards = vec![Arc::default(); count];
+        for at in (own..own + count).map(|at| at % count) {
+            shards[at] = match &mut *lock(&self.shards[at]) {
+                Some(shard) => Arc::clone(shard),
+                none => Arc::clone(none.insert(Arc::new(self.shard(at, contents)?))),
+            };
+        }
+        Ok(Filled { shards, slot_bits: self.slot_bits })
+    }
+
+    fn shard(&self, number: usize, contents: &mut Contents) -> Result<Vec<Bucket>> {
+        let (vacant, shards) = (Bucket { print: Print::NONE, place: VACANT }, self.shards.len());
+        let mut buckets = vec![vacant; self.held.1 * BUCKETS / 10 / shards + 64];
+        // A search ends at a vacant bucket, so one must stay that.
+        let (mut room, mut own) = (buckets.len() - 1, Vec::new());
+        for segment in 0..self.held.0 {
+            contents.load_prints(self.index, segment)?;
+            own.resize(contents.len() + 1, vacant);
+            let mut count = 0;
+            for (slot, &print) in contents.prints().flatten().enumerate() {
+                own[count] = Bucket { print, place: (segment << self.slot_bits | slot) as u32 };
+                let is_live = (print != Print::NONE) & !contents.dead.has(slot);
+                count += usize::from(is_live & (split(print, shards).0 == number));
+            }
+            count = count.min(room);
+            room -= count;
+            for burst in own[..count].chunks(BURST) {
+                let first = |buckets: &[Bucket], print| start(buckets, split(print, shards).1);
+                fetch(burst.iter().map(|new| &buckets[first(&buckets, new.print)]));
+                for new in burst {
+                    let at = probe(&buckets, first(&buckets, new.print), new.print);
+                    buckets[at] = *new;
+                }
+            }
+        }
+        Ok(buckets)
+    }
+}
+
+impl Filled {
+    /// Calls `found` with each record's number, and with its segment and slot if it has any.
+    pub fn find(&self, records: &[Record], mut found: impl FnMut(usize, Option<(usize, u32)>)) {
+        let first = |record: &Record| {
+            let (shard, rest) = split(record.print, self.shards.len());
+            (&self.shards[shard][..], start(&self.shards[shard], rest))
+        };
+        for (burst, skipped) in records.chunks(BURST).zip((0..).step_by(BURST)) {
+            fetch(burst.iter().map(first).map(|(buckets, at)| &buckets[at]));
+            for (record, number) in burst.iter().zip(skipped..) {
+                let (buckets, at) = first(record);
+                let place = buckets[probe(buckets, at, record.print)].place;
+                let slot =
+                    ((place >> self.slot_bits) as usize, place & ((1 << self.slot_bits) - 1));
+                found(number, (place != VACANT).then_some(slot));
+            }
+        }
+    }
+}
+
+/// A fingerprint's shard, and the bits that place it there.
+#[inline]
+fn split(print: Print, shards: usize) -> (usize, u32) {
+    let scaled = u64::from(print.bucket()) * shards as u64;
+    ((scaled >> 32) as usize, scaled as u32)
+}
+
+#[inline]
+fn start(buckets: &[Bucket], bits: u32) -> usize {
+    ((u64::from(bits) * buckets.len() as u64) >> 32) as usize
+}
+
+/// The first bucket from `at` that is vacant or has `print`.
+#[inline]
+fn probe(buckets: &[Bucket], mut at: usize, print: Print) -> usize {
+    while buckets[at].place != VACANT && buckets[at].print != print {
+        at = if at + 1 == buckets.len() { 0 } else { at + 1 };
+    }
+    at
+}
+
+/// Loads with no branch between them overlap, so the searches that follow find a warm cache.
+#[inline]
+fn fetch<'a>(buckets: impl Iterator<Item = &'a Bucket>) {
+    black_box(buckets.fold(0, |all, bucket| all ^ bucket.place));
+}

@@ -1,0 +1,122 @@
+//! What may not fit in memory. Each holder has a budget, and a nameless temporary file for the rest.
+//!
+//! A [`Spool`] keeps whole values until they are asked for. [`Bins`] sort a stream of small items,
+//! so that a job too large for memory can be done one bin at a time.
+
+mod bins;
+mod bytes;
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use arrow::buffer::MutableBuffer;
+
+pub use bins::{Bins, Shelf, Sorted};
+pub use bytes::Spill;
+pub(crate) use bytes::spill_fields;
+
+use crate::index::read_at;
+use crate::parallel::lock;
+use crate::{Context, Result};
+
+/// A budget of memory, and a file for what is over it.
+pub struct Spool {
+    budget: usize,
+    used: AtomicUsize,
+    /// Made when it is first needed, with its size.
+    file: Mutex<Option<(Arc<File>, u64)>>,
+}
+
+/// A value that a [`Spool`] has been given.
+#[derive(Debug, Clone)]
+pub struct Kept<T>(Place<T>);
+
+#[derive(Debug, Clone)]
+enum Place<T> {
+    Memory(T),
+    /// With its size.
+    Disk(Spooled, usize),
+}
+
+/// Where some bytes went.
+#[derive(Debug, Clone)]
+struct Spooled {
+    file: Arc<File>,
+    offset: u64,
+}
+
+impl Spool {
+    /// A spool that holds this many bytes in memory.
+    pub fn new(budget: usize) -> Self {
+        Self { budget, used: AtomicUsize::new(0), file: Mutex::default() }
+    }
+
+    /// Holds `value` in memory if there is room, and writes it out if not.
+    pub fn keep<T: Spill>(&self, value: T) -> Result<Kept<T>> {
+        let size = value.size();
+        if self.used.fetch_add(size, Relaxed) < self.budget {
+            return Ok(Kept(Place::Memory(value)));
+        }
+        let mut bytes = Vec::with_capacity(size + 1024);
+        value.put(&mut bytes)?;
+        Ok(Kept(Place::Disk(self.write([&bytes[..]])?, bytes.len())))
+    }
+
+    /// Writes `parts` one after another.
+    fn write<'a>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> Result<Spooled> {
+        let mut file = lock(&self.file);
+        let (file, size) = match &mut *file {
+            Some(file) => file,
+            none => none.insert((Arc::new(temporary_file()?), 0)),
+        };
+        let spooled = Spooled { file: Arc::clone(file), offset: *size };
+        let mut out = BufWriter::with_capacity(128 << 10, &**file);
+        for part in parts {
+            out.write_all(part).doing(spilling)?;
+            *size += part.len() as u64;
+        }
+        out.flush().doing(spilling).map(|()| spooled)
+    }
+}
+
+impl<T: Spill> Kept<T> {
+    /// The value, which is read anew each time if it is on disk.
+    pub fn get(&self) -> Result<Cow<'_, T>> {
+        match &self.0 {
+            Place::Memory(value) => Ok(Cow::Borrowed(value)),
+            Place::Disk(spooled, size) => {
+                let mut bytes = MutableBuffer::from_len_zeroed(*size);
+                spooled.read(0, &mut bytes)?;
+                T::take(&mut bytes.into()).map(Cow::Owned)
+            }
+        }
+    }
+}
+
+impl<T: Default> Default for Kept<T> {
+    fn default() -> Self {
+        Self(Place::Memory(T::default()))
+    }
+}
+
+impl Spooled {
+    fn read(&self, skip: usize, bytes: &mut [u8]) -> Result<()> {
+        read_at(&self.file, bytes, self.offset + skip as u64).doing(spilling)
+    }
+}
+
+/// A file that has no name, and so is gone when the process is.
+pub fn temporary_file() -> Result<File> {
+    tempfile::tempfile().doing(spilling)
+}
+
+pub(crate) fn spilling() -> String {
+    let folder = std::env::temp_dir();
+    format!(
+        "keeping rows in a temporary file in {} (set TMPDIR for another place)",
+        folder.display()
+    )
+}
