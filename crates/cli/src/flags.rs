@@ -27,9 +27,21 @@ pub struct Flags {
     /// Print the result as JSON, also on refusal
     #[arg(long, global = true, help_heading = "Any command")]
     pub json: bool,
-    /// Threads to use [default: one a core]
+    /// Threads to use [default: one a core, and at most one for each 96 MiB of --memory]
     #[arg(long, global = true, value_name = "N", help_heading = "Any command")]
     pub threads: Option<NonZeroUsize>,
+    /// Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container allows]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = memory, help_heading = "Any command")]
+    pub memory: Option<usize>,
+}
+
+fn memory(text: &str) -> Result<usize, String> {
+    let bytes = parse_size::parse_size(text).map_err(|_| "write it like 512MiB or 4GB")?;
+    let bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
+    let least = rowprint::Runtime::LEAST_MEMORY;
+    (bytes >= least)
+        .then_some(bytes)
+        .ok_or_else(|| format!("rowprint needs at least {}MB", least / 1_000_000))
 }
 
 #[derive(Subcommand)]

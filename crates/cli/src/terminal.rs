@@ -116,14 +116,15 @@ pub fn diff_summary(differences: &Differences) -> String {
 }
 
 /// The first changed rows, with the cells that changed, and the counts.
-pub fn diff(differences: &Differences) -> String {
-    let mut lines = Vec::new();
-    let rows = differences
-        .pairs
-        .iter()
-        .flat_map(|pairs| (0..pairs.ops.len()).map(move |row| (pairs, row)));
-    for (pairs, row) in rows.take(MOST_CHANGES) {
-        change(differences, pairs, row, &mut lines);
+pub fn diff(differences: &Differences) -> rowprint::Result<String> {
+    let (mut lines, mut room) = (Vec::new(), MOST_CHANGES);
+    for pairs in differences.pairs() {
+        let pairs = pairs?;
+        (0..pairs.ops.len().min(room)).for_each(|row| change(differences, &pairs, row, &mut lines));
+        room = room.saturating_sub(pairs.ops.len());
+        if room == 0 {
+            break;
+        }
     }
     let more = differences.counts.changes().saturating_sub(MOST_CHANGES as u64);
     if more > 0 {
@@ -135,7 +136,7 @@ pub fn diff(differences: &Differences) -> String {
     }
     lines.extend((!lines.is_empty()).then(String::new));
     lines.push(tame(&diff_summary(differences)));
-    lines.join("\n")
+    Ok(lines.join("\n"))
 }
 
 fn change(differences: &Differences, pairs: &Pairs, row: usize, lines: &mut Vec<String>) {

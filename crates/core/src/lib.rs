@@ -21,6 +21,7 @@ pub mod settings;
 pub mod slim;
 pub mod source;
 pub mod spill;
+pub mod tags;
 
 pub use error::{Cause, Context, Error, Refusal, Result};
 pub use rows::Rows;

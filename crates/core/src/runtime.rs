@@ -5,10 +5,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use crate::{Context, Error, Result};
 
+/// What a thread may hold of a source and of the file that it writes.
+const THREAD_BYTES: usize = 96 << 20;
+
 /// The resources and step sizes of a job.
 #[derive(Debug, Clone)]
 pub struct Runtime {
-    /// Worker threads; by default, one a core.
+    /// Worker threads; by default, one a core, as far as memory allows.
     pub threads: usize,
     /// Bytes of text that a thread takes at a time.
     pub chunk_bytes: usize,
@@ -24,15 +27,7 @@ pub struct Runtime {
 
 impl Default for Runtime {
     fn default() -> Self {
-        Self {
-            threads: std::thread::available_parallelism().map_or(1, usize::from),
-            // With a segment's fingerprints, a chunk stays in a core's second-level cache.
-            chunk_bytes: 512 << 10,
-            segment_rows: 32 << 10,
-            memory: default_memory(),
-            shortcut: true,
-            progress: Arc::default(),
-        }
+        Self::within(default_memory())
     }
 }
 
@@ -68,6 +63,23 @@ fn default_memory() -> usize {
 }
 
 impl Runtime {
+    /// Below this, the buffers of readers and writers alone may take more.
+    pub const LEAST_MEMORY: usize = 256_000_000;
+
+    /// The defaults for this many bytes of memory.
+    pub fn within(memory: usize) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self {
+            threads: cores.min(memory / THREAD_BYTES).max(1),
+            // With a segment's fingerprints, a chunk stays in a core's second-level cache.
+            chunk_bytes: 512 << 10,
+            segment_rows: 32 << 10,
+            memory,
+            shortcut: true,
+            progress: Arc::default(),
+        }
+    }
+
     /// The bytes that go to this use.
     pub fn bytes_for(&self, share: Share) -> usize {
         let sixty_fourths = match share {

@@ -134,7 +134,7 @@ fn tell(table: &str, options: &Changes, to: &Output, call: &Call) -> Result<()> 
     let differences = match (&to.file, call.host.form()) {
         (None, Form::Json) => net.gather(0)?,
         (None, Form::Terminal) => {
-            let shown = format!("{}\n{runs}", terminal::diff(&net.gather(KEPT_CHANGES)?));
+            let shown = format!("{}\n{runs}", terminal::diff(&net.gather(KEPT_CHANGES)?)?);
             return call.host.result(json!({}), &shown);
         }
         _ => {

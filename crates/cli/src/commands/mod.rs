@@ -18,6 +18,9 @@ use crate::{Status, terminal};
 
 /// Runs the command that `flags` name. Those of them that say how go over `runtime`.
 pub fn run(flags: &Flags, host: &dyn Host, mut runtime: Runtime) -> Result<Status> {
+    if let Some(memory) = flags.memory {
+        runtime = Runtime { progress: runtime.progress, ..Runtime::within(memory) };
+    }
     if let Some(threads) = flags.threads {
         runtime.threads = threads.get();
     }
@@ -80,7 +83,7 @@ fn diff(
     call.notes(&differences.notes);
     let shown = match (&to.file, call.host.form()) {
         (None, Form::Json) => call.host.result(object, &message),
-        (None, Form::Terminal) => call.host.result(object, &terminal::diff(&differences)),
+        (None, Form::Terminal) => call.host.result(object, &terminal::diff(&differences)?),
         _ => call.rows(differences.into_rows()?, to).and_then(|()| call.summary(object, &message)),
     };
     // `diff | head` has still found differences.

@@ -6,11 +6,11 @@ use super::Counts;
 use super::claims::{Claim, Claimant, Layout};
 use super::rivals::{Ruled, Ruling};
 use super::scope::Scope;
-use super::tags::Tags;
 use crate::Result;
 use crate::cells::{Cells, put_varint};
 use crate::index::{Bits, Contents, Index, Moves, Stretch};
 use crate::spill::{Bins, Kept, Shelf, Sorted, Spool, spill_fields};
+use crate::tags::Tags;
 
 /// The slots of a segment that are absent unless a row claims them, or that a row may claim.
 #[derive(Default, Clone)]

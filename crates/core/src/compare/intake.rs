@@ -405,12 +405,7 @@ impl<'a> Typed<'a> {
         Ok([self.hashes(Role::Type2), type1])
     }
 
-    fn slots(
-        &self,
-        keys: Cells,
-        prints: Vec<Print>,
-        [type2, type1]: [Vec<u64>; 2],
-    ) -> Slots {
+    fn slots(&self, keys: Cells, prints: Vec<Print>, [type2, type1]: [Vec<u64>; 2]) -> Slots {
         let carried = self.catalogue.carried();
         Slots {
             prints,

@@ -18,7 +18,6 @@ mod positions;
 mod rivals;
 mod scope;
 mod settle;
-mod tags;
 
 use std::sync::Mutex;
 

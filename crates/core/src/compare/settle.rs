@@ -11,7 +11,6 @@ use super::faults::Places;
 use super::incumbents::{Survey, Surveyed};
 use super::rivals::{Conflict, Judge, Ruled, Tally, Verdicts};
 use super::scope::Scope;
-use super::tags::Tags;
 use super::{Counts, Deletes, Request};
 use crate::catalogue::{Catalogue, Role};
 use crate::cells::Cells;
@@ -20,6 +19,7 @@ use crate::index::{Contents, SegmentEdit, Slot, Stretch};
 use crate::runtime::Share;
 use crate::settings::OnDuplicate;
 use crate::spill::{Bins, Kept, Sorted, Spool};
+use crate::tags::Tags;
 use crate::{Cause, Error, Result};
 
 /// What settling finds.

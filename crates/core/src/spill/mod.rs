@@ -1,10 +1,11 @@
 //! What may not fit in memory. Each holder has a budget, and a nameless temporary file for the rest.
 //!
 //! A [`Spool`] keeps whole values until they are asked for. [`Bins`] sort a stream of small items,
-//! so that a job too large for memory can be done one bin at a time.
+//! so that a job too large for memory can be done one bin at a time, such as a [`Join`].
 
 mod bins;
 mod bytes;
+mod join;
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -17,6 +18,7 @@ use arrow::buffer::MutableBuffer;
 pub use bins::{Bins, Shelf, Sorted};
 pub use bytes::Spill;
 pub(crate) use bytes::spill_fields;
+pub use join::{Join, KeyHash, Keyed};
 
 use crate::index::read_at;
 use crate::parallel::lock;
@@ -96,9 +98,15 @@ impl<T: Spill> Kept<T> {
     }
 }
 
+impl<T> From<T> for Kept<T> {
+    fn from(value: T) -> Self {
+        Self(Place::Memory(value))
+    }
+}
+
 impl<T: Default> Default for Kept<T> {
     fn default() -> Self {
-        Self(Place::Memory(T::default()))
+        T::default().into()
     }
 }
 

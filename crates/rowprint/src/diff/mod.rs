@@ -1,35 +1,34 @@
 //! Compares two snapshots: as `track` does, with the index built from the old one.
 
+mod pairing;
 mod pairs;
+mod sides;
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Field, Schema};
 use clap::Args;
-use rayon::prelude::*;
 use rowprint_core::catalogue::{Catalogue, ColumnId, OP, Role};
-use rowprint_core::compare::{
-    Changes, Comparison, Counts, Deletes, Keep, Op, Request, Time, compare,
-};
+use rowprint_core::compare::{Comparison, Counts, Deletes, Keep, Op, Request, Time, compare};
 use rowprint_core::index::Index;
 use rowprint_core::settings::{Layout, Leniency, Meaning};
 use rowprint_core::source::Source;
-use rowprint_core::{Error, Result, Rows, Runtime};
+use rowprint_core::spill::{Kept, Spool};
+use rowprint_core::{Error, Result, Rows, Runtime, Share};
 use rowprint_formats::write::Staged;
 use rowprint_values::{Filter, Predicate, Type, fold};
 
+pub(crate) use pairing::{Paired, Pairing, Seat};
 pub use pairs::Pairs;
-pub(crate) use pairs::Side;
+pub(crate) use sides::Shown;
+use sides::Sides;
 
 use crate::quarantine::stage_quarantine;
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
 use crate::table::State;
-
-const BATCH_ROWS: usize = 8192;
 
 /// How [`diff`] compares.
 #[derive(Debug, Default, Clone, Args)]
@@ -69,8 +68,7 @@ pub struct Differences {
     pub columns_added: Vec<String>,
     /// Columns that only the old one has.
     pub columns_dropped: Vec<String>,
-    /// The changed rows in the new snapshot's order, then the deleted ones in the old one's.
-    pub pairs: Vec<Pairs>,
+    pub(crate) pairs: Vec<Kept<Pairs>>,
     /// What the user should know beside.
     pub notes: Vec<String>,
     /// For each column, the number of rows that differ in it.
@@ -78,6 +76,11 @@ pub struct Differences {
 }
 
 impl Differences {
+    /// The changed rows in the new snapshot's order, then the deleted ones in the old one's.
+    pub fn pairs(&self) -> impl Iterator<Item = Result<Pairs>> {
+        self.pairs.iter().map(|pairs| Ok(pairs.get()?.into_owned()))
+    }
+
     /// The columns in which rows differ, each with how many do, most first.
     pub fn changes_by_column(&self) -> Vec<(&str, u64)> {
         let names = self.columns.iter().map(|(name, _)| &**name);
@@ -100,9 +103,10 @@ impl Differences {
             fields.map(|(name, kind)| Field::new(name, kind.arrow(), true)).collect::<Vec<_>>(),
         ));
         let batch_schema = schema.clone();
-        let batch = move |pairs: Pairs| {
+        let batch = move |pairs: Kept<Pairs>| {
+            let pairs = pairs.get()?;
             let mut columns = pairs.latest()?;
-            columns.push(Op::column(pairs.ops));
+            columns.push(Op::column(pairs.ops.iter().copied()));
             Ok(RecordBatch::try_new(batch_schema.clone(), columns)?)
         };
         Ok(Rows::new(schema, self.pairs.into_iter().map(batch)))
@@ -134,6 +138,9 @@ pub fn diff(
         .iter()
         .try_for_each(|side| side.check_outputs(settings.leniency.quarantine.iter()))?;
     let (old, new) = (old.open(&settings.layout, runtime)?, new.open(&settings.layout, runtime)?);
+    // Each comparison runs beside what the one before has left.
+    let memory = runtime.memory / 8 * if old.can_reopen() { 7 } else { 4 };
+    let runtime = &Runtime { memory, ..runtime.clone() };
     let job = Job { options, settings: &settings, as_of: crate::time::now(), runtime };
     runtime.run(|| job.run(&*old, &*new))
 }
@@ -154,46 +161,25 @@ impl Job<'_> {
             .iter()
             .try_for_each(|(name, kind)| catalogue.meet(name, *kind))?;
         self.options.filter.iter().try_for_each(|filter| catalogue.carry_columns_of(filter))?;
-        let old = self.compare(old, &Index::empty(), catalogue, None)?;
-        let index = old.temporary_index()?;
-        let new = self.compare(new, &index, old.catalogue.clone(), Some(&old))?;
+        // Reading it again for the few rows that changed is much quicker than keeping all.
+        let keep = if old.can_reopen() { Keep::Nothing } else { Keep::Rows };
+        let before = self.compare(old, &Index::empty(), catalogue, keep, None)?;
+        let index = before.temporary_index()?;
+        let after =
+            self.compare(new, &index, before.catalogue.clone(), Keep::Rows, Some(&before))?;
 
-        let catalogue = &new.catalogue;
-        let mut columns = new.columns.clone();
-        columns.extend(old.columns.iter().filter(|id| !new.columns.contains(id)));
-        let mut pairs = self.pair_up(&old, &new, &columns)?;
-        let mut counts =
-            Counts { quarantined: old.counts.quarantined + new.counts.quarantined, ..new.counts };
-        if self.options.filter.is_some() || self.options.tolerance.is_some() {
-            self.narrow(&mut pairs, &mut counts, &index, catalogue, &columns)?;
-        }
-        let quarantined = [&old.quarantined[..], &new.quarantined].concat();
+        let (catalogue, mut columns) = (after.catalogue.clone(), after.columns.clone());
+        columns.extend(before.columns.iter().filter(|id| !after.columns.contains(id)));
+        let mut differences = describe(&before, &after, &columns);
+        let quarantined = [&before.quarantined[..], &after.quarantined].concat();
+        let shown =
+            Shown { catalogue: &catalogue, columns: &columns, tolerance: self.options.tolerance };
+        let paired = self.pair_up(old, before, after, &index, shown)?;
+        self.gather(paired, &index, shown, &mut differences)?;
         stage_quarantine(&self.settings.leniency, &quarantined, self.runtime)?
             .map(Staged::publish)
             .transpose()?;
-        let unreadable = |place| {
-            format!(
-                "no row is shown as deleted, because the key of a quarantined row ({place}) cannot be read"
-            )
-        };
-        let mut changed_cells = vec![0; columns.len()];
-        pairs.iter().for_each(|pairs| pairs.count_cells(&mut changed_cells));
-        Ok(Differences {
-            counts,
-            changed_cells,
-            key: (0..columns.len())
-                .filter(|&at| catalogue.columns()[columns[at]].role == Role::Key)
-                .collect(),
-            columns: columns
-                .iter()
-                .map(|&id| &catalogue.columns()[id])
-                .map(|c| (c.name.clone(), c.kind()))
-                .collect(),
-            columns_added: State::names_beyond(catalogue, &new.columns, &old.columns),
-            columns_dropped: State::names_beyond(catalogue, &old.columns, &new.columns),
-            pairs,
-            notes: new.unreadable_key.iter().map(unreadable).collect(),
-        })
+        Ok(differences)
     }
 
     fn compare(
@@ -201,7 +187,8 @@ impl Job<'_> {
         source: &dyn Source,
         index: &Index,
         catalogue: Catalogue,
-        old: Option<&Comparison>,
+        keep: Keep,
+        before: Option<&Comparison>,
     ) -> Result<Comparison> {
         compare(Request {
             source,
@@ -210,15 +197,40 @@ impl Job<'_> {
             leniency: &self.settings.leniency,
             deletes: Deletes::All,
             as_of: self.as_of,
-            keep: Keep::Rows,
+            keep,
             // A name may be in the new snapshot alone.
-            checks_names: old.is_some(),
+            checks_names: before.is_some(),
             is_replay: false,
             is_suppressed: None,
             holder: None,
-            spellings: old.map_or(&[], |old| &old.spellings),
+            spellings: before.map_or(&[], |before| &before.spellings),
             runtime: self.runtime,
         })
+    }
+
+    fn pair_up(
+        &self,
+        old: &dyn Source,
+        before: Comparison,
+        after: Comparison,
+        index: &Index,
+        shown: Shown,
+    ) -> Result<Vec<Paired>> {
+        let replaced = after.counts.changes() - after.counts.inserted;
+        let old_rows = if old.can_reopen() { replaced } else { index.rows() };
+        let sides = Sides::new(shown, &after, old_rows, self.runtime)?;
+        if replaced == 0 || !old.can_reopen() {
+            return sides.meet(Some(&before).filter(|_| replaced > 0));
+        }
+        let unchanged = after.unchanged_of(index)?;
+        drop(after);
+        let again =
+            self.compare(old, &unchanged, shown.catalogue.clone(), Keep::Rows, Some(&before))?;
+        if again.counts.inserted != replaced || again.counts.changes() != replaced {
+            let name = old.parts().into_iter().next().unwrap_or_default();
+            return Err(Error::Usage(format!("{name} changed while it was read; try again")));
+        }
+        sides.meet(Some(&again))
     }
 
     /// The filter, with the places among `columns` of those that it reads.
@@ -237,78 +249,69 @@ impl Job<'_> {
         Ok((catalogue.bind(filter, "--where", self.as_of)?.predicate, places))
     }
 
-    fn pair_up(
+    /// Keeps the pairs, and counts their cells. With `--where` or `--tolerance`, keeps those that
+    /// pass, and counts the rows again.
+    fn gather(
         &self,
-        old: &Comparison,
-        new: &Comparison,
-        columns: &[ColumnId],
-    ) -> Result<Vec<Pairs>> {
-        let catalogue = &new.catalogue;
-        let changes = |of: &Comparison,
-                       wanted: &(dyn Fn(&[u8], Op) -> bool + Sync)|
-         -> Result<Vec<Changes>> {
-            (0..of.pieces())
-                .into_par_iter()
-                .filter_map(|piece| of.changes(piece, wanted).transpose())
-                .collect()
-        };
-        let changed = changes(new, &|_, _| true)?;
-        let keys_of = |wanted: fn(Op) -> bool| -> HashSet<&[u8]> {
-            let all = changed.iter().flat_map(|changes| changes.keys.iter().zip(&changes.ops));
-            all.filter(|(_, op)| wanted(**op)).map(|(key, _)| key).collect()
-        };
-        let (replaced, deleted) = (keys_of(|op| op != Op::Insert), keys_of(|op| op == Op::Delete));
-        let before = changes(old, &|key, _| replaced.contains(key))?;
-
-        let (mut rows, mut sides) = (Vec::new(), [Side::default(), Side::default()]);
-        for (is_old, pieces) in [(false, &changed), (true, &before)] {
-            // The deletes of the new snapshot have only keys; the old one has their rows.
-            for Changes { rows: batch, ops, keys, positions } in
-                pieces.iter().filter(|piece| piece.ops[0] != Op::Delete)
-            {
-                let listed = keys
-                    .iter()
-                    .zip(ops)
-                    .zip(positions)
-                    .filter(|((key, _), _)| !is_old || deleted.contains(key));
-                rows.extend(listed.map(|((key, &op), position)| {
-                    ((is_old, position), (key, if is_old { Op::Delete } else { op }))
-                }));
-                sides[usize::from(is_old)]
-                    .add(Side::values(catalogue, columns, batch)?, keys.clone());
-            }
-        }
-        rows.par_sort_unstable_by_key(|&(place, _)| place);
-        let rows: Vec<_> = rows.into_iter().map(|(_, row)| row).collect();
-        let (new, old) = rayon::join(|| sides[0].by_key(), || sides[1].by_key());
-        rows.par_chunks(BATCH_ROWS)
-            .map(|rows| Pairs::of(catalogue, columns, rows, &old, &new, self.options.tolerance))
-            .collect()
-    }
-
-    /// Applies `--where` and `--tolerance`, and counts again.
-    fn narrow(
-        &self,
-        all: &mut [Pairs],
-        counts: &mut Counts,
+        paired: Vec<Paired>,
         old: &Index,
-        catalogue: &Catalogue,
-        columns: &[ColumnId],
+        shown: Shown,
+        to: &mut Differences,
     ) -> Result<()> {
         let (mut test, mut unchanged) = (None, old.rows());
         if let Some(filter) = &self.options.filter {
-            test = Some(self.bind(filter, catalogue, columns)?);
-            unchanged = old.count_within(catalogue, filter, self.as_of, |_| false)?;
+            test = Some(self.bind(filter, shown.catalogue, shown.columns)?);
+            unchanged = old.count_within(shown.catalogue, filter, self.as_of, |_| false)?;
         }
         let matches = |side: &[ArrayRef]| {
             let (predicate, places) = test.as_ref()?;
             Some(predicate.matches(&|at| side[places[at]].clone(), side[0].len()))
         };
-        *counts =
-            Counts { inserted: 0, updated: 0, overwritten: 0, deleted: 0, unchanged, ..*counts };
-        for pairs in all {
-            *pairs = pairs.narrow(matches, counts)?;
+        let narrows = test.is_some() || shown.tolerance.is_some();
+        if narrows {
+            to.counts = Counts {
+                inserted: 0,
+                updated: 0,
+                overwritten: 0,
+                deleted: 0,
+                unchanged,
+                ..to.counts
+            };
+        }
+        let spool = Spool::new(self.runtime.bytes_for(Share::Rows));
+        for pairs in paired.into_iter().flat_map(|paired| paired.into_stream(self.runtime)) {
+            let pairs = if narrows { pairs?.narrow(matches, &mut to.counts)? } else { pairs? };
+            pairs.count_cells(&mut to.changed_cells);
+            to.pairs.push(spool.keep(pairs)?);
         }
         Ok(())
+    }
+}
+
+/// All but the changed rows and their cells.
+fn describe(before: &Comparison, after: &Comparison, columns: &[ColumnId]) -> Differences {
+    let catalogue = &after.catalogue;
+    let unreadable = |place| {
+        format!(
+            "no row is shown as deleted, because the key of a quarantined row ({place}) cannot be read"
+        )
+    };
+    let all = || columns.iter().map(|&id| &catalogue.columns()[id]);
+    Differences {
+        counts: Counts {
+            quarantined: before.counts.quarantined + after.counts.quarantined,
+            ..after.counts
+        },
+        columns: all().map(|column| (column.name.clone(), column.kind())).collect(),
+        key: all()
+            .zip(0..)
+            .filter(|(column, _)| column.role == Role::Key)
+            .map(|(_, at)| at)
+            .collect(),
+        columns_added: State::names_beyond(catalogue, &after.columns, &before.columns),
+        columns_dropped: State::names_beyond(catalogue, &before.columns, &after.columns),
+        pairs: Vec::new(),
+        notes: after.unreadable_key.iter().map(unreadable).collect(),
+        changed_cells: vec![0; columns.len()],
     }
 }

@@ -1,65 +1,16 @@
 //! Changed rows with their old and new values side by side.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, new_null_array};
-use arrow::buffer::BooleanBuffer;
-use arrow::compute::{filter, interleave, kernels::cast_utils::parse_decimal, kernels::zip::zip};
-use arrow::datatypes::Decimal128Type;
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt8Array};
+use arrow::buffer::{BooleanBuffer, Buffer};
+use arrow::compute::{filter, kernels::cast_utils::parse_decimal, kernels::zip::zip};
+use arrow::datatypes::{Decimal128Type, UInt8Type};
 use rowprint_core::Result;
-use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
-use rowprint_core::cells::Cells;
+use rowprint_core::catalogue::Role;
 use rowprint_core::compare::{Counts, Op};
+use rowprint_core::spill::Spill;
 use rowprint_values::{Type, canonical};
-
-/// Some rows of the old or the new snapshot, in batches of the same columns.
-#[derive(Default)]
-pub(crate) struct Side(Vec<(Vec<ArrayRef>, Cells)>);
-
-/// A [`Side`] whose rows can be found by key.
-pub(crate) struct ByKey<'a> {
-    side: &'a Side,
-    places: HashMap<&'a [u8], (usize, usize)>,
-}
-
-impl Side {
-    /// These columns of a batch of physical ones.
-    pub fn values(
-        catalogue: &Catalogue,
-        columns: &[ColumnId],
-        rows: &RecordBatch,
-    ) -> Result<Vec<ArrayRef>> {
-        columns.iter().map(|&id| catalogue.columns()[id].values(rows)).collect()
-    }
-
-    pub fn add(&mut self, values: Vec<ArrayRef>, keys: Cells) {
-        self.0.push((values, keys));
-    }
-
-    pub fn by_key(&self) -> ByKey<'_> {
-        let mut places = HashMap::with_capacity(self.0.iter().map(|(_, keys)| keys.len()).sum());
-        for (batch, (_, keys)) in self.0.iter().enumerate() {
-            places.extend(keys.iter().enumerate().map(|(row, key)| (key, (batch, row))));
-        }
-        ByKey { side: self, places }
-    }
-}
-
-impl ByKey<'_> {
-    /// The rows with these keys. One that the side lacks is all NULL.
-    fn gather(&self, keys: &[(&[u8], Op)], types: &[Type]) -> Result<Vec<ArrayRef>> {
-        let absent = (self.side.0.len(), 0);
-        let places: Vec<_> =
-            keys.iter().map(|(key, _)| self.places.get(key).copied().unwrap_or(absent)).collect();
-        let column = |(at, kind): (usize, &Type)| {
-            let null = new_null_array(&kind.arrow(), 1);
-            let arrays: Vec<&dyn Array> =
-                self.side.0.iter().map(|(values, _)| &*values[at]).chain([&*null]).collect();
-            Ok(interleave(&arrays, &places)?)
-        };
-        types.iter().enumerate().map(column).collect()
-    }
-}
 
 /// Changed rows. Each list of columns is in the order of [`Differences::columns`](super::Differences::columns).
 #[derive(Debug, Clone)]
@@ -75,69 +26,47 @@ pub struct Pairs {
 }
 
 impl Pairs {
-    /// Pairs up the rows with these keys. Numbers within `tolerance` of each other count as equal.
-    pub(crate) fn of(
-        catalogue: &Catalogue,
-        columns: &[ColumnId],
-        rows: &[(&[u8], Op)],
-        old: &ByKey,
-        new: &ByKey,
-        tolerance: Option<f64>,
-    ) -> Result<Self> {
-        let types: Vec<Type> = columns.iter().map(|&id| catalogue.columns()[id].kind()).collect();
-        let (old, new) = (old.gather(rows, &types)?, new.gather(rows, &types)?);
-        let ops = rows.iter().map(|&(_, op)| op).collect();
-        Ok(Self::compared(catalogue, columns, ops, [old, new], tolerance))
-    }
-
-    /// Finds the cells that differ between rows that are side by side already.
+    /// Finds the cells that differ between rows that are side by side, in columns of these `roles`.
+    /// Numbers within `tolerance` of each other count as equal.
+    ///
+    /// A row with both sides comes as an overwrite, and is an update if a Type 2 column differs.
     pub(crate) fn compared(
-        catalogue: &Catalogue,
-        columns: &[ColumnId],
-        ops: Vec<Op>,
-        [old, new]: [Vec<ArrayRef>; 2],
-        tolerance: Option<f64>,
-    ) -> Self {
-        Self::compared_in(
-            &[Role::Type1, Role::Type2],
-            catalogue,
-            columns,
-            ops,
-            [old, new],
-            tolerance,
-        )
-    }
-
-    /// As [`Self::compared`], in the columns that have one of these roles.
-    pub(crate) fn compared_in(
         roles: &[Role],
-        catalogue: &Catalogue,
-        columns: &[ColumnId],
-        ops: Vec<Op>,
+        mut ops: Vec<Op>,
         [old, new]: [Vec<ArrayRef>; 2],
         tolerance: Option<f64>,
     ) -> Self {
-        let changed = |(at, &id): (usize, &ColumnId)| {
-            let column = &catalogue.columns()[id];
-            if !roles.contains(&column.role)
-                || !ops.iter().any(|op| matches!(op, Op::Update | Op::Overwrite))
-            {
+        let has_both = ops.contains(&Op::Overwrite);
+        let differing = |(at, role): (usize, &Role)| {
+            if !has_both || matches!(role, Role::Key | Role::Excluded) {
                 return BooleanBuffer::new_unset(ops.len());
             }
+            let may_be_number = |kind: Type| kind == Type::String || kind.is_number();
             let tolerance =
-                tolerance.filter(|_| column.kind() == Type::String || column.kind().is_number());
+                tolerance.filter(|_| Type::of(old[at].data_type()).is_some_and(may_be_number));
             let (old, new) = (canonical(&old[at]), canonical(&new[at]));
             let differs = |((old, new), op): ((Option<&str>, Option<&str>), &Op)| {
-                matches!(op, Op::Update | Op::Overwrite)
+                let is_near = |((old, new), tolerance)| is_near(old, new, tolerance);
+                *op == Op::Overwrite
                     && old != new
-                    && !old
-                        .zip(new)
-                        .zip(tolerance)
-                        .is_some_and(|((old, new), tolerance)| is_near(old, new, tolerance))
+                    && !old.zip(new).zip(tolerance).is_some_and(is_near)
             };
             old.iter().zip(&new).zip(&ops).map(differs).collect()
         };
-        let changed = columns.iter().enumerate().map(changed).collect();
+        let mut changed: Vec<BooleanBuffer> = roles.iter().enumerate().map(differing).collect();
+        let mut is_quiet = BooleanBuffer::new_set(ops.len());
+        for (cells, role) in changed.iter().zip(roles).filter(|(_, role)| role.is_compared()) {
+            is_quiet = &is_quiet & &!cells;
+            cells
+                .set_indices()
+                .filter(|_| *role == Role::Type2)
+                .for_each(|row| ops[row] = Op::Update);
+        }
+        // A copy must follow an ignored value too, where nothing else takes it along (A→B→A).
+        for (cells, _) in changed.iter_mut().zip(roles).filter(|(_, role)| **role == Role::Ignored)
+        {
+            *cells = &*cells & &is_quiet;
+        }
         Self { ops, old, new, changed }
     }
 
@@ -197,6 +126,34 @@ impl Pairs {
                 .iter()
                 .map(|cells| rows().map(|row| cells.value(row)).collect())
                 .collect(),
+        })
+    }
+}
+
+/// As one batch: the operations, then the old values, the new ones and the changed cells.
+impl Spill for Pairs {
+    fn size(&self) -> usize {
+        self.old.iter().chain(&self.new).map(|values| values.get_array_memory_size()).sum()
+    }
+
+    fn put(&self, out: &mut Vec<u8>) -> Result<()> {
+        let ops: ArrayRef =
+            Arc::new(UInt8Array::from_iter_values(self.ops.iter().map(|&op| op as u8)));
+        let changed =
+            self.changed.iter().map(|cells| Arc::new(BooleanArray::from(cells.clone())) as _);
+        let all = [ops].into_iter().chain(self.old.clone()).chain(self.new.clone()).chain(changed);
+        RecordBatch::try_from_iter(all.map(|values| ("", values)))?.put(out)
+    }
+
+    fn take(bytes: &mut Buffer) -> Result<Self> {
+        let batch = RecordBatch::take(bytes)?;
+        let (ops, count) = (batch.column(0).as_primitive::<UInt8Type>(), batch.num_columns() / 3);
+        let third = |at: usize| &batch.columns()[1 + at * count..][..count];
+        Ok(Self {
+            ops: ops.values().iter().map(|&op| Op::ALL[usize::from(op)]).collect(),
+            old: third(0).to_vec(),
+            new: third(1).to_vec(),
+            changed: third(2).iter().map(|cells| cells.as_boolean().values().clone()).collect(),
         })
     }
 }

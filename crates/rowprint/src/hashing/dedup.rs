@@ -6,18 +6,23 @@ use std::sync::Arc;
 use arrow::array::{BooleanArray, RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, filter_record_batch, take_record_batch};
 use arrow::datatypes::{Field, Schema};
+use bytemuck::{Pod, Zeroable};
 use rowprint_core::catalogue::Catalogue;
 use rowprint_core::compare::{Comparison, Deletes, Keep, Request, compare};
 use rowprint_core::hash::hash128;
 use rowprint_core::index::Index;
 use rowprint_core::scan::{Piece, Scan, empty};
-use rowprint_core::{Error, Result, Rows, Runtime};
+use rowprint_core::spill::{Join, Kept, KeyHash, Keyed, Spool};
+use rowprint_core::{Error, Result, Rows, Runtime, Share};
 
 use super::ReadOptions;
 use super::cells::hashes;
 use super::reading::{Outlet, Use, scan, stream, write_quarantine};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
+
+/// What a hash takes in a set.
+const SEEN_BYTES: usize = 20;
 
 /// The rows of a snapshot in its order, with one for each key.
 ///
@@ -47,11 +52,69 @@ fn by_row(scan: &Scan, outlet: &Outlet<()>) -> Result<()> {
         }
         Ok((batch, rows))
     };
-    let mut seen = HashSet::new();
+    let (runtime, mut seen, mut late) = (scan.runtime(), HashSet::new(), None);
     scan.in_order(hash, |(batch, rows)| {
+        // To grow, the set would need three times its size for a moment.
+        let is_full = seen.len() + rows.len() > seen.capacity()
+            && seen.capacity() * 3 * SEEN_BYTES > 2 * runtime.bytes_for(Share::Table);
+        if is_full || late.is_some() {
+            return late.get_or_insert_with(|| Late::new(runtime)).add(batch, rows, &seen);
+        }
         let is_new: Vec<bool> = rows.into_iter().map(|row| seen.insert(row)).collect();
         outlet.send(filter_record_batch(&batch, &BooleanArray::from(is_new))?)
-    })
+    })?;
+    drop(seen);
+    late.map_or(Ok(()), |late| late.send(outlet))
+}
+
+/// The rows that came once no more hashes fitted in memory.
+struct Late<'a> {
+    join: Join<'a, Sighting>,
+    spool: Spool,
+    batches: Vec<Kept<RecordBatch>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+struct Sighting {
+    hash: KeyHash,
+    batch: u32,
+    row: u32,
+}
+
+impl Keyed for Sighting {
+    fn key(&self) -> KeyHash {
+        self.hash
+    }
+}
+
+impl<'a> Late<'a> {
+    fn new(runtime: &'a Runtime) -> Self {
+        Self { join: Join::new(u64::MAX, runtime), spool: Spool::new(0), batches: Vec::new() }
+    }
+
+    fn add(&mut self, batch: RecordBatch, rows: Vec<u128>, seen: &HashSet<u128>) -> Result<()> {
+        let (mut own, number) = (HashSet::new(), self.batches.len() as u32);
+        let rows =
+            rows.into_iter().zip(0..).filter(|(hash, _)| !seen.contains(hash) && own.insert(*hash));
+        self.join.add(rows.map(|(hash, row)| Sighting {
+            hash: bytemuck::cast(hash),
+            batch: number,
+            row,
+        }))?;
+        self.spool.keep(batch).map(|kept| self.batches.push(kept))
+    }
+
+    fn send(self, outlet: &Outlet<()>) -> Result<()> {
+        let firsts = self.join.resolve(self.batches.len(), |alike, firsts| {
+            firsts.push(alike[0].batch as usize, alike[0].row)
+        })?;
+        self.batches.iter().enumerate().try_for_each(|(number, batch)| {
+            let mut rows = firsts.get(number)?;
+            rows.sort_unstable();
+            outlet.send(take_record_batch(&*batch.get()?, &UInt32Array::from(rows))?)
+        })
+    }
 }
 
 /// Against an empty index, the rows that count are exactly the inserts.
@@ -98,26 +161,22 @@ fn send_inserts(comparison: &Comparison, outlet: &Outlet<()>) -> Result<()> {
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
     outlet.start((), schema.clone())?;
 
-    let load = |piece| comparison.changes(piece, &|_, _| true);
-    let mut starts = Vec::new();
-    for piece in 0..comparison.pieces() {
-        starts.extend(load(piece)?.map(|changes| (changes.positions[0], piece)));
-    }
-    starts.sort_unstable();
     let (mut rows, mut positions) = (RecordBatch::new_empty(schema.clone()), Vec::new());
-    for (at, &(_, piece)) in starts.iter().enumerate() {
-        let Some(changes) = load(piece)? else { continue };
-        let values = columns().map(|column| column.values(&changes.rows));
-        let more = RecordBatch::try_new(schema.clone(), values.collect::<Result<_, Error>>()?)?;
-        rows = if positions.is_empty() { more } else { concat_batches(&schema, [&rows, &more])? };
-        positions.extend(changes.positions);
+    for piece in 0..comparison.pieces() {
+        if let Some(changes) = comparison.changes(piece, &|_, _| true)? {
+            let values = columns().map(|column| column.values(&changes.rows));
+            let more = RecordBatch::try_new(schema.clone(), values.collect::<Result<_, Error>>()?)?;
+            rows =
+                if positions.is_empty() { more } else { concat_batches(&schema, [&rows, &more])? };
+            positions.extend(changes.positions);
+        }
         if !positions.is_sorted() {
             let mut order: Vec<u32> = (0..positions.len() as u32).collect();
             order.sort_unstable_by_key(|&row| positions[row as usize]);
             rows = take_record_batch(&rows, &UInt32Array::from(order))?;
             positions.sort_unstable();
         }
-        let next = starts.get(at + 1).map_or(u64::MAX, |(start, _)| *start);
+        let next = comparison.start_of(piece + 1);
         let ready = positions.partition_point(|&position| position < next);
         outlet.send(rows.slice(0, ready))?;
         positions.drain(..ready);

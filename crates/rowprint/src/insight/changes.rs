@@ -14,11 +14,9 @@ use rowprint_values::Filter;
 use super::feed;
 use super::lens::Lens;
 use super::trail::{Linking, Trail};
-use crate::diff::{Differences, Pairs};
+use crate::diff::{Differences, Pairing, Pairs};
 use crate::table::{Rewritten, Select, State, Table};
 use crate::time::{When, now};
-
-pub(super) const BATCH_ROWS: usize = 8192;
 
 type Stream = Box<dyn Iterator<Item = Result<Pairs>> + Send>;
 
@@ -76,7 +74,7 @@ impl NetChanges {
             let pairs = pairs?;
             if count < kept && !pairs.ops.is_empty() {
                 count += pairs.ops.len();
-                first.push(pairs);
+                first.push(pairs.into());
             }
         }
         Ok(Differences { pairs: first, ..lock(&self.so_far).clone() })
@@ -134,7 +132,7 @@ pub fn changes(table: &Table, options: &Changes, runtime: &Runtime) -> Result<Ne
 
     let all = match is_whole {
         true => inserts(lens, until, columns, filter, runtime)?,
-        false => runtime.run(|| paired(&lens, after, until, &columns))?,
+        false => runtime.run(|| paired(&lens, after, until, &columns, runtime))?,
     };
     let (tally, progress) = (Arc::clone(&so_far), runtime.progress.clone());
     let narrow = move |pairs: Result<Pairs>| {
@@ -249,22 +247,24 @@ fn inserts(
 ) -> Result<Stream> {
     let select = Select { filter, ..Select::live(lens.catalogue(), until, columns.clone()) };
     let rows = select.run(&lens.table, runtime)?;
+    let roles: Vec<Role> = columns.iter().map(|&id| lens.catalogue().columns()[id].role).collect();
     let pair = move |batch: RecordBatch| {
         let (count, new) = (batch.num_rows(), batch.columns().to_vec());
         let old = new.iter().map(|values| new_null_array(values.data_type(), count)).collect();
-        Pairs::compared(lens.catalogue(), &columns, vec![Op::Insert; count], [old, new], None)
+        Pairs::compared(&roles, vec![Op::Insert; count], [old, new], None)
     };
     Ok(Box::new(rows.map(move |batch| batch.map(&pair))))
 }
 
-fn paired(lens: &Lens, after: u64, until: u64, columns: &[ColumnId]) -> Result<Stream> {
-    let trail = Trail::find(lens, after, until, Linking::Net)?;
-    let (rows, links) = (lens.fetch(&trail, &trail.links, columns)?, trail.links);
-    let batch = move |start: usize| {
-        links
-            .get(start..links.len().min(start + BATCH_ROWS))
-            .filter(|links| !links.is_empty())
-            .map(|links| rows.pairs(links))
-    };
-    Ok(Box::new((0..).step_by(BATCH_ROWS).map_while(batch)))
+fn paired(
+    lens: &Lens,
+    after: u64,
+    until: u64,
+    columns: &[ColumnId],
+    runtime: &Runtime,
+) -> Result<Stream> {
+    let trail = Trail::find(lens, after, until, Linking::Net, runtime)?;
+    let waves = trail.waves(Pairing::wave_bytes(runtime));
+    let links = |wave: usize| trail.links(waves[wave].clone());
+    Ok(Box::new(lens.pair(&trail, columns, waves.len(), links, runtime)?.into_stream(runtime)))
 }

@@ -1,46 +1,62 @@
 //! Links each change to the stored row that it replaced. Only keys are read for that.
 
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
-use arrow::array::{Array, ArrayRef, StringArray, make_comparator};
-use arrow::compute::{SortOptions, concat, sort};
+use arrow::array::{Array, ArrayRef, BooleanArray, StringArray, make_comparator};
+use arrow::compute::{SortOptions, concat, filter, sort};
+use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
-use rowprint_core::Result;
 use rowprint_core::catalogue::Column;
 use rowprint_core::cells::Cells;
 use rowprint_core::compare::Op;
-use rowprint_core::hash::hash128;
+use rowprint_core::parallel::lock;
+use rowprint_core::spill::Sorted;
+use rowprint_core::{Result, Runtime, Share};
 use rowprint_values::{Bounds, canonical, conform};
 
 use super::lens::Lens;
+use crate::table::{Group, GroupNumbers, Row, Stored, Timeline, key_hash};
 
-/// Old rows are looked for in the latest runs first, and each span is this much longer.
-const SPAN_GROWTH: u64 = 16;
+/// Where a row is stored: the number of its group, and its own there.
+pub(super) type Place = [u32; 2];
 
-/// Where a row is stored. Groups are counted as `Table::groups` gives them for the span.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
-    pub span: u32,
-    pub group: u32,
-    pub row: u32,
-}
+const NOWHERE: Place = [u32::MAX; 2];
 
 /// A key's row before and after one or more runs. At least one of the two exists.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 pub(super) struct Link {
-    /// The last of those runs.
-    pub run: u64,
-    pub old: Option<Place>,
-    pub new: Option<Place>,
+    /// The row of the last event, in its group.
+    row: u32,
+    old: Place,
+    new: Place,
+}
+
+impl Link {
+    pub fn sides(&self) -> [Option<Place>; 2] {
+        [self.old, self.new].map(|place| Some(place).filter(|&place| place != NOWHERE))
+    }
+}
+
+/// The rows that one run has in one group.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Stage {
+    pub run: u32,
+    /// The group's place among the stored ones.
+    order: usize,
+    group: u32,
+    bytes: usize,
 }
 
 /// The changes of some runs, in the order in which they were stored.
 pub(super) struct Trail {
-    pub links: Vec<Link>,
-    /// The runs that a [`Place::span`] stands for.
-    pub spans: Vec<RangeInclusive<u64>>,
+    pub until: u64,
+    pub stages: Vec<Stage>,
+    /// By the stage of their last event.
+    links: Sorted<Link>,
+    pub groups: GroupNumbers,
 }
 
 /// How the changes of one key are linked.
@@ -52,152 +68,184 @@ pub(super) enum Linking {
     Each,
 }
 
-/// A stored row.
-#[derive(Clone, Copy)]
-struct Stored {
-    key: u128,
-    /// Its order among the rows of its key; the first part is its run.
-    order: (u32, bool),
-    op: Op,
-    place: Place,
-}
-
-impl Stored {
-    fn live(&self) -> Option<Place> {
-        (self.op != Op::Delete).then_some(self.place)
-    }
-}
-
 impl Trail {
     /// The changes of the runs after `after`, up to `until`.
-    pub fn find(lens: &Lens, after: u64, until: u64, linking: Linking) -> Result<Self> {
-        let mut trail = Self { links: Vec::new(), spans: Vec::new() };
-        if after >= until {
-            return Ok(trail);
+    pub fn find(
+        lens: &Lens,
+        after: u64,
+        until: u64,
+        linking: Linking,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let count = lens.table.rows_stored(after, until);
+        let timeline = Timeline::new(count * 2, count, runtime);
+        let mut stages = Vec::new();
+        if count > 0 {
+            let sought = Mutex::new(Sought::new(runtime));
+            stages = add_changes(lens, after + 1..until + 1, &timeline, &sought)?;
+            let sought = lock(&sought).sorted()?;
+            add_earlier(lens, after, &timeline, sought.as_ref())?;
         }
-        let (rows, leading) = trail.scan(lens, after + 1..=until, |_| true, |_| true)?;
-        let by_key = || rows.chunk_by(|a, b| a.key == b.key);
-        let was_live = by_key().map(|rows| rows[0]).filter(|first| first.op != Op::Insert);
-        let mut before: HashMap<u128, Option<Stored>> =
-            was_live.map(|first| (first.key, None)).collect();
-        trail.look_back(lens, after, &mut before, Sought::new(&leading)?)?;
-
-        let mut links = Vec::new();
-        for rows in by_key() {
-            let mut old = before.get(&rows[0].key).and_then(|row| row.as_ref()?.live());
-            for row in if linking == Linking::Net { &rows[rows.len() - 1..] } else { rows } {
-                let link = Link { run: row.order.0.into(), old, new: row.live() };
-                links.extend(old.or(link.new).map(|_| (row.place, link)));
+        let numbers: HashMap<_, _> = stages.iter().map(|s| (s.run, s.group)).zip(0..).collect();
+        let (links, groups) = timeline.resolve(Some(stages.len()), |rows, links| {
+            let (before, rows) =
+                rows.split_at(rows.partition_point(|row| u64::from(row.run) <= after));
+            let place =
+                |row: &Stored| if row.op() == Op::Delete { NOWHERE } else { [row.group, row.row] };
+            let was_live = rows.first().is_some_and(|first| first.op() != Op::Insert);
+            let mut old = before.last().filter(|_| was_live).map_or(NOWHERE, place);
+            let skipped = if linking == Linking::Net { rows.len().saturating_sub(1) } else { 0 };
+            for row in &rows[skipped..] {
+                let link = Link { row: row.row, old, new: place(row) };
+                if link.sides() != [None; 2] {
+                    links.push(numbers[&(row.run, row.group)], link);
+                }
                 old = link.new;
             }
-        }
-        links.par_sort_unstable_by_key(|(place, link)| (link.run, *place));
-        trail.links = links.into_iter().map(|(_, link)| link).collect();
-        Ok(trail)
+        })?;
+        Ok(Self { until, stages, links, groups })
     }
 
-    /// Finds the last row up to run `last` of each key in `found`.
-    fn look_back(
-        &mut self,
-        lens: &Lens,
-        mut last: u64,
-        found: &mut HashMap<u128, Option<Stored>>,
-        sought: Option<Sought>,
-    ) -> Result<()> {
-        let mut length = 1;
-        while last > 0 && found.values().any(Option::is_none) {
-            let earlier = last.saturating_sub(length);
-            let may_hold = |bounds: Option<(&Column, Bounds)>| {
-                sought.as_ref().zip(bounds).is_none_or(|(sought, (column, bounds))| {
-                    sought.may_be_within(column, bounds).unwrap_or(true)
-                })
-            };
-            let is_missing = |key| found.get(&key).is_some_and(Option::is_none);
-            let (rows, _) = self.scan(lens, earlier + 1..=last, may_hold, is_missing)?;
-            found.extend(rows.into_iter().map(|row| (row.key, Some(row))));
-            (last, length) = (earlier, length * SPAN_GROWTH);
+    /// The links of some stages, in order.
+    pub fn links(&self, stages: Range<usize>) -> Result<Vec<Link>> {
+        let mut all = Vec::new();
+        for stage in stages {
+            let mut links = self.links.get(stage)?;
+            links.sort_unstable_by_key(|link| link.row);
+            all.append(&mut links);
         }
-        Ok(())
+        Ok(all)
     }
 
-    /// The `wanted` rows of a new span, by key and then by time. For the first span, also the
-    /// leading key values of those rows that replaced another.
-    fn scan(
-        &mut self,
-        lens: &Lens,
-        runs: RangeInclusive<u64>,
-        may_hold: impl Fn(Option<(&Column, Bounds)>) -> bool + Sync,
-        wanted: impl Fn(u128) -> bool + Sync,
-    ) -> Result<(Vec<Stored>, Vec<ArrayRef>)> {
-        let (span, catalogue) = (self.spans.len() as u32, lens.catalogue());
-        self.spans.push(runs.clone());
-        let key = catalogue.key();
-        let leader = key.first().map(|&id| &catalogue.columns()[id]);
-        let groups = lens.table.groups(runs.clone())?.zip(0..).par_bridge();
-        let scanned = groups.map(|(group, number)| {
-            let group = group?;
-            if !may_hold(leader.and_then(|column| Some((column, group.bounds(column)?)))) {
-                return Ok((Vec::new(), None));
+    /// The stages, cut into runs of about this many bytes of old and new rows.
+    pub fn waves(&self, most_bytes: usize) -> Vec<Range<usize>> {
+        let (mut waves, mut start, mut bytes) = (Vec::new(), 0, 0);
+        for (stage, end) in self.stages.iter().zip(1..) {
+            bytes += 2 * stage.bytes;
+            if bytes >= most_bytes || end == self.stages.len() {
+                waves.push(start..end);
+                (start, bytes) = (end, 0);
             }
-            let outline = group.outline(catalogue, &key)?;
-            let Some(batch) = &outline.rows else { return Ok((Vec::new(), None)) };
-            let values = lens.values(&key, batch)?;
-            let texts: Vec<_> = values.iter().map(|values| Some(canonical(values))).collect();
-            let keys = Cells::join(&texts, batch.num_rows());
-            let rows =
-                keys.iter().zip(&outline.events).zip(0..).map(|((key, event), row)| Stored {
-                    key: hash128(catalogue.seed, key),
-                    order: event.order(),
-                    op: event.op,
-                    place: Place { span, group: number, row },
-                });
-            let rows = rows.filter(|row| runs.contains(&row.order.0.into()) && wanted(row.key));
-            let rows: Vec<Stored> = rows.collect();
-            let replacing = rows.iter().filter(|row| row.op != Op::Insert).map(|row| row.place.row);
-            let leading = values.first().filter(|_| span == 0).map(|values| {
-                arrow::compute::take(
-                    values,
-                    &arrow::array::UInt32Array::from_iter_values(replacing),
-                    None,
-                )
-            });
-            Ok((rows, leading.transpose()?))
-        });
-        let (mut rows, mut leading) = (Vec::new(), Vec::new());
-        for (more, values) in scanned.collect::<Result<Vec<_>>>()? {
-            rows.extend(more);
-            leading.extend(values);
         }
-        rows.par_sort_unstable_by_key(|row| (row.key, row.order));
-        Ok((rows, leading))
+        waves
     }
 }
 
-/// The sorted values that keys start with, by which whole groups are passed over.
-struct Sought(ArrayRef);
+/// Puts the rows of these runs on the timeline, and notes what they replace.
+fn add_changes(
+    lens: &Lens,
+    runs: Range<u64>,
+    timeline: &Timeline,
+    sought: &Mutex<Sought>,
+) -> Result<Vec<Stage>> {
+    let groups = lens.table.groups(runs.start..=runs.end - 1)?.enumerate().par_bridge();
+    let stages = groups.map(|(order, group)| {
+        let group = group?;
+        let (mut rows, leading) = keyed(lens, &group)?;
+        let replaces =
+            |(_, (_, event)): &Row| runs.contains(&event.run.into()) && event.op != Op::Insert;
+        if let Some(leading) = leading {
+            let values = filter(&leading, &rows.iter().map(replaces).collect::<BooleanArray>())?;
+            lock(sought).add(values);
+        }
+        rows.retain(|(_, (_, event))| runs.contains(&event.run.into()));
+        timeline.seek(&rows);
+        let Some(number) = timeline.add(&group, &rows)? else { return Ok(Vec::new()) };
+        let mut runs: Vec<u32> = rows.iter().map(|(_, (_, event))| event.run).collect();
+        runs.sort_unstable();
+        let row_bytes = group.row_bytes();
+        let stage = |alike: &[u32]| Stage {
+            run: alike[0],
+            order,
+            group: number,
+            bytes: alike.len() * row_bytes,
+        };
+        Ok(runs.chunk_by(|a, b| a == b).map(stage).collect())
+    });
+    let mut stages: Vec<Stage> =
+        stages.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    stages.sort_unstable();
+    Ok(stages)
+}
+
+/// Adds the rows up to run `last` that may have been replaced. Their keys start with `sought`.
+fn add_earlier(
+    lens: &Lens,
+    last: u64,
+    timeline: &Timeline,
+    sought: Option<&ArrayRef>,
+) -> Result<()> {
+    if sought.is_some_and(|sought| sought.is_empty()) {
+        return Ok(());
+    }
+    let leader = lens.catalogue().key().first().map(|&id| &lens.catalogue().columns()[id]);
+    lens.table.groups(0..=last)?.par_bridge().try_for_each(|group| {
+        let group = group?;
+        let may_hold = || may_be_within(sought?, leader?, group.bounds(leader?)?);
+        if may_hold() == Some(false) {
+            return Ok(());
+        }
+        let (mut rows, _) = keyed(lens, &group)?;
+        rows.retain(|(_, (_, event))| u64::from(event.run) <= last);
+        timeline.add_sought(&group, &rows)
+    })
+}
+
+/// All rows of a group, and the values that their keys start with.
+fn keyed(lens: &Lens, group: &Group) -> Result<(Vec<Row>, Option<ArrayRef>)> {
+    let (catalogue, key) = (lens.catalogue(), lens.catalogue().key());
+    let outline = group.outline(catalogue, &key)?;
+    let Some(batch) = &outline.rows else { return Ok((Vec::new(), None)) };
+    let values = lens.values(&key, batch)?;
+    let texts: Vec<_> = values.iter().map(|values| Some(canonical(values))).collect();
+    let keys = Cells::join(&texts, batch.num_rows());
+    let rows = keys.iter().map(|key| key_hash(catalogue, key)).zip(outline.events).enumerate();
+    Ok((rows.collect(), values.into_iter().next()))
+}
+
+/// The values that replaced keys start with, by which whole groups are passed over.
+struct Sought {
+    /// `None` once they are too many, or where bounds cannot tell, as they leave NULL out.
+    values: Option<Vec<ArrayRef>>,
+    room: usize,
+}
 
 impl Sought {
-    /// `None` where bounds cannot tell, as they leave NULL out.
-    fn new(values: &[ArrayRef]) -> Result<Option<Self>> {
-        if values.is_empty() || values.iter().any(|values| values.null_count() > 0) {
-            return Ok(None);
-        }
-        let all = concat(&values.iter().map(|values| &**values).collect::<Vec<_>>())?;
-        Ok(Some(Self(sort(&all, None)?)))
+    fn new(runtime: &Runtime) -> Self {
+        Self { values: Some(Vec::new()), room: runtime.bytes_for(Share::Filter) }
     }
 
-    fn may_be_within(&self, column: &Column, bounds: Bounds) -> Option<bool> {
-        let ends: ArrayRef = Arc::new(StringArray::from_iter_values(<[_; 2]>::from(bounds.range?)));
-        let ends = conform(&ends, &column.kind().into()).0;
-        if ends.null_count() > 0 || ends.data_type() != self.0.data_type() {
-            return None;
+    fn add(&mut self, values: ArrayRef) {
+        let room = self.room.checked_sub(values.get_array_memory_size());
+        match (room.filter(|_| values.null_count() == 0), &mut self.values) {
+            (Some(room), Some(all)) => {
+                self.room = room;
+                all.push(values);
+            }
+            _ => self.values = None,
         }
-        let order = make_comparator(&self.0, &ends, SortOptions::default()).ok()?;
-        let (mut low, mut high) = (0, self.0.len());
-        while low < high {
-            let middle = low.midpoint(high);
-            if order(middle, 0).is_lt() { low = middle + 1 } else { high = middle }
-        }
-        Some(low < self.0.len() && order(low, 1).is_le())
     }
+
+    fn sorted(&mut self) -> Result<Option<ArrayRef>> {
+        let Some(values) = self.values.take().filter(|values| !values.is_empty()) else {
+            return Ok(None);
+        };
+        let all = concat(&values.iter().map(|values| &**values).collect::<Vec<_>>())?;
+        Ok(Some(sort(&all, None)?))
+    }
+}
+
+fn may_be_within(sought: &ArrayRef, column: &Column, bounds: Bounds) -> Option<bool> {
+    let ends: ArrayRef = Arc::new(StringArray::from_iter_values(<[_; 2]>::from(bounds.range?)));
+    let ends = conform(&ends, &column.kind().into()).0;
+    if ends.null_count() > 0 || ends.data_type() != sought.data_type() {
+        return None;
+    }
+    let order = make_comparator(sought, &ends, SortOptions::default()).ok()?;
+    let (mut low, mut high) = (0, sought.len());
+    while low < high {
+        let middle = low.midpoint(high);
+        if order(middle, 0).is_lt() { low = middle + 1 } else { high = middle }
+    }
+    Some(low < sought.len() && order(low, 1).is_le())
 }

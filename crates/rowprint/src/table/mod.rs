@@ -17,6 +17,7 @@ mod stored;
 mod summed;
 mod sweep;
 mod timeline;
+mod versions;
 mod views;
 
 use std::collections::HashMap;
@@ -41,7 +42,7 @@ pub use state::Run;
 pub(crate) use state::{Setup, State, Written};
 pub(crate) use stored::{Group, stored_names};
 pub(crate) use sweep::{DATA, version_of};
-pub(crate) use timeline::{Timeline, key_hashes};
+pub(crate) use timeline::{GroupNumbers, Row, Stored, Timeline, key_hash, key_hashes};
 pub use views::Query;
 pub(crate) use views::{RESERVED, with_op};
 

@@ -9,11 +9,12 @@ use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
 use rowprint_core::compare::{Comparison, Deletes, Keep, Request, compare};
 use rowprint_core::index::Index;
 use rowprint_core::settings::{Leniency, Scope};
-use rowprint_core::{Cause, Context, Error, Result, Runtime};
+use rowprint_core::spill::{KeyHash, temporary_file};
+use rowprint_core::{Cause, Error, Result, Runtime};
 use rowprint_formats::read::Batches;
 use rowprint_values::{Misfit, Type};
 
-use super::timeline::{KeyHash, Timeline, key_hashes};
+use super::timeline::key_hashes;
 use super::{Select, Table};
 use crate::settings::Settings;
 
@@ -75,7 +76,7 @@ impl Table {
             }
         }
         if reread.iter().any(|&id| catalogue.columns()[id].role == Role::Key) {
-            self.check_keys_stay_apart(&catalogue)?;
+            runtime.run(|| self.check_keys_stay_apart(&catalogue, runtime))?;
         }
         Ok(catalogue)
     }
@@ -90,9 +91,9 @@ impl Table {
         Ok(None)
     }
 
-    fn check_keys_stay_apart(&self, catalogue: &Catalogue) -> Result<()> {
+    fn check_keys_stay_apart(&self, catalogue: &Catalogue, runtime: &Runtime) -> Result<()> {
         let key = catalogue.key();
-        let timeline = Timeline::new(self.groups(0..=self.last_run())?, |group| {
+        let fault = self.first_fault(runtime, |group| {
             let outline = group.outline(catalogue, &key)?;
             let Some(rows) = &outline.rows else { return Ok(Vec::new()) };
             if catalogue.keys(rows)?.iter().any(<[u8]>::is_empty) {
@@ -102,7 +103,7 @@ impl Table {
             }
             Ok(key_hashes(catalogue, rows)?.into_iter().zip(outline.events).collect())
         })?;
-        let Some(merged) = timeline.first_fault() else { return Ok(()) };
+        let Some(merged) = fault else { return Ok(()) };
         let reread = catalogue.reread_since(&self.state.catalogue);
         let retyped = key.iter().position(|id| reread.contains(id));
         let names: Vec<&str> = key.iter().map(|&id| &*catalogue.columns()[id].name).collect();
@@ -217,7 +218,7 @@ impl Table {
 
 /// The temporary index that follows `index`, a temporary one with which `comparison` was made.
 pub(crate) fn index_after(comparison: &Comparison, index: &Index) -> Result<Index> {
-    let mut file = tempfile::tempfile().doing(|| "making a temporary file".into())?;
+    let mut file = temporary_file()?;
     let (root, _) = comparison.write_index(index, "", &mut file)?;
     Index::open(&root, Arc::new(move |_| file.try_clone()))
 }

@@ -11,12 +11,14 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
 use rowprint_core::compare::{Op, Time};
 use rowprint_core::parallel::in_order;
+use rowprint_core::spill::KeyHash;
 use rowprint_core::{Cause, Error, Result, Rows, Runtime};
 use rowprint_values::{Filter, Type, fold};
 
 use super::matcher::{Matcher, Operand};
 use super::stored::{Event, Group, stored_names};
-use super::timeline::{KeyHash, Timeline, key_hash, key_hashes};
+use super::timeline::{Row, key_hash, key_hashes};
+use super::versions::{Span, Version, Versions};
 use super::{Added, Table};
 
 /// The columns that follow the user's in a history.
@@ -64,20 +66,23 @@ impl<'a> Select<'a> {
         let runs = || table.runs().iter().filter(|run| run.number <= self.until);
         let first_run =
             runs().find(|run| run.counts.changes() > 0).map_or(self.until, |run| run.number);
-        let plan = Plan::new(
-            &self,
-            runs().map(|run| (run.number as u32, run.as_of.timestamp_micros())).collect(),
-            first_run,
-        )?;
-        let later = table.groups(first_run + 1..=self.until)?;
-        let timeline = runtime.run(|| Timeline::new(later, |group| plan.events(group)))?;
+        let times = runs().map(|run| (run.number as u32, run.as_of.timestamp_micros()));
+        let plan = Plan::new(&self, times.collect())?;
+        let span = Span {
+            first_run: first_run as u32,
+            until: self.until as u32,
+            is_history: self.is_history,
+            is_narrow: plan.is_by_key() || plan.keys.is_some(),
+        };
+        let keyed = |group: &Group, is_for_itself| plan.keyed(group, is_for_itself);
+        let versions = runtime.run(|| Versions::find(table, span, runtime, keyed))?;
         let (schema, progress) = (plan.schema.clone(), runtime.progress.clone());
         let batches =
             in_order(table.groups(0..=self.until)?, runtime.threads, move |group, emit| {
                 let done = progress
                     .check()
                     .and(group)
-                    .and_then(|group| plan.read(&group, &timeline, &mut |batch| emit(Ok(batch))));
+                    .and_then(|group| plan.read(&group, &versions, &mut |batch| emit(Ok(batch))));
                 done.unwrap_or_else(|error| _ = emit(Err(error)));
             });
         Ok(Rows::new(schema, batches))
@@ -87,8 +92,7 @@ impl<'a> Select<'a> {
 /// A [`Select`], ready for any thread.
 struct Plan {
     catalogue: Catalogue,
-    until: u32,
-    first_run: u32,
+
     times: HashMap<u32, i64>,
     /// With whether each is read as text, because old values do not fit its type.
     columns: Vec<(ColumnId, bool)>,
@@ -102,7 +106,7 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(select: &Select, times: HashMap<u32, i64>, first_run: u64) -> Result<Self> {
+    fn new(select: &Select, times: HashMap<u32, i64>) -> Result<Self> {
         let all = select.catalogue.columns();
         let earliest = if select.is_history { 0 } else { select.until };
         let columns: Vec<_> =
@@ -136,8 +140,7 @@ impl Plan {
             typed.iter().map(|(name, kind)| Field::new(name, kind.arrow(), true)).collect();
         Ok(Self {
             catalogue: select.catalogue.clone(),
-            until: select.until as u32,
-            first_run: first_run as u32,
+
             times,
             filter: select.filter.map(bind).transpose()?,
             columns,
@@ -191,55 +194,47 @@ impl Plan {
             .map(Some)
     }
 
-    /// A group's share of the timeline.
-    fn events(&self, group: &Group) -> Result<Vec<(KeyHash, Event)>> {
-        // A filter on the key alone holds for all of a key's events or for none.
+    /// A filter on the key alone holds for all of a key's events or for none.
+    fn is_by_key(&self) -> bool {
         let is_key = |&place: &usize| {
-            self.columns
-                .get(place)
-                .is_some_and(|&(id, _)| self.catalogue.columns()[id].role == Role::Key)
+            let column = self.columns.get(place);
+            column.is_some_and(|&(id, _)| self.catalogue.columns()[id].role == Role::Key)
         };
-        let is_by_key = self.filter.as_ref().is_some_and(|(_, places)| places.iter().all(is_key));
-        if is_by_key && !self.may_match(group) {
+        self.filter.as_ref().is_some_and(|(_, places)| places.iter().all(is_key))
+    }
+
+    /// See [`Versions::find`].
+    fn keyed(&self, group: &Group, is_for_itself: bool) -> Result<Vec<Row>> {
+        if (is_for_itself || self.is_by_key()) && !self.may_match(group) {
             return Ok(Vec::new());
         }
         let outline = group.outline(&self.catalogue, &self.catalogue.key())?;
         let Some(rows) = &outline.rows else { return Ok(Vec::new()) };
-        let matches = if is_by_key { self.matches(rows, &[])? } else { None };
+        let matches = if self.is_by_key() { self.matches(rows, &[])? } else { None };
+        if matches.as_ref().is_some_and(|matches| matches.true_count() == 0) {
+            return Ok(Vec::new());
+        }
         let events = key_hashes(&self.catalogue, rows)?.into_iter().zip(outline.events).enumerate();
-        let events = events.filter(|(row, (key, event))| {
-            (self.first_run + 1..=self.until).contains(&event.run)
-                && matches.as_ref().is_none_or(|matches| matches.value(*row))
+        let events = events.filter(|(row, (key, _))| {
+            matches.as_ref().is_none_or(|matches| matches.value(*row))
                 && self.keys.as_ref().is_none_or(|keys| keys.contains(key))
         });
-        Ok(events.map(|(_, entry)| entry).collect())
+        Ok(events.collect())
     }
 
     /// Emits a group's share of the result. Its other columns are read only for the rows wanted.
     fn read(
         &self,
         group: &Group,
-        timeline: &Timeline,
+        versions: &Versions,
         emit: &mut dyn FnMut(RecordBatch) -> bool,
     ) -> Result<()> {
-        if !self.may_match(group) {
+        if !versions.may_be_in(group) || !self.may_match(group) {
             return Ok(());
         }
-        let needs_keys = !timeline.is_empty() || self.keys.is_some();
-        let key = self.catalogue.key().into_iter().filter(|_| needs_keys);
-        let outline =
-            group.outline(&self.catalogue, &key.chain(self.filtered()).collect::<Vec<_>>())?;
+        let outline = group.outline(&self.catalogue, &self.filtered().collect::<Vec<_>>())?;
         let Some(rows) = &outline.rows else { return Ok(()) };
-        let keys = if needs_keys {
-            key_hashes(&self.catalogue, rows)?
-        } else {
-            vec![(0, 0); rows.num_rows()]
-        };
-        let versions: Vec<_> = keys
-            .into_iter()
-            .zip(outline.events)
-            .map(|(key, event)| self.version(timeline, key, event))
-            .collect();
+        let versions = versions.of(group, &outline.events)?;
         let mut picked =
             BooleanArray::from(versions.iter().map(Option::is_some).collect::<Vec<_>>());
         let interval = if self.is_history { self.interval(&versions) } else { Vec::new() };
@@ -276,29 +271,7 @@ impl Plan {
         Ok(())
     }
 
-    /// If a row is wanted, the run that opened its version and the event that closed it.
-    fn version(
-        &self,
-        timeline: &Timeline,
-        key: KeyHash,
-        event: Event,
-    ) -> Option<(u32, Option<Event>)> {
-        if event.op == Op::Delete
-            || event.run > self.until
-            || self.keys.as_ref().is_some_and(|keys| !keys.contains(&key))
-        {
-            return None;
-        }
-        let (before, next) = timeline.around(key, event);
-        // A version shows the values of its last overwrite.
-        if next.is_some_and(|next| !self.is_history || next.op == Op::Overwrite) {
-            return None;
-        }
-        let opening = before.chain([event]).rfind(|event| event.op != Op::Overwrite);
-        Some((opening.map_or(self.first_run, |event| event.run), next))
-    }
-
-    fn interval(&self, versions: &[Option<(u32, Option<Event>)>]) -> Vec<ArrayRef> {
+    fn interval(&self, versions: &[Option<Version>]) -> Vec<ArrayRef> {
         let mut last = (0, None);
         let mut time = |run: u32| {
             if last.0 != run {

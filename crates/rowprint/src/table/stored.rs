@@ -73,6 +73,21 @@ impl Group {
         Ok((0..metadata.metadata().num_row_groups()).map(group).collect())
     }
 
+    /// What tells it from the table's other groups.
+    pub fn id(&self) -> (String, usize) {
+        (self.name.clone(), self.number)
+    }
+
+    /// About what one of its rows takes in memory.
+    pub fn row_bytes(&self) -> usize {
+        let group = self.metadata.metadata().row_group(self.number);
+        let plain = |column: &parquet::file::metadata::ColumnChunkMetaData| {
+            column.unencoded_byte_array_data_bytes().unwrap_or(column.uncompressed_size())
+        };
+        let bytes: i64 = group.columns().iter().map(plain).sum();
+        (bytes / group.num_rows().max(1)) as usize + 16 * group.num_columns()
+    }
+
     /// The physical columns that are `wanted`, of the rows that are `picked`.
     pub fn read<F: Fn(&str) -> bool>(
         &self,
@@ -160,14 +175,6 @@ pub(crate) fn stored_names<'a>(
 pub(crate) struct Event {
     pub run: u32,
     pub op: Op,
-}
-
-impl Event {
-    /// Events of one key sort by this. Two are of one run only where a later type has made one
-    /// key of two (`7` deleted, `7.0` inserted).
-    pub fn order(self) -> (u32, bool) {
-        (self.run, self.op != Op::Delete)
-    }
 }
 
 /// A few columns of a whole row group.

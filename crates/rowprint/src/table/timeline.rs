@@ -1,91 +1,170 @@
 //! What happened to each key, and when: all that reading needs beyond the row at hand.
 //!
-//! A stored row does not say when its version ended; the key's next event does. The first run
-//! is by far the largest and only inserts, so it can be left out, and a timeline takes 28 bytes
-//! for each change since.
+//! A stored row does not say when its version ended; the key's next event does.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
 
 use arrow::array::RecordBatch;
+use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
-use rowprint_core::Result;
 use rowprint_core::catalogue::Catalogue;
 use rowprint_core::compare::Op;
 use rowprint_core::hash::hash128;
+use rowprint_core::parallel::lock;
+use rowprint_core::spill::{Join, KeyHash, Keyed, Shelf, Sorted};
+use rowprint_core::tags::Tags;
+use rowprint_core::{Result, Runtime, Share};
 
+use super::Table;
 use super::stored::{Event, Group};
-
-/// 128 bits of hash, which stand for a key. Two words need less alignment than a `u128`.
-pub(crate) type KeyHash = (u64, u64);
 
 pub(crate) fn key_hashes(catalogue: &Catalogue, rows: &RecordBatch) -> Result<Vec<KeyHash>> {
     Ok(catalogue.keys(rows)?.iter().map(|key| key_hash(catalogue, key)).collect())
 }
 
 pub(crate) fn key_hash(catalogue: &Catalogue, key: &[u8]) -> KeyHash {
-    let hash = hash128(catalogue.seed, key);
-    ((hash >> 64) as u64, hash as u64)
+    bytemuck::cast(hash128(catalogue.seed, key))
 }
 
-/// Events by key, then by time.
-pub(crate) struct Timeline {
-    entries: Vec<(KeyHash, Event)>,
-    /// Where the entries of each range of hashes start.
-    starts: Vec<u32>,
+/// A stored row. Those of one key sort in the order of their events.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Stored {
+    key: KeyHash,
+    pub run: u32,
+    /// A delete is 0. Two events are of one run only where a later type has made one key of two
+    /// (`7` deleted, `7.0` inserted).
+    op: u32,
+    /// By [`GroupNumbers`].
+    pub group: u32,
+    pub row: u32,
 }
 
-impl Timeline {
-    /// Gathers the events that `pick` finds in each group.
-    pub fn new(
-        groups: impl Iterator<Item = Result<Group>> + Send,
-        pick: impl Fn(&Group) -> Result<Vec<(KeyHash, Event)>> + Send + Sync,
-    ) -> Result<Self> {
-        let picked = groups.par_bridge().map(|group| pick(&group?)).collect::<Result<Vec<_>>>()?;
-        let mut entries = Vec::with_capacity(picked.iter().map(Vec::len).sum());
-        picked.into_iter().for_each(|events| entries.extend(events));
-        entries.par_sort_unstable_by_key(|(key, event)| (*key, event.order()));
-        let mut starts = vec![0; entries.len() + 2];
-        entries.iter().for_each(|(key, _)| starts[bucket(*key, entries.len()) + 1] += 1);
-        (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-        Ok(Self { entries, starts })
+impl Stored {
+    pub fn op(&self) -> Op {
+        Op::ALL[(self.op as usize + 3) % 4]
+    }
+}
+
+impl Keyed for Stored {
+    fn key(&self) -> KeyHash {
+        self.key
+    }
+}
+
+/// A number for each row group that has had a row on a timeline.
+#[derive(Default)]
+pub(crate) struct GroupNumbers(HashMap<(String, usize), u32>);
+
+impl GroupNumbers {
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+    pub fn of(&self, group: &Group) -> Option<usize> {
+        self.0.get(&group.id()).map(|&number| number as usize)
+    }
+}
+
+/// Stored rows by key, then by time.
+pub(crate) struct Timeline<'a> {
+    join: Join<'a, Stored>,
+    numbers: Mutex<GroupNumbers>,
+    /// The keys whose earlier rows are wanted.
+    sought: Tags,
+}
+
+/// A row of some group: its number there, its key and its event.
+pub(crate) type Row = (usize, (KeyHash, Event));
+
+impl<'a> Timeline<'a> {
+    /// For about this many `rows`, of whose keys this many will be `sought`.
+    pub fn new(rows: u64, sought: u64, runtime: &'a Runtime) -> Self {
+        let sought = Tags::new(sought as usize, runtime.bytes_for(Share::Filter));
+        Self { join: Join::new(rows, runtime), numbers: Mutex::default(), sought }
     }
 
-    /// The events of `key` before `event`, and after it.
-    pub fn around(
-        &self,
-        key: KeyHash,
-        event: Event,
-    ) -> (impl DoubleEndedIterator<Item = Event>, Option<Event>) {
-        let at = bucket(key, self.entries.len());
-        let near = &self.entries[self.starts[at] as usize..self.starts[at + 1] as usize];
-        let (before, after) = near.split_at(
-            near.partition_point(|(other, its)| (*other, its.order()) <= (key, event.order())),
-        );
-        let before = before
-            .iter()
-            .filter(move |(other, its)| *other == key && *its != event)
-            .map(|(_, its)| *its);
-        (before, after.first().filter(|(other, _)| *other == key).map(|(_, next)| *next))
-    }
-
-    /// A key that is inserted while it is live, or changed while it is not. It takes a timeline
-    /// of all runs to tell.
-    pub fn first_fault(&self) -> Option<KeyHash> {
-        let is_sound = |events: &[(KeyHash, Event)]| {
-            let mut is_live = false;
-            events.iter().all(|(_, event)| {
-                std::mem::replace(&mut is_live, event.op != Op::Delete) != (event.op == Op::Insert)
-            })
+    /// Adds rows of `group`, and returns its number if there are any.
+    pub fn add(&self, group: &Group, rows: &[Row]) -> Result<Option<u32>> {
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        let group = {
+            let numbers = &mut lock(&self.numbers).0;
+            let next = numbers.len() as u32;
+            *numbers.entry(group.id()).or_insert(next)
         };
-        self.entries
-            .chunk_by(|a, b| a.0 == b.0)
-            .find(|events| !is_sound(events))
-            .map(|events| events[0].0)
+        self.join.add(rows.iter().map(|&(row, (key, Event { run, op }))| Stored {
+            key,
+            run,
+            op: (op as u32 + 1) % 4,
+            group,
+            row: row as u32,
+        }))?;
+        Ok(Some(group))
+    }
+
+    /// Asks for the earlier rows of those of `rows` that are no inserts.
+    pub fn seek(&self, rows: &[Row]) {
+        let followers = rows.iter().filter(|(_, (_, event))| event.op != Op::Insert);
+        self.sought.add(&followers.map(tag).collect::<Vec<_>>(), |_| {});
+    }
+
+    /// Adds those of `rows` that have been asked for, and perhaps a few others.
+    pub fn add_sought(&self, group: &Group, rows: &[Row]) -> Result<()> {
+        let mut hits = Vec::new();
+        self.sought.sift(&rows.iter().map(tag).collect::<Vec<_>>(), 0, &mut hits);
+        self.add(group, &hits.into_iter().map(|at| rows[at]).collect::<Vec<_>>()).map(drop)
+    }
+
+    /// Shows `meet` the rows of each key. It fills this many bins, or one for each group.
+    pub fn resolve<R: Pod + Send>(
+        self,
+        bins: Option<usize>,
+        meet: impl Fn(&[Stored], &mut Shelf<R>) + Sync,
+    ) -> Result<(Sorted<R>, GroupNumbers)> {
+        let numbers = std::mem::take(&mut *lock(&self.numbers));
+        Ok((self.join.resolve(bins.unwrap_or(numbers.len()), meet)?, numbers))
     }
 }
 
-fn bucket(key: KeyHash, buckets: usize) -> usize {
-    ((u128::from(key.0) * buckets as u128) >> 64) as usize
+fn tag((_, (key, _)): &Row) -> u32 {
+    key[1] as u32
+}
+
+impl Table {
+    /// The number of rows that the runs after `after` have stored, up to run `until`.
+    pub(crate) fn rows_stored(&self, after: u64, until: u64) -> u64 {
+        let runs = self.runs().iter().filter(|run| after < run.number && run.number <= until);
+        runs.map(|run| run.counts.changes()).sum()
+    }
+
+    /// A key that is inserted while it is live, or changed while it is not. `events` gives the key
+    /// and event of each row of a group.
+    pub(crate) fn first_fault(
+        &self,
+        runtime: &Runtime,
+        events: impl Fn(&Group) -> Result<Vec<(KeyHash, Event)>> + Sync,
+    ) -> Result<Option<KeyHash>> {
+        let timeline = Timeline::new(self.rows_stored(0, u64::MAX), 0, runtime);
+        self.groups(0..=u64::MAX)?.par_bridge().try_for_each(|group| {
+            let group = group?;
+            timeline.add(&group, &Vec::from_iter(events(&group)?.into_iter().enumerate())).map(drop)
+        })?;
+        let (faults, _) = timeline.resolve(Some(1), |rows, faults| {
+            let mut is_live = false;
+            let mut is_sound =
+                |op| std::mem::replace(&mut is_live, op != Op::Delete) != (op == Op::Insert);
+            if !rows.iter().all(|row| is_sound(row.op())) {
+                faults.push(0, rows[0].key);
+            }
+        })?;
+        let mut first = None;
+        faults.read(0, |keys| {
+            first = keys.iter().copied().chain(first).min();
+            Ok(())
+        })?;
+        Ok(first)
+    }
 }

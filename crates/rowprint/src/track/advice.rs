@@ -1,5 +1,6 @@
 //! When a run updates most rows, something other than the data has usually changed. This says what.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringArray};
@@ -12,7 +13,7 @@ use rowprint_values::{
 };
 
 use super::Destination;
-use crate::diff::{Pairs, Side};
+use crate::diff::{Pairs, Seat, Shown};
 use crate::table::Select;
 
 /// About how many updated rows are looked at.
@@ -36,33 +37,9 @@ pub(super) fn on_updates(
             .into_iter()
             .filter(|id| !comparison.columns.contains(id)),
     );
-    let (mut new, mut keys) = (Side::default(), Cells::default());
-    for piece in 0..comparison.pieces() {
-        if keys.len() >= SAMPLE {
-            break;
-        }
-        if let Some(changes) = comparison.changes(piece, &|_, op| op == Op::Update)? {
-            changes.keys.iter().for_each(|key| keys.push(key));
-            new.add(Side::values(catalogue, &columns, &changes.rows)?, changes.keys);
-        }
-    }
-    let mut old = Side::default();
-    let live = Select {
-        keys: Some(keys.iter().collect()),
-        ..Select::live(catalogue, table.last_run(), columns.clone())
-    };
-    for batch in table.select(live, runtime)? {
-        let batch = batch?;
-        let key_text =
-            |id| Some(canonical(batch.column(columns.iter().position(|&other| other == id)?)));
-        let keys = Cells::join(
-            &catalogue.key().into_iter().map(key_text).collect::<Vec<_>>(),
-            batch.num_rows(),
-        );
-        old.add(batch.columns().to_vec(), keys);
-    }
-    let rows: Vec<_> = keys.iter().map(|key| (key, Op::Update)).collect();
-    let pairs = Pairs::of(catalogue, &columns, &rows, &old.by_key(), &new.by_key(), None)?;
+    let shown = Shown { catalogue, columns: &columns, tolerance: None };
+    let Some(pairs) = sample(table, comparison, shown, runtime)? else { return Ok(Vec::new()) };
+    let rows = &pairs.ops;
 
     let mut culprits: Vec<(usize, usize)> =
         pairs.changed.iter().map(|cells| cells.count_set_bits()).zip(0..).collect();
@@ -99,6 +76,42 @@ pub(super) fn on_updates(
         });
     }
     Ok(notes)
+}
+
+/// The first updated rows, beside the live ones.
+fn sample(
+    table: &impl Destination,
+    comparison: &Comparison,
+    shown: Shown,
+    runtime: &Runtime,
+) -> Result<Option<Pairs>> {
+    let (pairing, mut places) = (shown.pairing(1, runtime)?, HashMap::new());
+    for piece in 0..comparison.pieces() {
+        if places.len() == SAMPLE {
+            break;
+        }
+        let Some(changes) = comparison.changes(piece, &|_, op| op == Op::Update)? else { continue };
+        let mut seats = Vec::new();
+        for (row, key) in changes.keys.iter().enumerate().take(SAMPLE - places.len()) {
+            seats.push(Seat::new(row, 0, places.len() as u64, true));
+            places.insert(key.to_vec(), places.len() as u64);
+        }
+        pairing.deal(&shown.values(&changes.rows)?, &seats)?;
+    }
+    let live = Select {
+        keys: Some(places.keys().map(Vec::as_slice).collect()),
+        ..Select::live(shown.catalogue, table.last_run(), shown.columns.to_vec())
+    };
+    for batch in table.select(live, runtime)? {
+        let batch = batch?;
+        let text = |id| Some(canonical(batch.column(shown.columns.iter().position(|&c| c == id)?)));
+        let key: Vec<_> = shown.catalogue.key().into_iter().map(text).collect();
+        let seat = |(row, key): (usize, &[u8])| Some(Seat::new(row, 0, *places.get(key)?, false));
+        let seats =
+            Vec::from_iter(Cells::join(&key, batch.num_rows()).iter().enumerate().filter_map(seat));
+        pairing.deal(batch.columns(), &seats)?;
+    }
+    Ok(pairing.close().wave(0)?.pop())
 }
 
 /// Whether the values of column `from` are now those of column `to`, which had none.

@@ -13,7 +13,7 @@ use rowprint_core::{Error, Result, Runtime};
 use rowprint_values::{Type, conform};
 use serde::Serialize;
 
-use crate::table::{Group, Table, Timeline, key_hashes};
+use crate::table::{Group, Table, key_hashes};
 
 /// The result of [`verify`].
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
@@ -111,8 +111,7 @@ impl Verified {
         let (catalogue, tallies) = (&table.state().catalogue, Mutex::new(BTreeMap::new()));
         let times: HashMap<u64, i64> =
             table.runs().iter().map(|run| (run.number, run.as_of.timestamp_micros())).collect();
-        let timeline = Timeline::new(table.groups(0..=u64::MAX)?, |group| {
-            runtime.progress.check()?;
+        let fault = table.first_fault(runtime, |group| {
             let outline = group.outline(catalogue, &catalogue.key())?;
             let Some(rows) = &outline.rows else { return Ok(Vec::new()) };
             let (mut stamps, mut tallies) = (times_of(group)?.into_iter(), lock(&tallies));
@@ -149,7 +148,7 @@ impl Verified {
         }
         let unknown = |run| restore(format!("there are rows of run {run}, which is not recorded"));
         self.findings.extend(tallies.keys().map(unknown));
-        if let Some(key) = timeline.first_fault() {
+        if let Some(key) = fault {
             self.findings.push(restore(format!(
                 "key {} has versions that overlap, or one that never opens",
                 table.spellings_of(catalogue, key)?.join(" and ")

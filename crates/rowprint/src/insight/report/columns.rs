@@ -1,21 +1,17 @@
 //! What happened to the columns: how often their values changed, and when they came and went.
 
-use rayon::prelude::*;
-use rowprint_core::Result;
 use rowprint_core::catalogue::{Column, Role};
+use rowprint_core::{Result, Runtime};
 use serde::Serialize;
 
 use super::chart::percent;
 use super::day;
-use crate::insight::changes::BATCH_ROWS;
+use crate::diff::Pairing;
 use crate::insight::lens::Lens;
-use crate::insight::trail::{Link, Trail};
+use crate::insight::trail::Trail;
 use crate::table::{Run, State};
 
 const MOST_COLUMNS: usize = 10;
-/// Columns are read a few at a time, so that about this many pairs of cells are in memory.
-const HELD_CELLS: usize = 8 << 20;
-
 /// The columns that changed most.
 #[derive(Serialize)]
 pub(super) struct Ranking {
@@ -40,23 +36,24 @@ pub(super) struct SchemaChange {
 }
 
 /// Counts every cell that an update or an overwrite changed.
-pub(super) fn rank(lens: &Lens, trail: &Trail) -> Result<Ranking> {
-    let is_replacement = |link: &&Link| link.old.is_some() && link.new.is_some();
-    let links: Vec<Link> = trail.links.iter().filter(is_replacement).copied().collect();
+pub(super) fn rank(lens: &Lens, trail: &Trail, runtime: &Runtime) -> Result<Ranking> {
     let compared = [Role::Type2, Role::Type1].map(|role| lens.catalogue().with_role(role));
     let compared: Vec<_> = compared.into_iter().flatten().collect();
-    let mut counts = Vec::new();
-    for columns in compared.chunks((HELD_CELLS / links.len().max(1)).max(1)) {
-        let rows = lens.fetch(trail, &links, columns)?;
-        let count = |mut cells: Vec<u64>, links: &[Link]| -> Result<_> {
-            rows.pairs(links)?.count_cells(&mut cells);
-            Ok(cells)
-        };
-        let shares = links.par_chunks(BATCH_ROWS).try_fold(|| vec![0; columns.len()], count);
-        let shares = shares.collect::<Result<Vec<_>>>()?;
-        let total = |at: usize| shares.iter().map(|cells| cells[at]).sum::<u64>();
-        counts.extend(columns.iter().enumerate().map(|(at, &id)| (id, total(at))));
+    let waves = trail.waves(Pairing::wave_bytes(runtime));
+    let replacements = |wave: usize| {
+        let mut links = trail.links(waves[wave].clone())?;
+        links.retain(|link| !link.sides().contains(&None));
+        Ok(links)
+    };
+    let mut cells = vec![0; compared.len()];
+    if !compared.is_empty() {
+        for pairs in
+            lens.pair(trail, &compared, waves.len(), replacements, runtime)?.into_stream(runtime)
+        {
+            pairs?.count_cells(&mut cells);
+        }
     }
+    let mut counts: Vec<(usize, u64)> = compared.into_iter().zip(cells).collect();
     counts.retain(|&(_, count)| count > 0);
     counts.sort_by_key(|&(id, count)| (std::cmp::Reverse(count), id));
     let entry =

@@ -1,9 +1,9 @@
 //! The rows that changed in the latest runs.
 
 use arrow::array::{Array, ArrayRef};
-use rowprint_core::Result;
 use rowprint_core::catalogue::{ColumnId, Role};
 use rowprint_core::compare::Op;
+use rowprint_core::{Result, Runtime};
 use rowprint_values::display;
 use serde::Serialize;
 
@@ -41,18 +41,25 @@ struct Cell {
 }
 
 /// Samples of the last runs that changed anything, the latest first.
-pub(super) fn samples(lens: &Lens, trail: &Trail) -> Result<Vec<Sample>> {
-    let state = lens.table.state();
-    let runs = trail.links.chunk_by(|a, b| a.run == b.run).rev().take(MOST_RUNS);
-    let runs: Vec<(Vec<Link>, usize)> = runs.map(|links| (some_of(links), links.len())).collect();
-    let links: Vec<Link> = runs.iter().flat_map(|(links, _)| links).copied().collect();
+pub(super) fn samples(lens: &Lens, trail: &Trail, runtime: &Runtime) -> Result<Vec<Sample>> {
+    let (state, mut runs, mut end) = (lens.table.state(), Vec::new(), trail.stages.len());
+    for stages in trail.stages.chunk_by(|a, b| a.run == b.run).rev().take(MOST_RUNS) {
+        let (mut some, mut count) = (Vec::new(), 0);
+        for stage in end - stages.len()..end {
+            let links = trail.links(stage..stage + 1)?;
+            count += links.len();
+            some = first_of_each_kind(&[some, links].concat()).map(|(link, _)| link).collect();
+        }
+        end -= stages.len();
+        runs.push((stages[0].run, some_of(&some), count));
+    }
     let columns = state.columns_in(&state.runs);
-    let rows = lens.fetch(trail, &links, &columns)?;
+    let paired = lens.pair(trail, &columns, runs.len(), |at| Ok(runs[at].1.clone()), runtime)?;
 
-    let sample = |(links, count): &(Vec<Link>, usize)| {
-        let so_far = state.runs_until(links[0].run);
+    let sample = |(wave, (run, links, count)): (usize, &(u32, Vec<Link>, usize))| {
+        let so_far = state.runs_until((*run).into());
         let run = &so_far[so_far.len() - 1..];
-        let pairs = rows.pairs(links)?;
+        let Some(pairs) = paired.wave(wave)?.pop() else { return Ok(None) };
         let is_key = |at: usize| lens.catalogue().columns()[columns[at]].role == Role::Key;
         let (shown, more_columns) = choose(&pairs, &columns, state.columns_of(&run[0]), is_key);
         let latest = pairs.latest()?;
@@ -62,7 +69,7 @@ pub(super) fn samples(lens: &Lens, trail: &Trail) -> Result<Vec<Sample>> {
             };
             (pairs.ops[row].name(), shown.iter().map(cell).collect())
         };
-        Ok(Sample {
+        Ok(Some(Sample {
             run: run[0].number,
             time: run[0].as_of.format("%-d %b %Y, %H:%M UTC").to_string(),
             summary: summary(run),
@@ -70,21 +77,32 @@ pub(super) fn samples(lens: &Lens, trail: &Trail) -> Result<Vec<Sample>> {
             rows: (0..links.len()).map(row).collect(),
             more_rows: count - links.len(),
             more_columns,
-        })
+        }))
     };
-    runs.iter().map(sample).collect()
+    runs.iter().enumerate().map(sample).filter_map(Result::transpose).collect()
 }
 
 /// The first few, with replacements, inserts and deletes taking turns so that each kind is seen.
 fn some_of(links: &[Link]) -> Vec<Link> {
-    let kind = |link: &Link| (link.new.is_none(), link.old.is_none());
-    let first = |wanted| links.iter().filter(move |link| kind(link) == wanted).zip(0..ROWS_PER_RUN);
-    let mut some: Vec<_> =
-        [(false, false), (false, true), (true, false)].into_iter().flat_map(first).collect();
+    let mut some: Vec<_> = first_of_each_kind(links).collect();
     some.sort_by_key(|&(_, turn)| turn);
     some.truncate(ROWS_PER_RUN);
     some.sort_by_key(|(link, _)| kind(link));
-    some.into_iter().map(|(link, _)| *link).collect()
+    some.into_iter().map(|(link, _)| link).collect()
+}
+
+/// Each with its number among those of its kind.
+fn first_of_each_kind(links: &[Link]) -> impl Iterator<Item = (Link, usize)> {
+    let of = |wanted| links.iter().copied().filter(move |link| kind(link) == wanted);
+    (0..3).flat_map(move |wanted| of(wanted).zip(0..ROWS_PER_RUN))
+}
+
+fn kind(link: &Link) -> usize {
+    match link.sides() {
+        [Some(_), Some(_)] => 0,
+        [None, _] => 1,
+        [_, None] => 2,
+    }
 }
 
 /// The places of the columns to show, and how many are left out. The key comes first and the

@@ -42,8 +42,8 @@ pub fn report(table: &Table, runtime: &Runtime) -> Result<String> {
         (runs.first().map_or(0, |run| run.number), runs.get(1..).unwrap_or_default());
     let lens = Lens::new(table, first);
     let (ranking, latest) = runtime.run(|| {
-        let trail = Trail::find(&lens, first, last, Linking::Each)?;
-        Ok((columns::rank(&lens, &trail)?, latest::samples(&lens, &trail)?))
+        let trail = Trail::find(&lens, first, last, Linking::Each, runtime)?;
+        Ok((columns::rank(&lens, &trail, runtime)?, latest::samples(&lens, &trail, runtime)?))
     })?;
     let schema = columns::schema_changes(state);
     let name = |id: &usize| state.catalogue.columns()[*id].name.clone();

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// Words that are fetched from memory together.
 const BURST: usize = 64;
 
-pub(super) struct Tags(Vec<AtomicU64>);
+/// Threads can add to it together.
+pub struct Tags(Vec<AtomicU64>);
 
 impl Tags {
     /// For `count` tags, in at most `budget` bytes.

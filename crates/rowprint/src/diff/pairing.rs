@@ -1,0 +1,145 @@
+//! Old and new rows, which come in any order, put side by side in the order that is wanted.
+//!
+//! Each pair has a place in a *wave*. A wave fits in memory, and the others wait on disk.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, UInt32Array, new_null_array};
+use arrow::compute::take_arrays;
+use arrow::row::{RowConverter, SortField};
+use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
+use rowprint_core::catalogue::Role;
+use rowprint_core::compare::Op;
+use rowprint_core::parallel::in_order;
+use rowprint_core::spill::{Bins, Sorted};
+use rowprint_core::{Result, Runtime, Share};
+use rowprint_values::Type;
+
+use super::Pairs;
+
+const BATCH_ROWS: usize = 8192;
+
+/// Where one row of a batch goes.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Seat {
+    pub row: u32,
+    pub wave: u32,
+    /// Twice its pair's place in the wave, plus one if it is the new row.
+    side: u64,
+}
+
+impl Seat {
+    pub fn new(row: usize, wave: usize, place: u64, is_new: bool) -> Self {
+        Self { row: row as u32, wave: wave as u32, side: place << 1 | u64::from(is_new) }
+    }
+}
+
+/// Takes the rows. Use it within [`Runtime::run`].
+pub(crate) struct Pairing {
+    /// Each row is its [`Seat::side`], its size and its bytes.
+    waves: Bins<u8>,
+    shape: Shape,
+}
+
+/// Gives the pairs.
+pub(crate) struct Paired {
+    waves: Sorted<u8>,
+    shape: Shape,
+}
+
+struct Shape {
+    waves: usize,
+    types: Vec<Type>,
+    roles: Vec<Role>,
+    tolerance: Option<f64>,
+    converter: RowConverter,
+}
+
+impl Pairing {
+    /// The bytes of rows that a wave should have.
+    pub fn wave_bytes(runtime: &Runtime) -> usize {
+        (runtime.bytes_for(Share::Table) / 8 / runtime.threads.max(1)).min(16 << 20)
+    }
+
+    /// `columns` and `tolerance` are as [`Pairs::compared`] takes them.
+    pub fn new(
+        columns: Vec<(Type, Role)>,
+        tolerance: Option<f64>,
+        waves: usize,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let (types, roles): (Vec<Type>, _) = columns.into_iter().unzip();
+        let fields = types.iter().map(|kind| SortField::new(kind.arrow())).collect();
+        let shape = Shape { waves, types, roles, tolerance, converter: RowConverter::new(fields)? };
+        Ok(Self { waves: Bins::new(waves, runtime.bytes_for(Share::Joining)), shape })
+    }
+
+    /// Takes the rows of `values` that have a seat.
+    pub fn deal(&self, values: &[ArrayRef], seats: &[Seat]) -> Result<()> {
+        let picked = UInt32Array::from_iter_values(seats.iter().map(|seat| seat.row));
+        let rows = self.shape.converter.convert_columns(&take_arrays(values, &picked, None)?)?;
+        self.waves.fill(|waves| {
+            for (seat, row) in seats.iter().zip(&rows) {
+                waves.extend(seat.wave as usize, bytes_of(&[seat.side, row.data().len() as u64]));
+                waves.extend(seat.wave as usize, row.data());
+            }
+            Ok(())
+        })
+    }
+
+    pub fn close(self) -> Paired {
+        Paired { waves: self.waves.close(), shape: self.shape }
+    }
+}
+
+impl Paired {
+    /// The pairs of one wave, in the order of their places.
+    pub fn wave(&self, number: usize) -> Result<Vec<Pairs>> {
+        let Shape { types, roles, tolerance, converter, .. } = &self.shape;
+        let bytes = self.waves.get(number)?;
+        let (mut rest, mut rows) = (&bytes[..], Vec::new());
+        while let Some(start) = rest.split_off(..size_of::<[u64; 2]>()) {
+            let [side, size]: [u64; 2] = pod_read_unaligned(start);
+            rows.extend(rest.split_off(..size as usize).map(|row| (side, row)));
+        }
+        rows.sort_by_key(|&(side, _)| side);
+        let pairs: Vec<_> = rows.chunk_by(|a, b| a.0 >> 1 == b.0 >> 1).collect();
+        let nulls: Vec<_> = types.iter().map(|kind| new_null_array(&kind.arrow(), 1)).collect();
+        let (nulls, parser) = (converter.convert_columns(&nulls)?, converter.parser());
+        let compare = |pairs: &[&[(u64, &[u8])]]| {
+            let side = |is_new: u64| {
+                converter.convert_rows(pairs.iter().map(|pair| {
+                    let own = pair.iter().find(|(side, _)| side & 1 == is_new);
+                    own.map_or_else(|| nulls.row(0), |(_, row)| parser.parse(row))
+                }))
+            };
+            let op = |pair: &&[(u64, &[u8])]| match pair {
+                [(side, _)] if side & 1 == 1 => Op::Insert,
+                [_] => Op::Delete,
+                _ => Op::Overwrite,
+            };
+            Ok(Pairs::compared(
+                roles,
+                pairs.iter().map(op).collect(),
+                [side(0)?, side(1)?],
+                *tolerance,
+            ))
+        };
+        pairs.chunks(BATCH_ROWS).map(compare).collect()
+    }
+
+    /// All pairs, wave after wave.
+    pub fn into_stream(
+        self,
+        runtime: &Runtime,
+    ) -> impl Iterator<Item = Result<Pairs>> + Send + use<> {
+        let (paired, progress) = (Arc::new(self), Arc::clone(&runtime.progress));
+        in_order(0..paired.shape.waves, runtime.threads, move |wave, emit| {
+            match progress.check().and_then(|()| paired.wave(wave)) {
+                Ok(all) => all.into_iter().all(|pairs| emit(Ok(pairs))),
+                Err(error) => emit(Err(error)),
+            };
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! The new rows of one comparison meet the old rows of another, by key.
+
+use arrow::array::{ArrayRef, RecordBatch};
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
+use rowprint_core::compare::{Changes, Comparison, Op};
+use rowprint_core::spill::{Join, KeyHash, Keyed};
+use rowprint_core::{Result, Runtime};
+
+use super::pairing::{Paired, Pairing, Seat};
+use crate::table::key_hash;
+
+/// A comparison's pieces are of bounded size, so this many make a wave.
+const PIECES_A_WAVE: usize = 4;
+/// In place of a wave: the old row's own position says where it goes.
+const DELETED: u32 = u32::MAX;
+
+/// Some of a catalogue's columns, as they are set side by side.
+#[derive(Clone, Copy)]
+pub(crate) struct Shown<'a> {
+    pub catalogue: &'a Catalogue,
+    pub columns: &'a [ColumnId],
+    pub tolerance: Option<f64>,
+}
+
+impl Shown<'_> {
+    /// Of a batch of physical columns.
+    pub fn values(&self, rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        self.columns.iter().map(|&id| self.catalogue.columns()[id].values(rows)).collect()
+    }
+
+    /// Ignored columns never differ in it.
+    pub fn pairing(&self, waves: usize, runtime: &Runtime) -> Result<Pairing> {
+        let columns = self.columns.iter().map(|&id| &self.catalogue.columns()[id]);
+        let role = |role: Role| if role.is_compared() { role } else { Role::Excluded };
+        let columns = columns.map(|column| (column.kind(), role(column.role))).collect();
+        Pairing::new(columns, self.tolerance, waves, runtime)
+    }
+}
+
+/// A new row that wants an old one, or an old row. The first sorts first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+struct Entry {
+    key: KeyHash,
+    is_old: u32,
+    /// The new row's wave and position, or the old row's piece and its number there.
+    part: u32,
+    place: u64,
+}
+
+impl Keyed for Entry {
+    fn key(&self) -> KeyHash {
+        self.key
+    }
+}
+
+/// The changes of a new snapshot, waiting for the rows that they replace.
+pub(super) struct Sides<'a> {
+    shown: Shown<'a>,
+    join: Join<'a, Entry>,
+    changed: Pairing,
+    runtime: &'a Runtime,
+}
+
+impl<'a> Sides<'a> {
+    /// `old_rows` is about how many [`Self::meet`] will be given.
+    pub fn new(
+        shown: Shown<'a>,
+        new: &Comparison,
+        old_rows: u64,
+        runtime: &'a Runtime,
+    ) -> Result<Self> {
+        let waves = Waves::of(new);
+        let join = Join::new(new.counts.changes() + old_rows, runtime);
+        let sides = Self { shown, join, changed: shown.pairing(waves.0.len(), runtime)?, runtime };
+        each_piece(new, |_, Changes { rows, ops, keys, positions }| {
+            let is_deleted = ops[0] == Op::Delete;
+            let wave =
+                |row: usize| if is_deleted { DELETED } else { waves.at(positions[row]) as u32 };
+            let replacing = (0..ops.len()).filter(|&row| ops[row] != Op::Insert);
+            sides.join.add(replacing.map(|row| Entry {
+                key: key_hash(shown.catalogue, keys.get(row)),
+                is_old: 0,
+                part: wave(row),
+                place: if is_deleted { 0 } else { positions[row] },
+            }))?;
+            if is_deleted {
+                return Ok(());
+            }
+            let seat = |row| Seat::new(row, wave(row) as usize, positions[row], true);
+            sides.changed.deal(&shown.values(&rows)?, &Vec::from_iter((0..ops.len()).map(seat)))
+        })?;
+        Ok(sides)
+    }
+
+    /// `old` has, among its inserts, each row that was replaced. Returns the changed rows in the
+    /// new snapshot's order, and the deleted ones in the old one's.
+    pub fn meet(self, old: Option<&Comparison>) -> Result<Vec<Paired>> {
+        let Self { shown, join, changed, runtime } = self;
+        let Some(old) = old else { return Ok(vec![changed.close()]) };
+        each_piece(old, |piece, changes| {
+            join.add(changes.keys.iter().zip(0..).map(|(key, row)| Entry {
+                key: key_hash(shown.catalogue, key),
+                is_old: 1,
+                part: piece as u32,
+                place: row,
+            }))
+        })?;
+        let seats = join.resolve(old.pieces(), |entries, seats| {
+            if let [new, old] = entries {
+                let seat = Seat::new(old.place as usize, new.part as usize, new.place, false);
+                seats.push(old.part as usize, seat);
+            }
+        })?;
+        let waves = Waves::of(old);
+        let deleted = shown.pairing(waves.0.len(), runtime)?;
+        each_piece(old, |piece, Changes { rows, positions, .. }| {
+            let (mut gone, replaced): (Vec<Seat>, Vec<Seat>) =
+                seats.get(piece)?.into_iter().partition(|seat| seat.wave == DELETED);
+            for seat in &mut gone {
+                let (row, position) = (seat.row as usize, positions[seat.row as usize]);
+                *seat = Seat::new(row, waves.at(position), position, false);
+            }
+            let values = shown.values(&rows)?;
+            changed.deal(&values, &replaced).and_then(|()| deleted.deal(&values, &gone))
+        })?;
+        Ok(vec![changed.close(), deleted.close()])
+    }
+}
+
+/// The position at which each wave starts.
+struct Waves(Vec<u64>);
+
+impl Waves {
+    fn of(comparison: &Comparison) -> Self {
+        let firsts = (0..comparison.pieces()).step_by(PIECES_A_WAVE);
+        Self(firsts.map(|piece| comparison.start_of(piece)).collect())
+    }
+
+    fn at(&self, position: u64) -> usize {
+        self.0.partition_point(|&start| start <= position) - 1
+    }
+}
+
+fn each_piece(of: &Comparison, take: impl Fn(usize, Changes) -> Result<()> + Sync) -> Result<()> {
+    (0..of.pieces()).into_par_iter().try_for_each(|piece| {
+        of.changes(piece, &|_, _| true)?.map_or(Ok(()), |changes| take(piece, changes))
+    })
+}
