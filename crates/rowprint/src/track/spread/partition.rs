@@ -39,7 +39,7 @@ impl Slimming {
             partition,
             lines: 0,
             seal: partition as Seal,
-            most_bytes: runtime.held_bytes / 8,
+            most_bytes: runtime.bytes_for(rowprint_core::Share::Notes),
             bytes: 0,
             has_failed: false,
             waiting: Vec::new(),
