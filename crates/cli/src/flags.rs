@@ -51,7 +51,7 @@ pub enum Command {
         after_help = "Example:\n  rowprint track today.csv --into history --key id --as-of 2026-01-31"
     )]
     Track {
-        /// A file, a folder, -, https://..., s3://... or a tracked table
+        /// A file, a folder, -, https://..., s3://..., a tracked table or a database
         #[arg(required = true, value_name = "SOURCE")]
         sources: Vec<Location>,
         /// The table: a folder or s3://..., made if there is none

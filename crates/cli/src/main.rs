@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use std::sync::Mutex;
 
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue};
 use rowprint::{Error, Runtime};
 use rowprint_cli::{Flags, Shell, run};
 
@@ -15,7 +16,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 static PANIC: Mutex<String> = Mutex::new(String::new());
 
 fn main() -> ExitCode {
-    let flags = Flags::parse();
+    let flags = Flags::try_parse().unwrap_or_else(|error| without_secrets(error).exit());
     let shell = Shell { json: flags.json };
     // A decoder that panics on a damaged file becomes a refusal, so only a panic that gets here is shown.
     std::panic::set_hook(Box::new(|panic| {
@@ -30,4 +31,19 @@ fn main() -> ExitCode {
         })
     });
     ExitCode::from(result.unwrap_or_else(|error| shell.fail(&error)) as u8)
+}
+
+/// A misplaced argument is quoted back, and a location may hold a password.
+fn without_secrets(mut error: clap::Error) -> clap::Error {
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+    {
+        if let Some(ContextValue::String(text)) = error.get(kind)
+            && let Some((scheme, rest)) = text.split_once(':')
+            && (rest.contains("//") || scheme.eq_ignore_ascii_case("adbc"))
+        {
+            let hidden = ContextValue::String(format!("{scheme}:…"));
+            error.insert(kind, hidden);
+        }
+    }
+    error
 }

@@ -34,6 +34,9 @@ pub struct Layout {
     /// Leave out the last N lines that are not blank
     #[arg(long, value_name = "N")]
     pub skip_footer: Option<usize>,
+    /// In a database, take the rows of this SELECT in place of a table's
+    #[arg(long, value_name = "SQL", allow_hyphen_values = true)]
+    pub query: Option<String>,
 }
 
 /// A file format.

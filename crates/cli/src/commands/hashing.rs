@@ -134,7 +134,7 @@ pub enum Sql {
 #[derive(Args)]
 #[group(skip)]
 pub struct Source {
-    /// A file, a folder, -, https://..., s3://... or a tracked table
+    /// A file, a folder, -, https://..., s3://..., a tracked table or a database
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<Location>,
 }

@@ -12,6 +12,16 @@ impl Fingerprints {
     ///
     /// `table` goes after `FROM` as it is, so pass a user's names through [`Dialect::qualified`].
     pub fn sql(&self, dialect: &Dialect, table: &str) -> Result<String> {
+        self.query(dialect, table, 0)
+    }
+
+    /// As [`Self::sql`], followed for each column by its text and a full stop if all rows of the
+    /// group have that value, and else by NULL. The stop keeps trailing spaces from being ignored.
+    pub fn sql_with_constants(&self, dialect: &Dialect, table: &str) -> Result<String> {
+        self.query(dialect, table, self.columns.len())
+    }
+
+    fn query(&self, dialect: &Dialect, table: &str, constants: usize) -> Result<String> {
         let operand = |column: &Column| dialect.identifier(&column.name);
         let renderer = Renderer::new(dialect, &self.columns, PepperSql::Parameter, &operand);
         let row_hash = dialect.hash(self.algorithm, &renderer.render(&self.row)?.sql);
@@ -30,6 +40,16 @@ impl Fingerprints {
         let values = [dialect.count.to_owned(), self.aggregate(dialect)?];
         for (value, name) in values.iter().zip(Self::OUTPUT_COLUMNS) {
             outer.push(format!("{value} AS {}", dialect.identifier(name)?));
+        }
+        for n in 0..constants {
+            let parts = [renderer.render(&Node::Column(n))?.sql, dialect.literal(".")?];
+            inner.push(format!("{} AS c{n}", dialect.strict_concat.apply(&parts)));
+            let (text, count) = (format!("hashed.c{n}"), dialect.count);
+            let known = count.replace('*', &text);
+            outer.push(format!(
+                "CASE WHEN {known} = {count} AND MIN({text}) = MAX({text}) THEN MIN({text}) END \
+                 AS _constant{n}"
+            ));
         }
 
         let (inner, outer) = (inner.join(", "), outer.join(", "));

@@ -96,6 +96,9 @@ pub fn backfill<'a>(
     options: &'a Backfill,
     runtime: &'a Runtime,
 ) -> Result<Steps<'a>> {
+    if let Some(database) = Snapshot::At(locations.to_vec()).database()? {
+        return Err(Error::Usage(format!("{database} has only its present state; `track` it")));
+    }
     let mut notes = Vec::new();
     let versions = match (options.git, locations) {
         (false, _) => files::versions(locations, options.date_format.as_deref())?,
@@ -159,7 +162,7 @@ impl Steps<'_> {
         options.settings.leniency.quarantine = quarantine.map(|path| dated(path, version.as_of));
         let (location, _copy) = version.locate()?;
         let label = mark.map_or(version.name.clone(), |mark| format!("{}@{mark}", version.name));
-        let snapshot = Snapshot::labelled(&location, &label);
+        let snapshot = Snapshot::Labelled { location: location.clone(), label: label.clone() };
         let rename =
             |text: &str| text.replace(&label, &location).replace(&location, &version.to_string());
         let summary = match track(snapshot, self.into, &options, self.runtime) {

@@ -44,6 +44,12 @@ pub struct Diff {
     /// Only the rows whose old or new values match
     #[arg(long = "where", value_name = "FILTER")]
     pub filter: Option<Filter>,
+    /// In a database, the SELECT that gives OLD [default: --query]
+    #[arg(long, value_name = "SQL", allow_hyphen_values = true)]
+    pub old_query: Option<String>,
+    /// In a database, the SELECT that gives NEW [default: --query]
+    #[arg(long, value_name = "SQL", allow_hyphen_values = true)]
+    pub new_query: Option<String>,
     /// Take settings from this TOML file
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -137,12 +143,27 @@ pub fn diff(
     [&old, &new]
         .iter()
         .try_for_each(|side| side.check_outputs(settings.leniency.quarantine.iter()))?;
-    let (old, new) = (old.open(&settings.layout, runtime)?, new.open(&settings.layout, runtime)?);
+    let [old_layout, new_layout] = layouts([&old, &new], options, &settings.layout)?;
+    let (old, new) = (old.open(&old_layout, runtime)?, new.open(&new_layout, runtime)?);
     // Each comparison runs beside what the one before has left.
     let memory = runtime.memory / 8 * if old.can_reopen() { 7 } else { 4 };
     let runtime = &Runtime { memory, ..runtime.clone() };
     let job = Job { options, settings: &settings, as_of: crate::time::now(), runtime };
     runtime.run(|| job.run(&*old, &*new))
+}
+
+/// Each side with its own query, or with the common one if it is a database that names no table.
+fn layouts(sides: [&Snapshot; 2], options: &Diff, common: &Layout) -> Result<[Layout; 2]> {
+    let lacks_table = |side: &Snapshot| {
+        side.database().map(|database| database.is_some_and(|database| database.table().is_err()))
+    };
+    let lacking = [lacks_table(sides[0])?, lacks_table(sides[1])?];
+    let own = [&options.old_query, &options.new_query];
+    Ok([0, 1].map(|at| {
+        // A query that suits neither side must still be reported.
+        let shared = common.query.clone().filter(|_| lacking[at] || lacking == [false; 2]);
+        Layout { query: own[at].clone().or(shared), ..common.clone() }
+    }))
 }
 
 struct Job<'a> {

@@ -13,9 +13,9 @@ use rowprint_core::{Error, Result, Rows, Runtime};
 use rowprint_lang::{Algorithm, Fingerprints};
 use rowprint_values::{canonical, fold};
 
-use super::ReadOptions;
 use super::reading::{Outlet, Use, columns, located, scan, stream, usage};
-use super::ticket::{FINGERPRINT, ROWS, TABLE, gather};
+use super::ticket::{FINGERPRINT, Line, ROWS, TABLE, gather};
+use super::{ReadOptions, in_database};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
 use crate::table::{Run, Select, Table};
@@ -43,17 +43,22 @@ pub enum Collected {
 /// Fetches from a snapshot, or from any version of a tracked table, the rows of `ticket`.
 pub fn collect(
     ticket: Snapshot,
-    from: Snapshot,
+    mut from: Snapshot,
     options: &CollectOptions,
     runtime: &Runtime,
 ) -> Result<Collected> {
-    let settings = options.read.for_all_rows()?;
+    let mut settings = options.read.for_all_rows()?;
     let (ticket, runtime) = (Ticket::read(ticket, runtime)?, runtime.clone());
     if let Some(table) = tracked(&from)? {
         return from_table(ticket, &table, settings, options.as_of, runtime);
     }
     if options.as_of.is_some() {
         return Err(Error::Usage("--as-of needs a tracked table after --from".into()));
+    }
+    if let Some(mut relation) = from.relation(&settings.layout, &runtime)? {
+        settings.layout.query = None;
+        in_database::narrow(&mut relation, &ticket.columns, &ticket.claims, &settings, &runtime)?;
+        from = relation.into_snapshot()?;
     }
     let (differences, rows) = stream(move |outlet| {
         scan(from, &settings, Use::Again, &runtime, |scan| match ticket.check(scan)? {
@@ -117,14 +122,7 @@ struct Ticket {
     /// The constant and the group columns.
     columns: Vec<String>,
     algorithm: Algorithm,
-    claims: Vec<Claim>,
-}
-
-/// One row of a ticket.
-struct Claim {
-    values: Vec<Option<String>>,
-    rows: u64,
-    fingerprint: String,
+    claims: Vec<Line>,
 }
 
 /// Groups, each as its values [joined](join).
@@ -181,7 +179,7 @@ impl Ticket {
                     if *first.get_or_insert_with(|| kind.clone()) != kind {
                         return Err(fail("another ticket starts here; collect each by itself"));
                     }
-                    claims.push(Claim {
+                    claims.push(Line {
                         values: own.iter().map(|&at| cell(at)).collect(),
                         rows,
                         fingerprint,
@@ -217,7 +215,7 @@ impl Ticket {
         }
 
         let (mut groups, mut differences) = (Groups::new(), Vec::new());
-        for Claim { values, rows, fingerprint } in &self.claims {
+        for Line { values, rows, fingerprint } in &self.claims {
             let alike = found.get(&join(values, Empty::IsNull)).map_or(&[][..], Vec::as_slice);
             let same = alike.iter().find(|group| {
                 group.fingerprint.rows == *rows

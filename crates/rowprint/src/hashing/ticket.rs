@@ -7,12 +7,13 @@ use clap::Args;
 use rowprint_core::catalogue::Role;
 use rowprint_core::scan::{Piece, Scan};
 use rowprint_core::{Error, Result, Runtime};
-use rowprint_lang::{Algorithm, Column, Fingerprints};
+use rowprint_lang::{Algorithm, Column, Fingerprints, Group};
 use rowprint_values::fold;
 use serde::{Deserialize, Serialize};
 
-use super::ReadOptions;
 use super::reading::{Use, columns, located, scan};
+use super::{ReadOptions, in_database};
+use crate::settings::Settings;
 use crate::snapshot::Snapshot;
 
 /// The columns that a ticket has beside the table's own.
@@ -66,6 +67,13 @@ impl Grouping {
             let name = find(name).map_or(name, |column| &column.name);
             names.extend((!names.contains(name)).then(|| name.clone()));
         }
+        if self.no_constants && names.is_empty() {
+            return Err(Error::Usage(
+                "with --no-constants and no group column, the ticket would not say which rows it \
+                 stands for; add --group-by"
+                    .into(),
+            ));
+        }
         let fingerprints = Fingerprints::new(columns, &names, self.algo.unwrap_or_default());
         Ok((names, fingerprints.map_err(|error| Error::Usage(format!("--group-by: {error}")))?))
     }
@@ -94,22 +102,8 @@ pub fn ticket(
     let settings = options.read.for_all_rows()?;
     let grouping = settings.grouping.clone().with_flags(&options.grouping);
     let table = options.name.clone().map_or_else(|| name_of(&snapshot), Ok)?;
-    let (names, fingerprints) = scan(snapshot, &settings, Use::Once, runtime, |scan| {
-        let (names, empty) = grouping.start(&columns(scan, Role::is_compared))?;
-        if grouping.no_constants && names.is_empty() {
-            return Err(Error::Usage(
-                "with --no-constants and no group column, the ticket would not say which rows \
-                 it stands for; add --group-by"
-                    .into(),
-            ));
-        }
-        Ok((names, gather(scan, &empty, Ok)?))
-    })?;
-
-    let is_listed = |name: &str| !grouping.no_constants && !names.iter().any(|n| n == name);
-    let constants = fingerprints.constants().filter(|(name, _)| is_listed(name));
-    let mut constants: Vec<_> =
-        constants.map(|(n, text)| (n.to_owned(), text.to_owned())).collect();
+    let Tally { names, mut constants, lines } = tally(snapshot, settings, &grouping, runtime)?;
+    constants.retain(|(name, _)| !grouping.no_constants && !names.contains(name));
     constants.sort_by_cached_key(|(name, _)| fold(name));
     let mut own = constants.iter().map(|(name, _)| name).chain(&names);
     if let Some(name) = own.find(|name| [TABLE, ROWS, FINGERPRINT].contains(&&*fold(name))) {
@@ -118,18 +112,60 @@ pub fn ticket(
         )));
     }
 
-    let (groups, algorithm) = (fingerprints.finish(), grouping.algo.unwrap_or_default());
     let text = |values: StringArray| Arc::new(values) as ArrayRef;
     let constants = [(TABLE.to_owned(), table)].into_iter().chain(constants);
-    let constants = constants.map(|(n, v)| (n, text(StringArray::new_repeated(v, groups.len()))));
+    let constants = constants.map(|(n, v)| (n, text(StringArray::new_repeated(v, lines.len()))));
     let grouped = names.into_iter().enumerate().map(|(at, name)| {
-        (name, text(groups.iter().map(|group| group.values[at].as_deref()).collect()))
+        (name, text(lines.iter().map(|line| line.values[at].as_deref()).collect()))
     });
-    let rows = Int64Array::from_iter_values(groups.iter().map(|g| g.fingerprint.rows as i64));
-    let hexes = groups.iter().map(|group| Some(group.fingerprint.hex(algorithm))).collect();
+    let rows = Int64Array::from_iter_values(lines.iter().map(|line| line.rows as i64));
+    let hexes = lines.iter().map(|line| Some(&line.fingerprint)).collect();
     let last = [(ROWS.into(), Arc::new(rows) as ArrayRef), (FINGERPRINT.into(), text(hexes))];
     let all = constants.chain(grouped).chain(last).map(|(name, values)| (name, values, true));
     Ok(RecordBatch::try_from_iter_with_nullable(all)?)
+}
+
+/// What a ticket says of a source.
+pub(super) struct Tally {
+    /// The group columns.
+    pub names: Vec<String>,
+    /// The columns that hold a single value, each with its text.
+    pub constants: Vec<(String, String)>,
+    /// In the order of their values.
+    pub lines: Vec<Line>,
+}
+
+/// One group of rows.
+pub(super) struct Line {
+    pub values: Vec<Option<String>>,
+    pub rows: u64,
+    pub fingerprint: String,
+}
+
+fn tally(
+    mut snapshot: Snapshot,
+    mut settings: Settings,
+    grouping: &Grouping,
+    runtime: &Runtime,
+) -> Result<Tally> {
+    if let Some(mut relation) = snapshot.relation(&settings.layout, runtime)? {
+        settings.layout.query = None;
+        if let Some(tally) = in_database::tally(&mut relation, &settings, grouping, runtime)? {
+            return Ok(tally);
+        }
+        snapshot = relation.into_snapshot()?;
+    }
+    scan(snapshot, &settings, Use::Once, runtime, |scan| {
+        let (names, empty) = grouping.start(&columns(scan, Role::is_compared))?;
+        let all = gather(scan, &empty, Ok)?;
+        let constants = all.constants().map(|(name, text)| (name.into(), text.into())).collect();
+        let line = |Group { values, fingerprint }| Line {
+            values,
+            rows: fingerprint.rows,
+            fingerprint: fingerprint.hex(grouping.algo.unwrap_or_default()),
+        };
+        Ok(Tally { names, constants, lines: all.finish().into_iter().map(line).collect() })
+    })
 }
 
 /// Adds to `empty` the rows that `pick` keeps of each piece.
@@ -147,15 +183,17 @@ pub(super) fn gather(
     Ok(all)
 }
 
-fn name_of(snapshot: &Snapshot) -> Result<String> {
-    match snapshot {
-        Snapshot::Rows(name, _) => Ok(name.clone()),
-        Snapshot::At(locations) => match &locations[..] {
+/// What a ticket's `_table` is unless it is given.
+pub(crate) fn name_of(snapshot: &Snapshot) -> Result<String> {
+    let name = match (snapshot.database()?, snapshot) {
+        (Some(database), _) => database.table().ok().map(|table| table.name.clone()),
+        (_, Snapshot::Rows(name, _) | Snapshot::Labelled { label: name, .. }) => Some(name.clone()),
+        (_, Snapshot::At(locations)) => match &locations[..] {
             [only] if only != "-" => table_name(only),
             _ => None,
-        }
-        .ok_or_else(|| Error::Usage("this source has no one name; give one with --name".into())),
-    }
+        },
+    };
+    name.ok_or_else(|| Error::Usage("this source has no one name; give one with --name".into()))
 }
 
 /// The last step of a location, without its endings. A URL's user, password and query stay out.
@@ -192,8 +230,7 @@ mod tests {
             ("history/", Some("history")),
             ("book.xlsx#May", Some("May")),
             ("https://me:secret@example.org/a/sales.csv?token=a/b", Some("sales")),
-            ("postgres://me:secret@example.org/shop#orders", Some("orders")),
-            ("postgres://me:se#cret@example.org/shop", None),
+            ("https://me:se#cret@example.org/shop", None),
             ("https://me:secret@example.org", None),
         ] {
             assert_eq!(table_name(location).as_deref(), name, "{location}");

@@ -9,6 +9,7 @@ mod record;
 mod restate;
 pub mod spread;
 mod summary;
+mod ticket;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -50,6 +51,12 @@ pub struct Track {
     /// Also write the changed rows, with their _op, to FILE
     #[arg(long, value_name = "FILE")]
     pub changes: Option<PathBuf>,
+    /// Also write the ticket of the table's rows after this run to FILE
+    #[arg(long, value_name = "FILE")]
+    pub ticket: Option<PathBuf>,
+    /// With --ticket: one row for each value of these columns
+    #[arg(long, value_name = "COLS", value_delimiter = ',', requires = "ticket")]
+    pub group_by: Vec<String>,
     /// Take settings from this TOML file, and store them in the table
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -67,6 +74,15 @@ pub fn track(
     options: &Track,
     runtime: &Runtime,
 ) -> Result<Summary> {
+    options.ticket.iter().try_for_each(|path| ticket::check(path, options))?;
+    let summary = apply(snapshot, into, options, runtime)?;
+    if let Some(path) = &options.ticket {
+        ticket::write(path, into, &summary, options, runtime)?;
+    }
+    Ok(summary)
+}
+
+fn apply(snapshot: Snapshot, into: &str, options: &Track, runtime: &Runtime) -> Result<Summary> {
     let table = Table::open_or_new(into)?;
     let run = |job: Job| job.run().map_err(|error| table.explain(error));
     Job::plan(snapshot, &table, options, runtime, run)
@@ -108,7 +124,8 @@ impl<T: Destination> Job<'_, T> {
         let lasting = table.settings()?.with_file(options.config.as_deref())?;
         let settings = lasting.with_flags(&options.settings)?;
         let lasting = Settings { additions: settings.additions.clone(), ..lasting };
-        snapshot.check_outputs(options.changes.iter().chain(&settings.leniency.quarantine))?;
+        let outputs = [&options.changes, &options.ticket, &settings.leniency.quarantine];
+        snapshot.check_outputs(outputs.into_iter().flatten())?;
         let extent = Extent::of(&settings.absence, table)?;
         let moment = Moment::of(options.as_of, &extent, table)?;
         if options.restate {

@@ -15,7 +15,9 @@ type Located = Vec<(String, Origin)>;
 
 /// The files at `location`, and what a trailing `#name` picks from each.
 pub fn locate<'a>(location: &'a str, remote: &dyn Remote) -> Result<(Located, Option<&'a str>)> {
-    let is_scheme = |text: &str| text.len() > 1 && text.chars().all(|c| c.is_ascii_alphanumeric());
+    // Also `jdbc:postgresql` and `postgresql+psycopg`: as a path, a message would show the password.
+    let is_part = |c: char| c.is_ascii_alphanumeric() || "+:".contains(c);
+    let is_scheme = |text: &str| text.len() > 1 && text.chars().all(is_part);
     let scheme = location.split_once("://").map(|(scheme, _)| scheme).filter(|s| is_scheme(s));
     let (start, pick) = splits(location).last().unwrap_or((location, None));
     match scheme.map(str::to_lowercase).as_deref() {
@@ -39,7 +41,8 @@ pub fn locate<'a>(location: &'a str, remote: &dyn Remote) -> Result<(Located, Op
             whole.or_else(|error| found.find(Result::is_ok).unwrap_or(Err(error)))
         }
         Some(scheme) => Err(Error::Usage(format!(
-            "{scheme}:// is not a place to read files from; give a path, -, https:// or s3://"
+            "{scheme}:// is not a place to read files from; give a path, -, https:// or s3://, \
+             or a database as postgres://, sqlite: or adbc:"
         ))),
     }
 }

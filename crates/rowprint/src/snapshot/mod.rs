@@ -1,27 +1,35 @@
 //! From what the user names to a source.
 
-use std::io::BufReader;
+mod database;
+mod s3;
+
 use std::path::{Path, PathBuf};
 
 use rowprint_core::settings::Layout;
 use rowprint_core::source::{Hints, Part, Source};
-use rowprint_core::{Context, Error, Result, Rows, Runtime};
-use rowprint_delta::{Reader, Store};
-use rowprint_formats::read::{Batches, Files, Input, Remote};
+use rowprint_core::{Error, Result, Rows, Runtime};
+use rowprint_database::Location;
+use rowprint_delta::Store;
+use rowprint_formats::read::{Batches, Files};
 use rowprint_formats::write::Target;
 use rowprint_values::Type;
 
+pub(crate) use self::database::Relation;
+use self::s3::S3;
 use crate::table::{Query, Table, storage};
-
-/// Parts a location from its label. No path or URL can hold it.
-const LABEL: char = '\0';
-/// An object is read this far ahead, which takes several requests at once.
-const READ_AHEAD: usize = 8 << 20;
 
 /// The whole state of a table at one time.
 pub enum Snapshot {
-    /// Its parts: paths, folders, `-`, `https://` and `s3://` locations, or one tracked table.
+    /// Its parts: paths, folders, `-`, `https://` and `s3://` locations. Or one tracked table, or
+    /// one database.
     At(Vec<String>),
+    /// One location, and what a table's log is to call it.
+    Labelled {
+        /// Where it is.
+        location: String,
+        /// Its name.
+        label: String,
+    },
     /// Rows that are at hand, and a name for them in messages.
     Rows(String, Rows),
 }
@@ -45,9 +53,8 @@ impl Snapshot {
                 .ok()
                 .or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
         };
-        let sources = if let Self::At(locations) = self { &locations[..] } else { &[] };
         let mut taken: Vec<PathBuf> =
-            sources.iter().filter_map(|source| real(source.as_ref())).collect();
+            self.locations().iter().filter_map(|source| real(source.as_ref())).collect();
         for output in outputs {
             Target::of(output)?;
             let path = real(output).filter(|path| !path.starts_with("/dev"));
@@ -61,26 +68,52 @@ impl Snapshot {
         }
         Ok(())
     }
-    /// The snapshot at `location`, which the table's log is to call `label`.
-    pub(crate) fn labelled(location: &str, label: &str) -> Self {
-        Self::At(vec![format!("{location}{LABEL}{label}")])
+
+    fn locations(&self) -> &[String] {
+        match self {
+            Self::At(locations) => locations,
+            Self::Labelled { location, .. } => std::slice::from_ref(location),
+            Self::Rows(..) => &[],
+        }
+    }
+
+    /// The database that it is in, if it is in one.
+    pub(crate) fn database(&self) -> Result<Option<Location>> {
+        let locations = self.locations();
+        let database = locations.iter().find(|location| Location::is_one(location));
+        match database.map(|location| location.parse()).transpose()? {
+            Some(database) if locations.len() > 1 => Err(Error::Usage(format!(
+                "{database} is a database, so it cannot be one of several parts; join its tables \
+                 in a --query"
+            ))),
+            database => Ok(database),
+        }
+    }
+
+    /// A session for its rows, if it is in a database.
+    pub(crate) fn relation(&self, layout: &Layout, runtime: &Runtime) -> Result<Option<Relation>> {
+        match (self.database()?, layout.query.as_deref()) {
+            (Some(database), query) => Relation::open(&database, query, runtime).map(Some),
+            (None, None) => Ok(None),
+            (None, Some(_)) => Err(Error::Usage(
+                "--query needs a database as the source: postgres://…, sqlite:FILE or adbc:…"
+                    .into(),
+            )),
+        }
     }
 
     pub(crate) fn open(self, layout: &Layout, runtime: &Runtime) -> Result<Box<dyn Source>> {
+        if let Some(relation) = self.relation(layout, runtime)? {
+            return relation.into_snapshot()?.open(&Layout::default(), runtime);
+        }
         let locations = match self {
             Self::Rows(name, rows) => return Ok(Box::new(Batches::new(&name, rows))),
+            Self::Labelled { location, label } => {
+                let source = Self::from(&*location).open(layout, runtime)?;
+                return Ok(Box::new(Labelled { source, location, label }));
+            }
             Self::At(locations) => locations,
         };
-        if let [one] = &locations[..]
-            && let Some((location, label)) = one.split_once(LABEL)
-        {
-            let source = Self::from(location).open(layout, runtime)?;
-            return Ok(Box::new(Labelled {
-                source,
-                location: location.into(),
-                label: label.into(),
-            }));
-        }
         for location in &locations {
             if !is_table(location)? {
                 continue;
@@ -131,47 +164,5 @@ impl Source for Labelled {
 
     fn can_reopen(&self) -> bool {
         self.source.can_reopen()
-    }
-}
-
-struct S3;
-
-impl S3 {
-    fn object(location: &str) -> Result<Reader> {
-        let nothing =
-            || Error::Usage(format!("there is neither an object nor a folder at {location}"));
-        let parts = location.rsplit_once('/');
-        let (folder, name) = parts
-            .filter(|(folder, name)| *folder != "s3:/" && !name.is_empty())
-            .ok_or_else(nothing)?;
-        let object = Store::open(folder).and_then(|store| store.reader(name));
-        object.map_err(|error| if error.is_not_found() { nothing() } else { storage(error) })
-    }
-}
-
-impl Remote for S3 {
-    fn list(&self, location: &str) -> Result<Vec<String>> {
-        let entries = Store::open(location).and_then(|store| store.list("")).map_err(storage)?;
-        // Consoles mark a folder with an empty object of its name.
-        let is_marker = |at: usize| {
-            let (entry, folder) = (&entries[at], format!("{}/", entries[at].path));
-            let next = entries.get(entries.partition_point(|other| other.path < folder));
-            let has_content = next.is_some_and(|next| next.path.starts_with(&folder));
-            entry.size == 0 && (entry.path.is_empty() || has_content)
-        };
-        let folder = location.trim_end_matches('/');
-        let files = (0..entries.len()).filter(|&at| !is_marker(at));
-        let files: Vec<String> = files.map(|at| format!("{folder}/{}", entries[at].path)).collect();
-        if files.is_empty() {
-            Self::object(location).map(|_| vec![location.into()])
-        } else {
-            Ok(files)
-        }
-    }
-
-    fn open(&self, location: &str) -> Result<Input> {
-        use parquet::file::reader::ChunkReader;
-        let bytes = Self::object(location)?.get_read(0).doing(|| format!("reading {location}"))?;
-        Ok(Input::stream(location.into(), BufReader::with_capacity(READ_AHEAD, bytes)))
     }
 }

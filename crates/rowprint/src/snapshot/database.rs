@@ -1,0 +1,44 @@
+//! A database's table, or a query, as a source.
+
+use rowprint_core::{Error, Result, Runtime};
+use rowprint_database::{Column, Connection, Location};
+
+use super::Snapshot;
+
+/// Rows in a database, and a session that is yet to read them.
+pub(crate) struct Relation {
+    /// The location, without its secrets.
+    pub name: String,
+    pub connection: Box<dyn Connection>,
+    /// The `SELECT` that gives the rows.
+    pub sql: String,
+    /// Its columns, if they are those of a table that the catalogue lists.
+    pub columns: Option<Vec<Column>>,
+}
+
+impl Relation {
+    pub fn open(location: &Location, query: Option<&str>, runtime: &Runtime) -> Result<Self> {
+        let name = location.to_string();
+        let usage = |problem: &str| Err(Error::Usage(format!("{name} {problem}")));
+        let connect = || location.connect(&runtime.progress);
+        match (location.table(), query) {
+            (Ok(table), None) => {
+                let mut connection = connect()?;
+                // If there is no such table, the database will say so.
+                let columns = connection.describe(table)?.map(|found| found.columns);
+                let sql = format!("SELECT * FROM {}", table.sql(connection.dialect())?);
+                Ok(Self { name, connection, sql, columns })
+            }
+            (Err(_), Some(query)) => {
+                Ok(Self { connection: connect()?, name, sql: query.into(), columns: None })
+            }
+            (Ok(_), Some(_)) => usage("names a table, and there is a --query too; give only one"),
+            (Err(_), None) => usage("names no table; add #TABLE, #SCHEMA.TABLE or --query SQL"),
+        }
+    }
+
+    /// Starts to read the rows, from one state of the database.
+    pub fn into_snapshot(self) -> Result<Snapshot> {
+        Ok(Snapshot::Rows(self.name, self.connection.read(&self.sql)?))
+    }
+}

@@ -1,0 +1,52 @@
+//! The ticket of what a run stored.
+
+use std::path::Path;
+
+use rowprint_core::{Context, Error, Result, Runtime};
+use rowprint_formats::write::stage;
+
+use super::{Summary, Track};
+use crate::hashing::{self, TicketOptions, name_of};
+use crate::settings::Settings;
+use crate::snapshot::Snapshot;
+use crate::table::{Query, Table};
+use crate::time::When;
+
+/// Writes to `path` the ticket of the table at `into`, as it stood after the run of `summary`.
+pub(super) fn write(
+    path: &Path,
+    into: &str,
+    summary: &Summary,
+    options: &Track,
+    runtime: &Runtime,
+) -> Result<()> {
+    let write = || {
+        let table = Table::open(into)?;
+        let Settings { mut grouping, .. } = table.settings()?;
+        if !options.group_by.is_empty() {
+            grouping.group_by.clone_from(&options.group_by);
+        }
+        let query = Query { as_of: Some(When::Instant(summary.as_of)), ..Query::default() };
+        let rows = Snapshot::Rows(name_of(&into.into())?, table.show(&query, runtime)?);
+        let options = TicketOptions { grouping, ..TicketOptions::default() };
+        let ticket = hashing::ticket(rows, &options, runtime)?;
+        stage(ticket.into(), path, runtime.threads)?.publish()
+    };
+    write().doing(|| {
+        let again = "`rowprint ticket` on the table makes it";
+        format!("run {} is recorded, but its ticket is not written ({again})", summary.run)
+    })
+}
+
+/// What can be known to fail before the run commits.
+pub(super) fn check(path: &Path, options: &Track) -> Result<()> {
+    if options.dry_run {
+        return Err(Error::Usage(
+            "--dry-run stores nothing that a --ticket could stand for".into(),
+        ));
+    }
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    folder
+        .map_or(Ok(()), |folder| folder.metadata().map(drop))
+        .doing(|| format!("writing {}", path.display()))
+}
