@@ -27,8 +27,7 @@ local all test trust
 @pytest.mark.parametrize("check", ["values", "describe", "faults", "transactions", "cancel"])
 def test_a_session_keeps_its_promises(database, check):
     location = database.table('"T.""1\'; --"')
-    done = subprocess.run([CHECKS, check, location], capture_output=True, text=True, timeout=60)
-    assert done.returncode == 0, done.stderr
+    subprocess.run([CHECKS, check, location], check=True, timeout=60)
 
 
 @pytest.fixture(scope="module")

@@ -58,13 +58,17 @@ pub trait Connection: Send {
         self.query(sql)
     }
 
-    /// The rows of a small query, each value as its canonical text: a boolean is `1` or `0`.
+    /// The [`texts`] of a small query.
     fn texts(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
-        let batch = self.query(sql)?.into_batch()?;
-        let columns: Vec<StringArray> = batch.columns().iter().map(canonical).collect();
-        let cell =
-            |column: &StringArray, row| column.is_valid(row).then(|| column.value(row).into());
-        let row = |row| columns.iter().map(|column| cell(column, row)).collect();
-        Ok((0..batch.num_rows()).map(row).collect())
+        texts(self.query(sql)?)
     }
+}
+
+/// Each value of a few rows as its canonical text: a boolean is `1` or `0`.
+pub fn texts(rows: Rows) -> Result<Vec<Vec<Option<String>>>> {
+    let batch = rows.into_batch()?;
+    let columns: Vec<StringArray> = batch.columns().iter().map(canonical).collect();
+    let cell = |column: &StringArray, row| column.is_valid(row).then(|| column.value(row).into());
+    let row = |row| columns.iter().map(|column| cell(column, row)).collect();
+    Ok((0..batch.num_rows()).map(row).collect())
 }

@@ -23,7 +23,7 @@ mod stream;
 mod table;
 mod watch;
 
-pub use connection::Connection;
+pub use connection::{Connection, texts};
 pub use fault::Fault;
 pub use location::Location;
 pub use table::{Column, Table, TableName};

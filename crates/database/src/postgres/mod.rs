@@ -67,7 +67,8 @@ impl Postgres {
 
     fn begin_reading(&self, isolation: &str) -> Result<()> {
         self.script(&format!(
-            "BEGIN ISOLATION LEVEL {isolation} READ ONLY; {PLAIN_OUTPUT}; SET LOCAL timezone = UTC"
+            "BEGIN ISOLATION LEVEL {isolation} READ ONLY; {PLAIN_OUTPUT}; {NOTICE_DEATH}; \
+             SET LOCAL timezone = UTC"
         ))
     }
 
@@ -86,6 +87,19 @@ impl Postgres {
     }
 }
 
+/// A statement without a final `;` and the comments after that, so that it can stand within another.
+fn unterminated(sql: &str) -> &str {
+    let is_idle = |line: &str| line.is_empty() || line.starts_with("--");
+    match sql.rsplit_once(';') {
+        Some((statement, rest))
+            if rest.lines().map(str::trim).all(is_idle) && !rest.contains(['\'', '"', '$']) =>
+        {
+            unterminated(statement)
+        }
+        _ => sql,
+    }
+}
+
 impl Connection for Postgres {
     fn dialect(&self) -> &'static Dialect {
         DIALECT
@@ -101,7 +115,7 @@ impl Connection for Postgres {
     }
 
     fn query(&mut self, sql: &str) -> Result<Rows> {
-        let sql = sql.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
+        let sql = unterminated(sql);
         let columns = self.columns(sql)?;
         let names: Vec<_> = (0..columns.len()).map(|at| format!("c{at}")).collect();
         let values = names.iter().zip(&columns).map(|(name, (_, mapping))| mapping.value(name));

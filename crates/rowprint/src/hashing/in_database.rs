@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema};
 use rowprint_core::{Error, Result, Runtime};
-use rowprint_database::Fault;
+use rowprint_database::{Fault, texts};
 use rowprint_lang::{Algorithm, Column, Dialect};
 use rowprint_values::{Type, fold};
 
@@ -56,13 +56,13 @@ fn compared(relation: &Relation, settings: &Settings, runtime: &Runtime) -> Resu
 
 /// What a ticket holds, if one statement can give it exactly.
 pub(super) fn tally(
-    relation: &mut Relation,
+    relation: Relation,
     settings: &Settings,
     grouping: &Grouping,
     runtime: &Runtime,
 ) -> Result<Option<Tally>> {
     let (compared, dialect) =
-        (compared(relation, settings, runtime)?, relation.connection.dialect());
+        (compared(&relation, settings, runtime)?, relation.connection.dialect());
     let rename = |Compared { column, held }: &Compared| {
         let (old, new) =
             (dialect.identifier(&held.as_ref()?.name), dialect.identifier(&column.name));
@@ -77,7 +77,7 @@ pub(super) fn tally(
     let columns: Vec<_> = compared.into_iter().map(|compared| compared.column).collect();
     let (names, fingerprints) = grouping.start(&columns)?;
     let Ok(sql) = fingerprints.sql_with_constants(dialect, &rows) else { return Ok(None) };
-    let rows = match relation.connection.texts(&sql) {
+    let rows = match relation.connection.read(&sql).and_then(texts) {
         // Streaming finds the same value, and says where it is.
         Err(error) if Fault::of(&error) == Some(Fault::Value) => return Ok(None),
         rows => rows?,

@@ -102,7 +102,7 @@ pub fn ticket(
     let settings = options.read.for_all_rows()?;
     let grouping = settings.grouping.clone().with_flags(&options.grouping);
     let table = options.name.clone().map_or_else(|| name_of(&snapshot), Ok)?;
-    let Tally { names, mut constants, lines } = tally(snapshot, settings, &grouping, runtime)?;
+    let Tally { names, mut constants, lines } = tally(snapshot, &settings, &grouping, runtime)?;
     constants.retain(|(name, _)| !grouping.no_constants && !names.contains(name));
     constants.sort_by_cached_key(|(name, _)| fold(name));
     let mut own = constants.iter().map(|(name, _)| name).chain(&names);
@@ -143,19 +143,18 @@ pub(super) struct Line {
 }
 
 fn tally(
-    mut snapshot: Snapshot,
-    mut settings: Settings,
+    snapshot: Snapshot,
+    settings: &Settings,
     grouping: &Grouping,
     runtime: &Runtime,
 ) -> Result<Tally> {
-    if let Some(mut relation) = snapshot.relation(&settings.layout, runtime)? {
-        settings.layout.query = None;
-        if let Some(tally) = in_database::tally(&mut relation, &settings, grouping, runtime)? {
-            return Ok(tally);
-        }
-        snapshot = relation.into_snapshot()?;
+    if settings.layout.query.is_none()
+        && let Some(relation) = snapshot.relation(&settings.layout, runtime)?
+        && let Some(tally) = in_database::tally(relation, settings, grouping, runtime)?
+    {
+        return Ok(tally);
     }
-    scan(snapshot, &settings, Use::Once, runtime, |scan| {
+    scan(snapshot, settings, Use::Once, runtime, |scan| {
         let (names, empty) = grouping.start(&columns(scan, Role::is_compared))?;
         let all = gather(scan, &empty, Ok)?;
         let constants = all.constants().map(|(name, text)| (name.into(), text.into())).collect();
