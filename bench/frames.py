@@ -103,14 +103,37 @@ def time_frame(work: Workload, typed: bool) -> str:
     return f"rowprint {ours:.3f} s, Polars {polars:.3f} s: {polars / ours:.1f}x"
 
 
+FRESH = """
+import sys, time
+times = [time.perf_counter()]
+import rowprint
+times.append(time.perf_counter())
+run = rowprint.track(*sys.argv[1:])
+print(times[1] - times[0], time.perf_counter() - times[1], run.changed)
+"""
+
+
 def time_file(work: Workload) -> str:
+    """The call is the first of a fresh interpreter, as in a scheduled job."""
+    source, table = str(work.files[1]), str(work.table)
+
     def command() -> Found:
-        track = [BINARY, "track", str(work.files[1]), "--into", str(work.table), "--json"]
+        track = [BINARY, "track", source, "--into", table, "--json"]
         return found(json.loads(subprocess.check_output(track)))
 
+    def one_round() -> tuple[float, float, float]:
+        work.reset()
+        printed = subprocess.check_output([sys.executable, "-c", FRESH, source, table])
+        importing, call, changed = map(float, printed.split())
+        if changed != sum(work.expected):
+            sys.exit(f"found {changed} changes, expected {work.expected}")
+        return importing, call, work.seconds(command)
+
     work.load(work.files[0])
-    ours, native = work.medians(lambda: work.track(work.files[1]), command)
-    return f"Python {ours:.3f} s, the command {native:.3f} s: {ours / native - 1:+.0%}"
+    rounds = [one_round() for _ in range(3 * RUNS)]
+    importing, call, native = map(statistics.median, zip(*rounds, strict=True))
+    times = f"the call {call:.3f} s, the command {native:.3f} s"
+    return f"{times}: {call / native - 1:+.0%}; the import {importing:.3f} s"
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ TYPES = {
     "HOURS": "int",
     "NUMBER": "float",
     "N|P%": "int | str",
+    "SIZE": "int | str",
     "TIME": "Time",
     "TIME|N": "Time | int",
 } | dict.fromkeys(["FILE", "FILE.html", "SOURCE", "TABLE", "TICKET"], "Place")
@@ -80,7 +81,7 @@ def documented(flag: Definition, indent: str) -> str:
 
 def function(command: Definition, common: list[Definition], parent: str = "") -> str:
     result = "str" if parent else RESULTS.get(command["name"], "Result")
-    flags = command["flags"] + common + ([STREAM] if result == "Rows" else [])
+    flags = command["flags"] + common + ([STREAM] if result in ("Rows", "Differences") else [])
     indent, first = "", []
     if is_method(command) and not parent:
         indent, first, flags = "    ", ["self"], flags[1:]

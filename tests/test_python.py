@@ -113,7 +113,7 @@ def test_a_late_refusal_reaches_the_consumer_of_a_stream(table, rowprint):
 
 
 def test_differences_are_counts_and_rows(table):
-    found = rp.diff("monday.csv", "tuesday.csv", key="id")
+    found = rp.diff("monday.csv", "tuesday.csv", key="id", stream=True, memory="256MiB")
     assert found.changes_by_column == {"v": 1}
     ops = pl.DataFrame(found).select("id", "_op").rows()
     assert ops == [("2", "update"), ("4", "insert"), ("3", "delete")]

@@ -88,9 +88,10 @@ def test_a_polars_frame_in_chunks_is_read_whole_and_left_as_it_is(table):
     whole = pl.select(id=pl.int_range(9000)).with_columns(v=pl.format("value number {}", "id"))
     cuts = [0, 1, 2500, 2500, 6000, 8999, 9000]
     frame = pl.concat([whole[a:b] for a, b in pairwise(cuts)], rechunk=False)
-    chunks = frame.n_chunks()
+    frame = pl.DataFrame([frame["id"], pl.concat([whole["v"][:77], whole["v"][77:]])])
+    chunks = frame.n_chunks("all")
     rp.track(frame, table, key="id")
-    assert frame.n_chunks() == chunks > 1
+    assert frame.n_chunks("all") == chunks != [1, 1]
     assert pl.DataFrame(table.show()).sort("id").equals(whole)
     with pytest.raises(errors.DuplicateKey, match="DataFrame.*rows? 8000 and (row )?9001"):
         rp.track(pl.concat([frame, pl.DataFrame({"id": 7999, "v": "x"}, whole.schema)]), table)

@@ -1,55 +1,36 @@
 """What some libraries' frames need before their Arrow stream says what they hold, with no copy."""
 
 import sys
-from itertools import accumulate
 from typing import Any
 
 from .errors import UsageError
 
-# Fewer rows than this are quicker to copy than to hand over alone.
-_SMALLEST_PIECE = 1000
 
-
-def pieces(frame: Any) -> list[Any]:
-    """One or more objects with the stream interface, which together have the rows of `frame`."""
+def prepared(frame: Any) -> Any:
+    """An object with the stream interface, or a list of such for the columns."""
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas and isinstance(frame, pandas.DataFrame):
-        return [_without_index(frame, pandas)]
-    if polars and isinstance(frame, polars.DataFrame) and frame.width:
-        return _chunks(_of_arrow_types(frame, polars))
-    return [frame]
+        return _without_index(frame, pandas)
+    if polars and isinstance(frame, polars.DataFrame):
+        # Asked for the stream of a whole frame, Polars first copies its chunks into one.
+        columns = ((column, _as_arrow(column.dtype, polars)) for column in frame.get_columns())
+        return [column if kind == column.dtype else column.cast(kind) for column, kind in columns]
+    return frame
 
 
-def _chunks(frame: Any) -> list[Any]:
-    """Asked for the stream of a whole frame, Polars first copies its chunks into one."""
-    starts = [0]
-    for end in accumulate(frame.to_series().chunk_lengths()):
-        if min(end - starts[-1], frame.height - end) >= _SMALLEST_PIECE:
-            starts.append(end)
-    return [frame[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
-
-
-def _of_arrow_types(frame: Any, polars: Any) -> Any:
+def _as_arrow(kind: Any, polars: Any) -> Any:
     """Replaces the types that Polars exports in ways of its own."""
-
-    def mended(kind: Any) -> Any:
-        if kind == polars.Object:
-            raise UsageError("a column of Python objects has only their addresses; convert it")
-        if kind in (polars.Int128, polars.UInt128):
-            return polars.Decimal(38, 0)
-        if isinstance(kind, polars.Struct):
-            return polars.Struct({field.name: mended(field.dtype) for field in kind.fields})
-        if isinstance(kind, polars.List):
-            return polars.List(mended(kind.inner))
-        if isinstance(kind, polars.Array):
-            return polars.Array(mended(kind.inner), kind.size)
-        return polars.String() if kind == polars.Null else kind
-
-    # Not by name, which Polars may take for a pattern.
-    columns = frame.get_columns()
-    if all(mended(column.dtype) == column.dtype for column in columns):
-        return frame
-    return polars.DataFrame([column.cast(mended(column.dtype)) for column in columns])
+    if kind == polars.Object:
+        raise UsageError("a column of Python objects has only their addresses; convert it")
+    if kind in (polars.Int128, polars.UInt128):
+        return polars.Decimal(38, 0)
+    if isinstance(kind, polars.Struct):
+        return polars.Struct({each.name: _as_arrow(each.dtype, polars) for each in kind.fields})
+    if isinstance(kind, polars.List):
+        return polars.List(_as_arrow(kind.inner, polars))
+    if isinstance(kind, polars.Array):
+        return polars.Array(_as_arrow(kind.inner, polars), kind.size)
+    return polars.String() if kind == polars.Null else kind
 
 
 def _without_index(frame: Any, pandas: Any) -> Any:

@@ -47,6 +47,7 @@ def track(
     allow_drop: bool = False,
     force: bool = False,
     threads: int | None = None,
+    memory: int | str | None = None,
 ) -> Run:
     """Record one snapshot, in one or many parts.
 
@@ -92,7 +93,9 @@ def track(
             more, 5% of 10,000 or more].
         allow_drop: Take a snapshot that lacks a column with live values; they become NULL.
         force: Take a snapshot that is empty, or that deletes more than the limit.
-        threads: Threads to use [default: one a core].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
     """
     return call("track", Run, locals())
 
@@ -127,6 +130,8 @@ def diff(
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
     threads: int | None = None,
+    memory: int | str | None = None,
+    stream: bool = False,
 ) -> Differences:
     """Compare two sources; nothing is stored.
 
@@ -160,7 +165,10 @@ def diff(
         quarantine: Write rows that cannot be read to FILE, and take the rest.
         max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
             if that is more].
-        threads: Threads to use [default: one a core].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
+        stream: Read the rows as their consumer asks for them, once, rather than into memory.
     """
     return call("diff", Differences, locals())
 
@@ -204,6 +212,7 @@ def backfill(
     allow_drop: bool = False,
     force: bool = False,
     threads: int | None = None,
+    memory: int | str | None = None,
 ) -> Counts:
     """Record one snapshot a dated file, or one a git commit.
 
@@ -249,7 +258,9 @@ def backfill(
             more, 5% of 10,000 or more].
         allow_drop: Take a snapshot that lacks a column with live values; they become NULL.
         force: Take a snapshot that is empty, or that deletes more than the limit.
-        threads: Threads to use [default: one a core].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
     """
     return call("backfill", Counts, locals())
 
@@ -279,6 +290,7 @@ def inspect(
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
     threads: int | None = None,
+    memory: int | str | None = None,
 ) -> Result:
     """Find a source's types and keys, and print a settings file to start from.
 
@@ -307,7 +319,9 @@ def inspect(
         quarantine: Write rows that cannot be read to FILE, and take the rest.
         max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
             if that is more].
-        threads: Threads to use [default: one a core].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
     """
     return call("inspect", Result, locals())
 
@@ -337,6 +351,7 @@ def hash(
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
     threads: int | None = None,
+    memory: int | str | None = None,
     stream: bool = False,
 ) -> Rows:
     """Return the rows with hash columns added.
@@ -365,7 +380,9 @@ def hash(
         quarantine: Write rows that cannot be read to FILE, and take the rest.
         max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
             if that is more].
-        threads: Threads to use [default: one a core].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
         stream: Read the rows as their consumer asks for them, once, rather than into memory.
     """
     return call("hash", Rows, locals())
@@ -398,6 +415,7 @@ def ticket(
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
     threads: int | None = None,
+    memory: int | str | None = None,
     stream: bool = False,
 ) -> Rows:
     """Fingerprint a table, group by group.
@@ -429,7 +447,9 @@ def ticket(
         quarantine: Write rows that cannot be read to FILE, and take the rest.
         max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
             if that is more].
-        threads: Threads to use [default: one a core].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
         stream: Read the rows as their consumer asks for them, once, rather than into memory.
     """
     return call("ticket", Rows, locals())
@@ -459,6 +479,7 @@ def collect(
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
     threads: int | None = None,
+    memory: int | str | None = None,
     stream: bool = False,
 ) -> Rows:
     """Fetch the rows that a ticket stands for, if they still match it.
@@ -486,7 +507,9 @@ def collect(
         quarantine: Write rows that cannot be read to FILE, and take the rest.
         max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
             if that is more].
-        threads: Threads to use [default: one a core].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
         stream: Read the rows as their consumer asks for them, once, rather than into memory.
     """
     return call("collect", Rows, locals())
@@ -515,6 +538,7 @@ def dedup(
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
     threads: int | None = None,
+    memory: int | str | None = None,
     stream: bool = False,
 ) -> Rows:
     """Drop repeated rows.
@@ -542,7 +566,9 @@ def dedup(
         quarantine: Write rows that cannot be read to FILE, and take the rest.
         max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
             if that is more].
-        threads: Threads to use [default: one a core].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
         stream: Read the rows as their consumer asks for them, once, rather than into memory.
     """
     return call("dedup", Rows, locals())
@@ -552,13 +578,21 @@ class Table(Location):
     """A tracked table. Each call sees it as it is then."""
 
     def log(
-        self, *, output: Place | None = None, threads: int | None = None, stream: bool = False
+        self,
+        *,
+        output: Place | None = None,
+        threads: int | None = None,
+        memory: int | str | None = None,
+        stream: bool = False,
     ) -> Rows:
         """List a table's runs and their counts.
 
         Args:
             output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
-            threads: Threads to use [default: one a core].
+            threads: Threads to use [default: one a core, and at most one for each 96 MiB of
+                `memory`].
+            memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the
+                container allows].
             stream: Read the rows as their consumer asks for them, once, rather than into memory.
         """
         return call("log", Rows, locals())
@@ -571,6 +605,7 @@ class Table(Location):
         no_added: bool = False,
         output: Place | None = None,
         threads: int | None = None,
+        memory: int | str | None = None,
         stream: bool = False,
     ) -> Rows:
         """Return the rows as they stood.
@@ -580,7 +615,10 @@ class Table(Location):
             where: Only the rows that match.
             no_added: Leave out the table's added hashes, and so need no pepper.
             output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
-            threads: Threads to use [default: one a core].
+            threads: Threads to use [default: one a core, and at most one for each 96 MiB of
+                `memory`].
+            memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the
+                container allows].
             stream: Read the rows as their consumer asks for them, once, rather than into memory.
         """
         return call("show", Rows, locals())
@@ -597,6 +635,7 @@ class Table(Location):
         pepper: bool = False,
         no_added: bool = False,
         threads: int | None = None,
+        memory: int | str | None = None,
         stream: bool = False,
     ) -> Rows:
         """Return every version of every row (SCD Type 2).
@@ -610,7 +649,10 @@ class Table(Location):
             entity: Add the keys of this entity of the settings file.
             pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
             no_added: Leave out the table's added hashes, and so need no pepper.
-            threads: Threads to use [default: one a core].
+            threads: Threads to use [default: one a core, and at most one for each 96 MiB of
+                `memory`].
+            memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the
+                container allows].
             stream: Read the rows as their consumer asks for them, once, rather than into memory.
         """
         return call("history", Rows, locals())
@@ -624,6 +666,7 @@ class Table(Location):
         where: str | None = None,
         output: Place | None = None,
         threads: int | None = None,
+        memory: int | str | None = None,
     ) -> Changes:
         """Return the net changes, with old and new values.
 
@@ -634,16 +677,24 @@ class Table(Location):
             until: End with this time, or with this run [default: the last run].
             where: Only the rows whose old or new values match.
             output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
-            threads: Threads to use [default: one a core].
+            threads: Threads to use [default: one a core, and at most one for each 96 MiB of
+                `memory`].
+            memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the
+                container allows].
         """
         return call("changes", Changes, locals())
 
-    def report(self, output: Place, *, threads: int | None = None) -> Result:
+    def report(
+        self, output: Place, *, threads: int | None = None, memory: int | str | None = None
+    ) -> Result:
         """Make an HTML page of what changed.
 
         Args:
             output: The page to write.
-            threads: Threads to use [default: one a core].
+            threads: Threads to use [default: one a core, and at most one for each 96 MiB of
+                `memory`].
+            memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the
+                container allows].
         """
         return call("report", Result, locals())
 
@@ -681,6 +732,7 @@ class Table(Location):
         allow_drop: bool = False,
         force: bool = False,
         threads: int | None = None,
+        memory: int | str | None = None,
     ) -> Result:
         """Show, set and unset what a table remembers.
 
@@ -719,7 +771,10 @@ class Table(Location):
                 20 or more, 5% of 10,000 or more].
             allow_drop: Take a snapshot that lacks a column with live values; they become NULL.
             force: Take a snapshot that is empty, or that deletes more than the limit.
-            threads: Threads to use [default: one a core].
+            threads: Threads to use [default: one a core, and at most one for each 96 MiB of
+                `memory`].
+            memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the
+                container allows].
         """
         return call("config", Result, locals())
 
@@ -731,6 +786,7 @@ class Table(Location):
         carry_ignored: bool = False,
         dry_run: bool = False,
         threads: int | None = None,
+        memory: int | str | None = None,
     ) -> Result:
         """Take back the last run, any one run, or all after a time.
 
@@ -740,12 +796,21 @@ class Table(Location):
             carry_ignored: Where a later version's ignored values were never stored, take those
                 stored before.
             dry_run: Say what would be undone, and leave the table as it is.
-            threads: Threads to use [default: one a core].
+            threads: Threads to use [default: one a core, and at most one for each 96 MiB of
+                `memory`].
+            memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the
+                container allows].
         """
         return call("undo", Result, locals())
 
     def forget(
-        self, where: str, *, dry_run: bool = False, yes: bool = False, threads: int | None = None
+        self,
+        where: str,
+        *,
+        dry_run: bool = False,
+        yes: bool = False,
+        threads: int | None = None,
+        memory: int | str | None = None,
     ) -> Result:
         """Erase keys from every version and file, for good.
 
@@ -753,15 +818,21 @@ class Table(Location):
             where: Erase every version of each key that has ever matched.
             dry_run: Say what would be erased, and leave the table as it is.
             yes: Do not ask.
-            threads: Threads to use [default: one a core].
+            threads: Threads to use [default: one a core, and at most one for each 96 MiB of
+                `memory`].
+            memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the
+                container allows].
         """
         return call("forget", Result, locals())
 
-    def verify(self, *, threads: int | None = None) -> Verified:
+    def verify(self, *, threads: int | None = None, memory: int | str | None = None) -> Verified:
         """Check a table's files, versions and index.
 
         Args:
-            threads: Threads to use [default: one a core].
+            threads: Threads to use [default: one a core, and at most one for each 96 MiB of
+                `memory`].
+            memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the
+                container allows].
         """
         return call("verify", Verified, locals())
 
@@ -772,6 +843,7 @@ class Table(Location):
         drop_kept: bool = False,
         dry_run: bool = False,
         threads: int | None = None,
+        memory: int | str | None = None,
     ) -> Result:
         """Merge small files and delete leftovers.
 
@@ -780,6 +852,9 @@ class Table(Location):
                 24].
             drop_kept: Also delete the rows that undo and `restate` have kept aside.
             dry_run: Say what would be done, and leave the table as it is.
-            threads: Threads to use [default: one a core].
+            threads: Threads to use [default: one a core, and at most one for each 96 MiB of
+                `memory`].
+            memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the
+                container allows].
         """
         return call("compact", Result, locals())

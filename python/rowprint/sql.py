@@ -34,6 +34,7 @@ def expr(
     entity: str | None = None,
     pepper: bool = False,
     threads: int | None = None,
+    memory: int | str | None = None,
 ) -> str:
     """One expression of the hash language.
 
@@ -63,17 +64,21 @@ def expr(
         add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
         entity: Add the keys of this entity of the settings file.
         pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
-        threads: Threads to use [default: one a core].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
     """
     return call("sql expr", str, locals())
 
 
-def selftest(dialect: str, *, threads: int | None = None) -> str:
+def selftest(dialect: str, *, threads: int | None = None, memory: int | str | None = None) -> str:
     """A query that checks the golden values on your database.
 
     Args:
         dialect: bigquery, databricks, duckdb, fabric, mssql, mysql, postgres, snowflake or sqlite.
-        threads: Threads to use [default: one a core].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
     """
     return call("sql selftest", str, locals())
 
@@ -86,6 +91,7 @@ def view(
     over: str | None = None,
     without: Many[str] | None = None,
     threads: int | None = None,
+    memory: int | str | None = None,
 ) -> str:
     """The views of a tracked table's history and current rows.
 
@@ -96,7 +102,9 @@ def view(
         over: The Delta table's name in the database [default: its location, for duckdb and
             databricks].
         without: Leave out these columns.
-        threads: Threads to use [default: one a core].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
     """
     return call("sql view", str, locals())
 
@@ -127,6 +135,7 @@ def ticket(
     usual_groups: Many[str] | None = None,
     algo: str | None = None,
     threads: int | None = None,
+    memory: int | str | None = None,
 ) -> str:
     """A query that gives the row counts and fingerprints of a ticket.
 
@@ -155,6 +164,8 @@ def ticket(
         group_by: One row for each value of these columns.
         usual_groups: As `group_by`, for those of them that the source has.
         algo: The hash function: sha256 or md5 [default: sha256].
-        threads: Threads to use [default: one a core].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
     """
     return call("sql ticket", str, locals())

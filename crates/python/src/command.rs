@@ -10,9 +10,10 @@ use rowprint_cli::{Flags, Form, Host, Location};
 use serde_json::Value;
 
 use crate::error::exception;
+use crate::frame::{import, import_for};
 use crate::job::Job;
 use crate::keywords::{Frames, parse, usage};
-use crate::stream::{Stream, import};
+use crate::stream::Stream;
 
 /// What a command left with its host.
 #[derive(Default, IntoPyObject)]
@@ -49,11 +50,11 @@ fn open(frames: Frames<'_>, job: &mut Job) -> PyResult<Vec<(Location, Snapshot)>
     let open = |(at, (location, frame)): (usize, (Location, Bound<'_, PyAny>))| {
         let (py, kind) = (frame.py(), frame.get_type().name()?);
         let name = if count == 1 { kind.to_string() } else { format!("{kind} {}", at + 1) };
-        let rows = import(&frame, &name)?;
         let rows = if at + 1 < count {
+            let rows = import(&frame, &name)?;
             py.detach(|| Stream::held(rows)).map_err(|error| exception(py, error))?.rows()
         } else {
-            job.relay(rows)
+            import_for(job, &frame, &name)?
         };
         Ok((location, Snapshot::Rows(name, rows)))
     };

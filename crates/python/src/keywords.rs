@@ -12,7 +12,7 @@ use rowprint_cli::{Flags, Location};
 use serde_json::{Value, json};
 
 use crate::error::exception;
-use crate::stream::PROTOCOL;
+use crate::frame::PROTOCOL;
 
 /// Rows that were given in place of a location, each with the word that stands for it.
 pub type Frames<'py> = Vec<(Location, Bound<'py, PyAny>)>;

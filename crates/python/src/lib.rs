@@ -2,6 +2,7 @@
 
 mod command;
 mod error;
+mod frame;
 mod job;
 mod keywords;
 mod spark;

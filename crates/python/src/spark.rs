@@ -10,8 +10,9 @@ use rowprint::spread::{self, Parcel, Size};
 use rowprint::{Error, Result, Rows, Runtime, Track, Type};
 
 use crate::error::{exception, guarded};
+use crate::frame::import;
 use crate::keywords::{parse, usage};
-use crate::stream::{Stream, import};
+use crate::stream::Stream;
 
 /// What messages and the table's log call the snapshot.
 const NAME: &str = "DataFrame";

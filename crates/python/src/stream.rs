@@ -1,51 +1,23 @@
-//! Rows in and out through the Arrow PyCapsule interface. Nothing is copied.
+//! Rows for Python, through the Arrow PyCapsule interface. Nothing is copied.
 
 use std::ffi::CStr;
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::array::{RecordBatch, RecordBatchIterator};
+use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use arrow::ffi::FFI_ArrowSchema;
-use arrow::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow::ffi_stream::FFI_ArrowArrayStream;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use rowprint::{Error, Result, Rows, display};
 
 use crate::error::{exception, guarded};
 
-const STREAM: &CStr = c"arrow_array_stream";
-/// The method by which an object offers its rows.
-pub const PROTOCOL: &str = "__arrow_c_stream__";
+/// The name of a capsule that holds a stream.
+pub const STREAM: &CStr = c"arrow_array_stream";
 
-/// The rows of an object with the stream interface. `name` is what messages call it.
-///
-/// Read them without the GIL, best through [`Job::relay`](crate::job::Job::relay).
-pub fn import(object: &Bound<'_, PyAny>, name: &str) -> PyResult<Rows> {
-    let pieces = object.py().import("rowprint._frames")?.call_method1("pieces", (object,))?;
-    let pieces = pieces.try_iter()?.map(|piece| import_piece(&piece?, name));
-    let pieces = pieces.collect::<PyResult<Vec<Rows>>>()?;
-    let schema = pieces.first().map_or_else(|| Schema::empty().into(), Rows::schema);
-    Ok(Rows::new(schema, pieces.into_iter().flatten()))
-}
-
-fn import_piece(object: &Bound<'_, PyAny>, name: &str) -> PyResult<Rows> {
-    let capsule = object.call_method0(PROTOCOL)?.cast_into::<PyCapsule>()?;
-    let pointer = capsule.pointer_checked(Some(STREAM))?.cast().as_ptr();
-    // SAFETY: a capsule of this name holds a stream, which its consumer may move out.
-    let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer) };
-    let name = name.to_owned();
-    let failure = move |error: ArrowError| match error.to_string() {
-        // A producer that runs Python code gets the signal itself, and can only pass on its text.
-        text if text.contains("KeyboardInterrupt") => Error::Cancelled,
-        text => Error::Io { doing: format!("reading {name}"), source: text.into() },
-    };
-    let reader = object.py().detach(|| RecordBatchStreamReader::try_new(stream));
-    let reader = reader.map_err(|error| exception(object.py(), failure(error)))?;
-    Ok(Rows::new(reader.schema(), reader.map(move |batch| batch.map_err(&failure))))
-}
-
-/// Rows for Python.
+/// Rows that any library can take.
 #[pyclass(frozen, module = "rowprint._rowprint")]
 pub struct Stream {
     schema: SchemaRef,

@@ -131,6 +131,20 @@ fn nulls_zeros_and_field_boundaries_tell_rows_apart() {
 }
 
 #[test]
+fn every_byte_of_a_text_counts_in_every_layout() {
+    let mut words = vec![None];
+    for length in 0..70 {
+        words.extend((0..=length).map(|at| {
+            Some((0..length).map(|place| if place == at { 'b' } else { 'a' }).collect::<String>())
+        }));
+    }
+    let plain = texts(words.iter().map(Option::as_ref));
+    let views = table([("a", cast(&plain, &DataType::Utf8View).unwrap())]);
+    assert_distinct(&prints(&views));
+    assert!(prints(&views) == prints(&table([("a", plain)])));
+}
+
+#[test]
 fn seed_name_and_type_all_count() {
     let one = table([("a", ints([1]))]);
     let mut seeded = Notes::every(1);

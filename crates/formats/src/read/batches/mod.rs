@@ -3,6 +3,7 @@
 //! A format only decodes. [`part`] shares its batches between threads, [`prints`] fingerprints
 //! their rows where they lie, and [`pile`] copies out the few that the sieve asks for.
 
+mod cells;
 mod columns;
 mod file;
 mod ipc;

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
-use arrow::compute::{cast, concat_batches, take};
+use arrow::array::{
+    Array, ArrayBuilder, ArrayRef, AsArray, RecordBatch, StringBuilder, UInt32Array,
+};
+use arrow::compute::{cast, concat, take};
 use arrow::datatypes::{FieldRef, SchemaRef};
 use rowprint_core::Result;
 use rowprint_core::source::{Parsed, Record, Sieve};
@@ -18,13 +20,48 @@ const ARRAY_BYTES: usize = 128;
 /// Copies, so that a few rows do not keep the pages and dictionaries of many alive.
 pub(super) struct Pile {
     schema: SchemaRef,
-    batches: Vec<RecordBatch>,
+    columns: Vec<Gathered>,
     bytes: usize,
+}
+
+/// The rows of one column.
+struct Gathered {
+    arrays: Vec<ArrayRef>,
+    /// What follows them. Views go straight here, as they would need a second copy to be plain.
+    text: StringBuilder,
+}
+
+impl Gathered {
+    fn add(&mut self, column: &ArrayRef, rows: &UInt32Array) -> Result<()> {
+        if let Some(views) = column.as_string_view_opt() {
+            let value =
+                |&row: &u32| views.is_valid(row as usize).then(|| views.value(row as usize));
+            self.text.extend(rows.values().iter().map(value));
+        } else {
+            self.close_text();
+            self.arrays.push(pick(column, rows)?);
+        }
+        Ok(())
+    }
+
+    fn close_text(&mut self) {
+        if !self.text.is_empty() {
+            self.arrays.push(Arc::new(self.text.finish()));
+        }
+    }
+
+    fn finish(&mut self) -> Result<ArrayRef> {
+        self.close_text();
+        let arrays = std::mem::take(&mut self.arrays);
+        Ok(concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+    }
 }
 
 impl Pile {
     pub fn new(schema: &SchemaRef) -> Self {
-        Self { schema: Arc::clone(schema), batches: Vec::new(), bytes: 0 }
+        let column = |_| Gathered { arrays: Vec::new(), text: StringBuilder::with_capacity(0, 0) };
+        let columns = schema.fields().iter().map(column).collect();
+        Self { schema: Arc::clone(schema), columns, bytes: 0 }
     }
 
     pub fn add(&mut self, columns: &[ArrayRef], records: &[Record], rows: &[u32]) -> Result<()> {
@@ -32,8 +69,9 @@ impl Pile {
             return Ok(());
         }
         let indices = UInt32Array::from(rows.to_vec());
-        let picked = columns.iter().map(|column| pick(column, &indices)).collect::<Result<_>>()?;
-        self.batches.push(RecordBatch::try_new(Arc::clone(&self.schema), picked)?);
+        for (gathered, column) in self.columns.iter_mut().zip(columns) {
+            gathered.add(column, &indices)?;
+        }
         self.bytes += rows.iter().map(|&row| records[row as usize].size as usize).sum::<usize>();
         self.bytes += columns.len() * ARRAY_BYTES;
         Ok(())
@@ -44,10 +82,11 @@ impl Pile {
     }
 
     pub fn hand_over(&mut self, sieve: &mut dyn Sieve) -> Result<()> {
-        if self.batches.is_empty() {
+        if self.bytes == 0 {
             return Ok(());
         }
-        let batch = concat_batches(&self.schema, &std::mem::take(&mut self.batches))?;
+        let columns = self.columns.iter_mut().map(Gathered::finish).collect::<Result<_>>()?;
+        let batch = RecordBatch::try_new(Arc::clone(&self.schema), columns)?;
         self.bytes = 0;
         let original = |row| as_json(&batch.slice(row, 1));
         let (blanks, flaws) = (Vec::new(), Vec::new());

@@ -1,5 +1,7 @@
 //! Fingerprints of rows that are still columns.
 
+use std::ops::Range;
+
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::Schema;
 use rowprint_core::hash::{Print, Printer};
@@ -8,7 +10,7 @@ use rowprint_core::{Cause, Result};
 use rowprint_values::{Reading, Type, conform};
 
 use super::pile::plain;
-use super::tally::{ColumnHasher, Tally};
+use super::tally::{ColumnHasher, Tallies};
 use super::weight::scales;
 
 /// Rows are copied only in pieces of this size or of one row, far from an array's limit of 2 GiB.
@@ -35,7 +37,7 @@ pub(super) struct Prints<'a> {
     name: &'a str,
     printer: Printer,
     columns: Vec<Column>,
-    tallies: Vec<Tally>,
+    tallies: Tallies,
     records: Vec<Record>,
 }
 
@@ -55,7 +57,7 @@ impl<'a> Prints<'a> {
         }
         labels.sort_unstable();
         let printer = Printer::new(sieve.seed(), format!("batches{}", labels.concat()).as_bytes());
-        Self { name, printer, columns, tallies: Vec::new(), records: Vec::new() }
+        Self { name, printer, columns, tallies: Tallies::default(), records: Vec::new() }
     }
 
     /// Passes the columns of `batch` on with their records, in pieces that are safe to copy.
@@ -69,7 +71,10 @@ impl<'a> Prints<'a> {
         let mut start = 0;
         while start < batch.num_rows() {
             let row = first_row + start as u64;
-            let piece = batch.slice(start, self.piece_length(start, row)?);
+            let piece = match self.piece_length(start..batch.num_rows(), row)? {
+                all if all == batch.num_rows() => batch.clone(),
+                length => batch.slice(start, length),
+            };
             let columns = self.print_piece(start, row, &piece)?;
             each(&columns, &self.records)?;
             start += piece.num_rows();
@@ -79,22 +84,21 @@ impl<'a> Prints<'a> {
 
     /// Sizes all columns, and hashes those that need no copy.
     fn tally_in_place(&mut self, batch: &RecordBatch) {
-        self.tallies.clear();
         // A byte a column, as a separator would be.
-        self.tallies.resize(batch.num_rows(), Tally::of_size(batch.num_columns()));
+        self.tallies.reset(batch.num_rows(), batch.num_columns());
         for (column, values) in self.columns.iter_mut().zip(batch.columns()) {
             if let Some(hasher) = column.in_place(values) {
                 hasher.add(values, &mut self.tallies);
             } else {
                 let weigh = scales(values);
-                self.tallies.iter_mut().enumerate().for_each(|(row, t)| t.size += weigh(row));
+                (0..values.len()).for_each(|row| self.tallies.add_size(row, weigh(row)));
             }
         }
     }
 
-    /// How many rows from `start`, which is number `row` in the source, make a piece.
-    fn piece_length(&self, start: usize, row: u64) -> Result<usize> {
-        if self.tallies[start].size > MAX_RECORD {
+    /// How many of `rows`, whose first is number `row` in the source, make a piece.
+    fn piece_length(&self, rows: Range<usize>, row: u64) -> Result<usize> {
+        if self.tallies.size(rows.start) > MAX_RECORD {
             return Err(Cause::Malformed.refuse(format!(
                 "{}, row {row}: it is larger than the limit of {} MiB",
                 self.name,
@@ -102,8 +106,8 @@ impl<'a> Prints<'a> {
             )));
         }
         let mut bytes = 0;
-        let fitting = self.tallies[start..].iter().take_while(|tally| {
-            bytes += tally.size;
+        let fitting = rows.take_while(|&row| {
+            bytes += self.tallies.size(row);
             bytes <= PIECE_BYTES
         });
         Ok(fitting.count().max(1))
@@ -116,13 +120,13 @@ impl<'a> Prints<'a> {
         first_row: u64,
         piece: &RecordBatch,
     ) -> Result<Vec<ArrayRef>> {
-        let tallies = &mut self.tallies[start..][..piece.num_rows()];
+        let tallies = &mut self.tallies;
         let (mut flat, mut misfits) = (piece.columns().to_vec(), Vec::new());
         for (column, values) in self.columns.iter_mut().zip(&mut flat) {
             if !ColumnHasher::takes(values.data_type()) {
                 *values = plain(values)?;
                 if let Column::Compared(hasher) = column {
-                    hasher.add_weighed(values, tallies);
+                    hasher.add_weighed(values, tallies, start);
                 }
             }
             // Checked here, as the row may never be converted.
@@ -133,11 +137,13 @@ impl<'a> Prints<'a> {
             }
         }
         self.records.clear();
-        self.records.extend(tallies.iter().zip(first_row..).map(|(tally, line)| Record {
-            line,
-            size: tally.size as u32,
-            print: self.printer.print(bytemuck::bytes_of(&tally.sums)),
-        }));
+        self.records.extend((start..start + piece.num_rows()).zip(first_row..).map(
+            |(row, line)| Record {
+                line,
+                size: tallies.size(row) as u32,
+                print: self.printer.print(bytemuck::bytes_of(&tallies.sums(row))),
+            },
+        ));
         misfits.iter().for_each(|misfit| self.records[misfit.row].print = Print::NONE);
         Ok(flat)
     }

@@ -1,10 +1,7 @@
 //! A row's hash as a sum over its columns, so that each column is hashed in one tight loop.
 //!
-//! Each value becomes a *cell* of 128 bits: itself if it fits, else its XXH3. A cell is mixed
-//! twice, as XXH3 mixes 16 bytes, under two random keys that belong to its column, and each result
-//! is added to one of two 64-bit sums. The keys of a column are independent of all others, so
-//! values cannot trade places or cancel out. NULL adds nothing; zero and `''` are cells like any
-//! other. Fingerprints are stored: a change here costs every table one run without the shortcut.
+//! Each value becomes one to three [cells](super::cells), whatever its layout. NULL adds nothing;
+//! zero and `''` are cells like any other.
 
 use arrow::array::{
     Array, ArrayData, ArrayRef, AsArray, GenericByteArray, GenericByteViewArray,
@@ -14,42 +11,71 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowNativeType, ByteArrayType, ByteViewType, DataType};
 use rowprint_core::hash::{hash64, hash128};
 
-/// The longest bytes that are their own cell, which is then laid out as Arrow's view of them.
+use super::cells::{BLOCK, Block, Cells, Keys, set_bits};
+
+/// The longest bytes that fit their first cell, which is then Arrow's view of them. That of longer
+/// ones is the first half of the view: the length and four bytes.
 const INLINE: usize = 12;
+/// The longest bytes that fit two more cells. Longer ones have their XXH3 there.
+const MEDIUM: usize = 32;
 
-/// What is known of a row so far.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
-    pub sums: [u64; 2],
-    pub size: usize,
-}
+/// What is known of the rows of a batch so far.
+#[derive(Default)]
+pub(super) struct Tallies(Vec<Block>);
 
-impl Tally {
-    pub fn of_size(size: usize) -> Self {
-        Self { sums: [0; 2], size }
+impl Tallies {
+    /// Starts again, with this many rows of this size.
+    pub fn reset(&mut self, rows: usize, size: usize) {
+        self.0.clear();
+        self.0.resize(rows.div_ceil(BLOCK), Block::of_size(size));
     }
 
+    #[inline]
+    pub fn sums(&self, row: usize) -> [u64; 3] {
+        self.0[row / BLOCK].sums_of(row % BLOCK)
+    }
+
+    #[inline]
+    pub fn size(&self, row: usize) -> usize {
+        self.0[row / BLOCK].sizes[row % BLOCK] as usize
+    }
+
+    pub fn add_size(&mut self, row: usize, size: usize) {
+        self.0[row / BLOCK].sizes[row % BLOCK] += size as u64;
+    }
+
+    /// Each block with its first row, and a bit for each of `values` in it that is not NULL.
     #[inline(always)]
-    fn add(&mut self, other: Self) {
-        self.sums = [0, 1].map(|at| self.sums[at].wrapping_add(other.sums[at]));
-        self.size += other.size;
+    fn blocks<'a>(
+        &'a mut self,
+        values: &'a dyn Array,
+    ) -> impl Iterator<Item = (usize, &'a mut Block, u64)> {
+        let (rows, words) = (values.len(), values.nulls().map(NullBuffer::inner));
+        let words = words.map(|bits| bits.bit_chunks());
+        let mut valid = words.map(|words| words.iter().chain([words.remainder_bits()]));
+        (0..rows).step_by(BLOCK).zip(&mut self.0).map(move |(start, block)| {
+            let all = u64::MAX >> BLOCK.saturating_sub(rows - start);
+            (start, block, valid.as_mut().and_then(Iterator::next).unwrap_or(all))
+        })
     }
 }
+
+/// What an entry of a dictionary adds: its sums and its size.
+type Entry = ([u64; 3], u64);
 
 /// Adds one column to the tallies of its rows.
 pub(super) struct ColumnHasher {
-    keys: Keys,
-    /// The last dictionary, and what each entry adds. Holding it keeps its address from being reused.
-    dictionary: Option<(ArrayData, Vec<Tally>)>,
+    mixer: Mixer,
+    /// The last dictionary, and its entries. Holding it keeps its address from being reused.
+    dictionary: Option<(ArrayData, Vec<Entry>)>,
 }
 
 impl ColumnHasher {
     /// `label` tells the column from all others.
     pub fn new(seed: u64, label: &str) -> Self {
         let seed = hash64(seed, label.as_bytes());
-        let key = |number: u8| hash64(seed, &[number]);
-        let keys = Keys { seed, mixing: [[key(0), key(1)], [key(2), key(3)]] };
-        Self { keys, dictionary: None }
+        let keys = std::array::from_fn(|cell| Keys::new(seed, cell));
+        Self { mixer: Mixer { seed, keys }, dictionary: None }
     }
 
     /// Whether arrays of this type can be added. Others must first be made plain.
@@ -59,54 +85,90 @@ impl ColumnHasher {
             && !matches!(values, DataType::Dictionary(..) | DataType::RunEndEncoded(..))
     }
 
-    pub fn add(&mut self, values: &ArrayRef, tallies: &mut [Tally]) {
+    pub fn add(&mut self, values: &ArrayRef, tallies: &mut Tallies) {
         let values = values.as_ref();
         downcast_dictionary_array! {
             values => {
                 let (entries, keys) = (self.entries(values.values()), values.keys().values());
-                add_each(tallies, values.nulls(), |row| entries[keys[row].as_usize()]);
+                for (start, block, valid) in tallies.blocks(values) {
+                    for row in set_bits(valid) {
+                        let (sums, size) = entries[keys[start + row].as_usize()];
+                        block.add_sums(row, sums);
+                        block.sizes[row] += size;
+                    }
+                }
             }
-            _ => self.keys.add(values, tallies),
+            _ => self.mixer.add(values, tallies),
         }
     }
 
-    /// Adds values whose sizes the tallies already have.
-    pub fn add_weighed(&mut self, values: &ArrayRef, tallies: &mut [Tally]) {
-        let mut alone = vec![Tally::default(); tallies.len()];
+    /// Adds values to the rows from `start`, whose tallies already have their sizes.
+    pub fn add_weighed(&mut self, values: &ArrayRef, tallies: &mut Tallies, start: usize) {
+        let mut alone = Tallies::default();
+        alone.reset(values.len(), 0);
         self.add(values, &mut alone);
-        tallies
-            .iter_mut()
-            .zip(alone)
-            .for_each(|(tally, more)| tally.add(Tally { size: 0, ..more }));
+        for (at, row) in (start..start + values.len()).enumerate() {
+            tallies.0[row / BLOCK].add_sums(row % BLOCK, alone.sums(at));
+        }
     }
 
-    fn entries(&mut self, dictionary: &ArrayRef) -> &[Tally] {
+    fn entries(&mut self, dictionary: &ArrayRef) -> &[Entry] {
         let data = dictionary.to_data();
         self.dictionary.take_if(|(known, _)| !known.ptr_eq(&data));
         let hash = || {
-            let mut entries = vec![Tally::default(); dictionary.len()];
-            self.keys.add(dictionary, &mut entries);
-            (data, entries)
+            let mut all = Tallies::default();
+            all.reset(dictionary.len(), 0);
+            self.mixer.add(dictionary, &mut all);
+            (data, (0..dictionary.len()).map(|at| (all.sums(at), all.size(at) as u64)).collect())
         };
         &self.dictionary.get_or_insert_with(hash).1
     }
 }
 
-#[derive(Clone, Copy)]
-struct Keys {
+/// Makes the cells of one column's values.
+struct Mixer {
     seed: u64,
-    mixing: [[u64; 2]; 2],
+    keys: [Keys; 3],
 }
 
-impl Keys {
-    fn add(self, values: &dyn Array, tallies: &mut [Tally]) {
+impl Mixer {
+    /// The same code, compiled for the widest vectors that the processor has.
+    fn add(&self, values: &dyn Array, tallies: &mut Tallies) {
+        #[cfg(target_arch = "x86_64")]
+        {
+            #[target_feature(enable = "avx512vl,avx512bw,bmi2")]
+            fn avx512(mixer: &Mixer, values: &dyn Array, tallies: &mut Tallies) {
+                mixer.add_any(values, tallies);
+            }
+            #[target_feature(enable = "avx2,bmi2")]
+            fn avx2(mixer: &Mixer, values: &dyn Array, tallies: &mut Tallies) {
+                mixer.add_any(values, tallies);
+            }
+            if is_x86_feature_detected!("bmi2") {
+                if is_x86_feature_detected!("avx512vl") && is_x86_feature_detected!("avx512bw") {
+                    // SAFETY: the processor has these features.
+                    return unsafe { avx512(self, values, tallies) };
+                }
+                if is_x86_feature_detected!("avx2") {
+                    // SAFETY: as above.
+                    return unsafe { avx2(self, values, tallies) };
+                }
+            }
+        }
+        self.add_any(values, tallies);
+    }
+
+    #[inline(always)]
+    fn add_any(&self, values: &dyn Array, tallies: &mut Tallies) {
         use DataType::*;
-        let nulls = values.nulls();
-        downcast_primitive_array! {
-            values => self.add_fixed(values.values().inner(), nulls, tallies),
+        match values.data_type() {
+            Null => {}
             Boolean => {
                 let bits = values.as_boolean().values();
-                add_each(tallies, nulls, |row| self.cell(bits.value(row).into(), 1));
+                self.add_fixed(values, 1, tallies, |start, cells| {
+                    let rows = start..bits.len().min(start + BLOCK);
+                    rows.for_each(|row| cells.set(row - start, bits.value(row).into()));
+                });
             }
             Utf8 => self.add_bytes(values.as_string::<i32>(), tallies),
             LargeUtf8 => self.add_bytes(values.as_string::<i64>(), tallies),
@@ -115,71 +177,175 @@ impl Keys {
             Utf8View => self.add_views(values.as_string_view(), tallies),
             BinaryView => self.add_views(values.as_binary_view(), tallies),
             FixedSizeBinary(_) => {
-                let values = values.as_fixed_size_binary();
-                add_each(tallies, nulls, |row| self.bytes(values.value(row), values.value(row).len()));
+                let bytes = values.as_fixed_size_binary();
+                self.add_slices(values, tallies, |row| (bytes.value(row), bytes.value(row).len()));
             }
-            Null => {}
-            other => unreachable!("{other} must first be made plain"),
+            other => {
+                let bytes = downcast_primitive_array! {
+                    values => values.values().inner().as_slice(),
+                    _ => unreachable!("{other} must first be made plain"),
+                };
+                match bytes.len() / values.len().max(1) {
+                    1 => self.add_numbers::<1>(values, bytes, tallies),
+                    2 => self.add_numbers::<2>(values, bytes, tallies),
+                    4 => self.add_numbers::<4>(values, bytes, tallies),
+                    8 => self.add_numbers::<8>(values, bytes, tallies),
+                    16 => self.add_numbers::<16>(values, bytes, tallies),
+                    width => self.add_slices(values, tallies, |row| (&bytes[row * width..], width)),
+                }
+            }
         }
     }
 
-    fn add_fixed(self, bytes: &[u8], nulls: Option<&NullBuffer>, tallies: &mut [Tally]) {
-        match bytes.len() / tallies.len().max(1) {
-            1 => self.add_cells::<1>(bytes, nulls, tallies),
-            2 => self.add_cells::<2>(bytes, nulls, tallies),
-            4 => self.add_cells::<4>(bytes, nulls, tallies),
-            8 => self.add_cells::<8>(bytes, nulls, tallies),
-            16 => self.add_cells::<16>(bytes, nulls, tallies),
-            width => add_each(tallies, nulls, |row| self.bytes(&bytes[row * width..], width)),
-        }
+    #[inline(always)]
+    fn add_numbers<const WIDTH: usize>(&self, values: &dyn Array, bytes: &[u8], to: &mut Tallies) {
+        let numbers = bytes.as_chunks::<WIDTH>().0;
+        self.add_fixed(
+            values,
+            WIDTH,
+            to,
+            #[inline(always)]
+            |start, cells| fill(cells, &numbers[start..], |number| bytemuck::cast(widen(number))),
+        );
     }
 
-    fn add_cells<const WIDTH: usize>(
-        self,
-        bytes: &[u8],
-        nulls: Option<&NullBuffer>,
-        tallies: &mut [Tally],
+    /// Values of one `size`. `first` makes the cells of the block that starts at a row.
+    #[inline(always)]
+    fn add_fixed(
+        &self,
+        values: &dyn Array,
+        size: usize,
+        tallies: &mut Tallies,
+        first: impl Fn(usize, &mut Cells),
     ) {
-        let values = &bytes.as_chunks::<WIDTH>().0[..tallies.len()];
-        add_each(tallies, nulls, |row| self.cell(widen(&values[row]), WIDTH));
-    }
-
-    fn add_bytes<T: ByteArrayType>(self, values: &GenericByteArray<T>, tallies: &mut [Tally]) {
-        let (offsets, data) = (values.value_offsets(), values.value_data());
-        add_each(tallies, values.nulls(), |row| {
-            let (start, end) = (offsets[row].as_usize(), offsets[row + 1].as_usize());
-            self.bytes(&data[start..], end - start)
-        });
-    }
-
-    fn add_views<T: ByteViewType>(self, values: &GenericByteViewArray<T>, tallies: &mut [Tally]) {
-        let views: &[u128] = values.views();
-        add_each(tallies, values.nulls(), |row| match views[row] as u32 as usize {
-            length @ ..=INLINE => self.cell(views[row], length),
-            length => self.bytes(values.value(row).as_ref(), length),
-        });
-    }
-
-    /// The first `length` of `bytes`. What follows lets short values be loaded at once and masked.
-    #[inline(always)]
-    fn bytes(self, bytes: &[u8], length: usize) -> Tally {
-        if length > INLINE {
-            return self.cell(hash128(self.seed, &bytes[..length]), length);
+        let mut cells = Cells::ZERO;
+        for (start, block, valid) in tallies.blocks(values) {
+            first(start, &mut cells);
+            block.add_cells(&cells, &self.keys[0], valid);
+            block.add_sizes(valid, |_| size as u64);
         }
-        let content = match bytes.first_chunk() {
-            Some(&sixteen) => u128::from_le_bytes(sixteen) & ((1 << (length * 8)) - 1),
-            None => widen(&bytes[..length]),
-        };
-        self.cell(content << 32 | length as u128, length)
     }
 
     #[inline(always)]
-    fn cell(self, cell: u128, size: usize) -> Tally {
-        let mix = |[low, high]: [u64; 2]| {
-            let product = u128::from(cell as u64 ^ low) * u128::from((cell >> 64) as u64 ^ high);
-            product as u64 ^ (product >> 64) as u64
-        };
-        Tally { sums: [mix(self.mixing[0]), mix(self.mixing[1])], size }
+    fn add_bytes<T: ByteArrayType>(&self, values: &GenericByteArray<T>, tallies: &mut Tallies) {
+        let (offsets, data) = (values.value_offsets(), values.value_data());
+        self.add_slices(values, tallies, |row| {
+            let (start, end) = (offsets[row].as_usize(), offsets[row + 1].as_usize());
+            (&data[start..], end - start)
+        });
+    }
+
+    /// A value is the start of a slice, and a length. What follows lets it be loaded at once and masked.
+    #[inline(always)]
+    fn add_slices<'a>(
+        &self,
+        values: &dyn Array,
+        tallies: &mut Tallies,
+        value: impl Fn(usize) -> (&'a [u8], usize),
+    ) {
+        let rows = values.len();
+        self.add_varying(
+            values,
+            tallies,
+            #[inline(always)]
+            |start, cells| {
+                for at in 0..BLOCK.min(rows - start) {
+                    let (bytes, length) = value(start + at);
+                    let kept = length.min(INLINE);
+                    let content = match bytes.first_chunk() {
+                        Some(&sixteen) => u128::from_le_bytes(sixteen) & ((1 << (kept * 8)) - 1),
+                        None => widen(&bytes[..kept]),
+                    };
+                    cells.set(at, content << 32 | length.min(u32::MAX as usize) as u128);
+                }
+            },
+            #[inline(always)]
+            |row| &value(row).0[..value(row).1],
+        );
+    }
+
+    #[inline(always)]
+    fn add_views<T: ByteViewType>(&self, values: &GenericByteViewArray<T>, tallies: &mut Tallies) {
+        let views: &[u128] = values.views();
+        self.add_varying(
+            values,
+            tallies,
+            #[inline(always)]
+            |start, cells| fill(cells, bytemuck::cast_slice(&views[start..]), |&view| view),
+            #[inline(always)]
+            |row| values.value(row).as_ref(),
+        );
+    }
+
+    /// Bytes of any length. `views` gives those of the block that starts at a row.
+    #[inline(always)]
+    fn add_varying<'a>(
+        &self,
+        values: &dyn Array,
+        tallies: &mut Tallies,
+        views: impl Fn(usize, &mut Cells),
+        bytes: impl Fn(usize) -> &'a [u8],
+    ) {
+        let [mut first, mut second, mut third] = [Cells::ZERO; 3];
+        for (start, block, valid) in tallies.blocks(values) {
+            views(start, &mut first);
+            let mut long = 0;
+            for (row, (&low, high)) in first.low.iter().zip(&mut first.high).enumerate() {
+                let is_long = low as u32 as usize > INLINE;
+                long |= u64::from(is_long) << row;
+                *high = if is_long { 0 } else { *high };
+            }
+            long &= valid;
+            block.add_cells(&first, &self.keys[0], valid);
+            block.add_sizes(valid, |row| u64::from(first.low[row] as u32));
+            if long == 0 {
+                continue;
+            }
+            for row in set_bits(long) {
+                let [one, other] = self.rest_of(bytes(start + row));
+                second.set(row, one);
+                third.set(row, other);
+            }
+            block.add_cells(&second, &self.keys[1], long);
+            block.add_cells(&third, &self.keys[2], long);
+        }
+    }
+
+    /// The other two cells of bytes that are not inline.
+    #[inline(always)]
+    fn rest_of(&self, bytes: &[u8]) -> [u128; 2] {
+        fetch_ahead(bytes);
+        let length = bytes.len();
+        if !(INLINE..=MEDIUM).contains(&length) {
+            return [hash128(self.seed, bytes), 0];
+        }
+        // The four words overlap, and cover every byte.
+        let word = |at: usize| widen(&bytes[at..at + 8]);
+        [
+            word(0) | word(length.min(16) - 8) << 64,
+            word(length.max(16) - 16) | word(length - 8) << 64,
+        ]
+    }
+}
+
+/// Makes a cell of each of the first `values`.
+#[inline(always)]
+fn fill<T>(cells: &mut Cells, values: &[T], cell: impl Fn(&T) -> [u64; 2]) {
+    let values = &values[..values.len().min(BLOCK)];
+    values.iter().step_by(64 / size_of::<T>()).for_each(fetch_ahead);
+    for ((low, high), value) in cells.low.iter_mut().zip(&mut cells.high).zip(values) {
+        [*low, *high] = cell(value);
+    }
+}
+
+/// A batch's columns are too short for the processor to learn that they are read in order.
+#[inline(always)]
+fn fetch_ahead<T: ?Sized>(_place: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint, and reads nothing at whatever address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_place).cast::<i8>().wrapping_add(2048));
     }
 }
 
@@ -188,13 +354,4 @@ fn widen(bytes: &[u8]) -> u128 {
     let mut padded = [0; 16];
     padded[..bytes.len()].copy_from_slice(bytes);
     u128::from_le_bytes(padded)
-}
-
-/// Adds to the tally of each row that is not NULL.
-#[inline(always)]
-fn add_each(tallies: &mut [Tally], nulls: Option<&NullBuffer>, value: impl Fn(usize) -> Tally) {
-    match nulls.filter(|nulls| nulls.null_count() > 0) {
-        Some(nulls) => nulls.valid_indices().for_each(|row| tallies[row].add(value(row))),
-        None => tallies.iter_mut().enumerate().for_each(|(row, tally)| tally.add(value(row))),
-    }
 }

@@ -1,0 +1,106 @@
+//! The arithmetic of a row's hash, 64 rows at a time, in loops that the compiler turns into vectors.
+//!
+//! A *cell* is 128 bits of a value. Its four 32-bit words are each added to a random key, and two
+//! pairs of them multiplied: the NH hash of UMAC. The products of all of a row's cells add up to a
+//! 64-bit sum, which two different rows share with a chance of about 2^-32. A row has three such
+//! sums. Each column, cell and sum has keys of its own, so the chances multiply, and values cannot
+//! trade places. Fingerprints are stored: a change here costs every table one run without the shortcut.
+
+use std::array::from_fn;
+
+use rowprint_core::hash::hash64;
+
+/// The rows of a block.
+pub(super) const BLOCK: usize = 64;
+/// The sums of a row.
+const SUMS: usize = 3;
+
+/// A number for each row of a block.
+pub(super) type Lane = [u64; BLOCK];
+
+/// What is known of the rows of a block so far.
+#[derive(Clone)]
+#[repr(align(64))]
+pub(super) struct Block {
+    pub sums: [Lane; SUMS],
+    pub sizes: Lane,
+}
+
+impl Block {
+    pub fn of_size(size: usize) -> Self {
+        Self { sums: [[0; BLOCK]; SUMS], sizes: [size as u64; BLOCK] }
+    }
+
+    #[inline(always)]
+    pub fn sums_of(&self, row: usize) -> [u64; SUMS] {
+        [self.sums[0][row], self.sums[1][row], self.sums[2][row]]
+    }
+
+    #[inline(always)]
+    pub fn add_sums(&mut self, row: usize, more: [u64; SUMS]) {
+        for (sums, more) in self.sums.iter_mut().zip(more) {
+            sums[row] = sums[row].wrapping_add(more);
+        }
+    }
+
+    /// Adds the cells of the rows whose bits are set.
+    #[inline(always)]
+    pub fn add_cells(&mut self, cells: &Cells, keys: &Keys, rows: u64) {
+        let product = |words: u64, [one, other]: [u32; 2]| {
+            let (low, high) = (words as u32, (words >> 32) as u32);
+            u64::from(low.wrapping_add(one)) * u64::from(high.wrapping_add(other))
+        };
+        for (sums, &[low, high]) in self.sums.iter_mut().zip(&keys.0) {
+            for (row, sum) in sums.iter_mut().enumerate() {
+                let more =
+                    product(cells.low[row], low).wrapping_add(product(cells.high[row], high));
+                *sum = sum.wrapping_add(if rows >> row & 1 == 1 { more } else { 0 });
+            }
+        }
+    }
+
+    /// Adds to the sizes of the rows whose bits are set.
+    #[inline(always)]
+    pub fn add_sizes(&mut self, rows: u64, size: impl Fn(usize) -> u64) {
+        for (row, sum) in self.sizes.iter_mut().enumerate() {
+            *sum += if rows >> row & 1 == 1 { size(row) } else { 0 };
+        }
+    }
+}
+
+/// A cell for each row of a block.
+#[repr(align(64))]
+pub(super) struct Cells {
+    pub low: Lane,
+    pub high: Lane,
+}
+
+impl Cells {
+    pub const ZERO: Self = Self { low: [0; BLOCK], high: [0; BLOCK] };
+
+    #[inline(always)]
+    pub fn set(&mut self, row: usize, cell: u128) {
+        (self.low[row], self.high[row]) = (cell as u64, (cell >> 64) as u64);
+    }
+}
+
+/// The keys of one cell of a column: for each sum, those of its two halves.
+#[derive(Clone, Copy)]
+pub(super) struct Keys([[[u32; 2]; 2]; SUMS]);
+
+impl Keys {
+    pub fn new(seed: u64, cell: usize) -> Self {
+        let key = |place: [usize; 4]| hash64(seed, &place.map(|part| part as u8)) as u32;
+        Self(from_fn(|sum| from_fn(|half| from_fn(|word| key([cell, sum, half, word])))))
+    }
+}
+
+/// The places of the bits that are set.
+#[inline(always)]
+pub(super) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(place)
+    })
+}
