@@ -17,6 +17,8 @@ def track(
     carry_ignored: bool = False,
     dry_run: bool = False,
     changes: Place | None = None,
+    ticket: Place | None = None,
+    group_by: Many[str] | None = None,
     config: Place | None = None,
     key: Many[str] | None = None,
     type: Many[str] | Mapping[str, str] | None = None,
@@ -38,6 +40,7 @@ def track(
     no_header: bool = False,
     columns: Many[str] | None = None,
     skip_footer: int | None = None,
+    query: str | None = None,
     on_duplicate: str | None = None,
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
@@ -52,7 +55,8 @@ def track(
     """Record one snapshot, in one or many parts.
 
     Args:
-        sources: A file, a folder, -, https://..., s3://... or a tracked table; or a frame.
+        sources: A file, a folder, -, https://..., s3://..., a tracked table or a database; or a
+            frame.
         into: The table: a folder or s3://..., made if there is none.
         as_of: When the snapshot was taken: a date, or an RFC 3339 time [default: now].
         restate: Take a late or corrected snapshot: the history becomes what it would have been in
@@ -61,6 +65,8 @@ def track(
             take those stored before.
         dry_run: Say what would change, and leave the table as it is.
         changes: Also write the changed rows, with their _op, to FILE.
+        ticket: Also write the ticket of the table's rows after this run to FILE.
+        group_by: With `ticket`: one row for each value of these columns.
         config: Take settings from this TOML file, and store them in the table.
         key: The columns that identify a row [default: all compared columns].
         type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
@@ -82,6 +88,7 @@ def track(
         no_header: The first line is a row; `columns` names its fields.
         columns: Names for the fields, in place of the header's.
         skip_footer: Leave out the last N lines that are not blank.
+        query: In a database, take the rows of this SELECT in place of a table's.
         on_duplicate: Which of the rows with one key counts: first, last or max:COL [default:
             refuse].
         quarantine: Write rows that cannot be read to FILE, and take the rest.
@@ -108,6 +115,8 @@ def diff(
     only: Many[str] | None = None,
     tolerance: float | None = None,
     where: str | None = None,
+    old_query: str | None = None,
+    new_query: str | None = None,
     config: Place | None = None,
     key: Many[str] | None = None,
     type: Many[str] | Mapping[str, str] | None = None,
@@ -126,6 +135,7 @@ def diff(
     no_header: bool = False,
     columns: Many[str] | None = None,
     skip_footer: int | None = None,
+    query: str | None = None,
     on_duplicate: str | None = None,
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
@@ -142,6 +152,8 @@ def diff(
         only: Compare only these columns.
         tolerance: Numbers that differ by at most this much are equal.
         where: Only the rows whose old or new values match.
+        old_query: In a database, the SELECT that gives OLD [default: `query`].
+        new_query: In a database, the SELECT that gives NEW [default: `query`].
         config: Take settings from this TOML file.
         key: The columns that identify a row [default: all compared columns].
         type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
@@ -160,6 +172,7 @@ def diff(
         no_header: The first line is a row; `columns` names its fields.
         columns: Names for the fields, in place of the header's.
         skip_footer: Leave out the last N lines that are not blank.
+        query: In a database, take the rows of this SELECT in place of a table's.
         on_duplicate: Which of the rows with one key counts: first, last or max:COL [default:
             refuse].
         quarantine: Write rows that cannot be read to FILE, and take the rest.
@@ -203,6 +216,7 @@ def backfill(
     no_header: bool = False,
     columns: Many[str] | None = None,
     skip_footer: int | None = None,
+    query: str | None = None,
     on_duplicate: str | None = None,
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
@@ -247,6 +261,7 @@ def backfill(
         no_header: The first line is a row; `columns` names its fields.
         columns: Names for the fields, in place of the header's.
         skip_footer: Leave out the last N lines that are not blank.
+        query: In a database, take the rows of this SELECT in place of a table's.
         on_duplicate: Which of the rows with one key counts: first, last or max:COL [default:
             refuse].
         quarantine: Write rows that cannot be read to FILE, and take the rest.
@@ -286,6 +301,7 @@ def inspect(
     no_header: bool = False,
     columns: Many[str] | None = None,
     skip_footer: int | None = None,
+    query: str | None = None,
     on_duplicate: str | None = None,
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
@@ -295,7 +311,8 @@ def inspect(
     """Find a source's types and keys, and print a settings file to start from.
 
     Args:
-        sources: A file, a folder, -, https://..., s3://... or a tracked table; or a frame.
+        sources: A file, a folder, -, https://..., s3://..., a tracked table or a database; or a
+            frame.
         config: Take settings from this TOML file.
         key: The columns that identify a row [default: all compared columns].
         type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
@@ -314,6 +331,7 @@ def inspect(
         no_header: The first line is a row; `columns` names its fields.
         columns: Names for the fields, in place of the header's.
         skip_footer: Leave out the last N lines that are not blank.
+        query: In a database, take the rows of this SELECT in place of a table's.
         on_duplicate: Which of the rows with one key counts: first, last or max:COL [default:
             refuse].
         quarantine: Write rows that cannot be read to FILE, and take the rest.
@@ -348,6 +366,7 @@ def hash(
     no_header: bool = False,
     columns: Many[str] | None = None,
     skip_footer: int | None = None,
+    query: str | None = None,
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
     threads: int | None = None,
@@ -357,7 +376,8 @@ def hash(
     """Return the rows with hash columns added.
 
     Args:
-        sources: A file, a folder, -, https://..., s3://... or a tracked table; or a frame.
+        sources: A file, a folder, -, https://..., s3://..., a tracked table or a database; or a
+            frame.
         output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
         add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
         entity: Add the keys of this entity of the settings file.
@@ -377,6 +397,7 @@ def hash(
         no_header: The first line is a row; `columns` names its fields.
         columns: Names for the fields, in place of the header's.
         skip_footer: Leave out the last N lines that are not blank.
+        query: In a database, take the rows of this SELECT in place of a table's.
         quarantine: Write rows that cannot be read to FILE, and take the rest.
         max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
             if that is more].
@@ -412,6 +433,7 @@ def ticket(
     no_header: bool = False,
     columns: Many[str] | None = None,
     skip_footer: int | None = None,
+    query: str | None = None,
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
     threads: int | None = None,
@@ -421,7 +443,8 @@ def ticket(
     """Fingerprint a table, group by group.
 
     Args:
-        sources: A file, a folder, -, https://..., s3://... or a tracked table; or a frame.
+        sources: A file, a folder, -, https://..., s3://..., a tracked table or a database; or a
+            frame.
         output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
         name: The table's name, for data on its way there [default: the source's, without its
             ending].
@@ -444,6 +467,7 @@ def ticket(
         no_header: The first line is a row; `columns` names its fields.
         columns: Names for the fields, in place of the header's.
         skip_footer: Leave out the last N lines that are not blank.
+        query: In a database, take the rows of this SELECT in place of a table's.
         quarantine: Write rows that cannot be read to FILE, and take the rest.
         max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
             if that is more].
@@ -476,6 +500,7 @@ def collect(
     no_header: bool = False,
     columns: Many[str] | None = None,
     skip_footer: int | None = None,
+    query: str | None = None,
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
     threads: int | None = None,
@@ -504,6 +529,7 @@ def collect(
         no_header: The first line is a row; `columns` names its fields.
         columns: Names for the fields, in place of the header's.
         skip_footer: Leave out the last N lines that are not blank.
+        query: In a database, take the rows of this SELECT in place of a table's.
         quarantine: Write rows that cannot be read to FILE, and take the rest.
         max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
             if that is more].
@@ -534,6 +560,7 @@ def dedup(
     no_header: bool = False,
     columns: Many[str] | None = None,
     skip_footer: int | None = None,
+    query: str | None = None,
     on_duplicate: str | None = None,
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
@@ -544,7 +571,8 @@ def dedup(
     """Drop repeated rows.
 
     Args:
-        sources: A file, a folder, -, https://..., s3://... or a tracked table; or a frame.
+        sources: A file, a folder, -, https://..., s3://..., a tracked table or a database; or a
+            frame.
         output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
         config: Take settings from this TOML file.
         key: The columns that identify a row [default: all compared columns].
@@ -561,6 +589,7 @@ def dedup(
         no_header: The first line is a row; `columns` names its fields.
         columns: Names for the fields, in place of the header's.
         skip_footer: Leave out the last N lines that are not blank.
+        query: In a database, take the rows of this SELECT in place of a table's.
         on_duplicate: Which of the rows with one key counts: first, last or max:COL [default:
             refuse].
         quarantine: Write rows that cannot be read to FILE, and take the rest.
@@ -723,6 +752,7 @@ class Table(Location):
         no_header: bool = False,
         columns: Many[str] | None = None,
         skip_footer: int | None = None,
+        query: str | None = None,
         on_duplicate: str | None = None,
         quarantine: Place | None = None,
         max_quarantined: int | str | None = None,
@@ -760,6 +790,7 @@ class Table(Location):
             no_header: The first line is a row; `columns` names its fields.
             columns: Names for the fields, in place of the header's.
             skip_footer: Leave out the last N lines that are not blank.
+            query: In a database, take the rows of this SELECT in place of a table's.
             on_duplicate: Which of the rows with one key counts: first, last or max:COL [default:
                 refuse].
             quarantine: Write rows that cannot be read to FILE, and take the rest.

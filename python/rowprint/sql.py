@@ -28,6 +28,7 @@ def expr(
     no_header: bool = False,
     columns: Many[str] | None = None,
     skip_footer: int | None = None,
+    query: str | None = None,
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
     add: Many[str] | Mapping[str, str] | None = None,
@@ -58,6 +59,7 @@ def expr(
         no_header: The first line is a row; `columns` names its fields.
         columns: Names for the fields, in place of the header's.
         skip_footer: Leave out the last N lines that are not blank.
+        query: In a database, take the rows of this SELECT in place of a table's.
         quarantine: Write rows that cannot be read to FILE, and take the rest.
         max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
             if that is more].
@@ -129,6 +131,7 @@ def ticket(
     no_header: bool = False,
     columns: Many[str] | None = None,
     skip_footer: int | None = None,
+    query: str | None = None,
     quarantine: Place | None = None,
     max_quarantined: int | str | None = None,
     group_by: Many[str] | None = None,
@@ -158,6 +161,7 @@ def ticket(
         no_header: The first line is a row; `columns` names its fields.
         columns: Names for the fields, in place of the header's.
         skip_footer: Leave out the last N lines that are not blank.
+        query: In a database, take the rows of this SELECT in place of a table's.
         quarantine: Write rows that cannot be read to FILE, and take the rest.
         max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
             if that is more].
