@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from importlib.resources import files
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -98,6 +99,21 @@ def test_postgres_hashes_other_types_as_the_text_that_we_read(rowprint, postgres
         assert rowprint.rows("ticket", postgres.table("t"), *flags) == expected
     postgres.run("CREATE TABLE endless AS SELECT DATE 'infinity' AS day")
     assert b"holds infinity" in rowprint("ticket", postgres.table("endless"), status=3).stderr
+
+
+def test_another_driver_gives_the_same_ticket(rowprint, postgres, monkeypatch):
+    """DuckDB's driver is told apart in places, so this one stands for all others."""
+    postgres.run(
+        "CREATE TABLE a_b (other int)",
+        "CREATE SCHEMA shop",
+        "CREATE TABLE shop.axb (other int)",
+        "CREATE VIEW shop.a_b AS SELECT 1 AS id, 'é' AS v, current_query() ~ 'sha256' AS inside",
+    )
+    monkeypatch.setenv("DB", postgres.url)
+    driver = files("adbc_driver_postgresql") / "libadbc_driver_postgresql.so"
+    ticket = rowprint.rows("ticket", f"adbc:{driver}?uri=env:DB#shop.a_b")
+    assert ticket == rowprint.rows("ticket", postgres.table("shop.a_b"))
+    assert ticket[0]["inside"] == "1"
 
 
 def test_collect_fetches_and_checks(rowprint, database, sales):
