@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tarfile
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, date, datetime
@@ -19,6 +18,7 @@ import pytest
 from deltalake import DeltaTable
 from pyspark import TaskContext
 from pyspark.sql import functions as F
+from test_s3 import needs_s3, new_folder, put
 
 import rowprint as package
 from rowprint.spark import _files, _kept, _tasks, _track, column, history, track
@@ -44,13 +44,9 @@ def spark(cluster):
     return cluster.spark
 
 
-@pytest.fixture(params=["disk", "s3"])
+@pytest.fixture(params=["disk", pytest.param("s3", marks=needs_s3)])
 def table(request, tmp_path):
-    if request.param == "disk":
-        return str(tmp_path / "spread")
-    if "ROWPRINT_TEST_S3" not in os.environ:
-        pytest.skip("run under scripts/with-minio")
-    return f"s3://rowprint-test/{uuid.uuid4().hex}"
+    return new_folder() if request.param == "s3" else str(tmp_path / "spread")
 
 
 def lines(rows):
@@ -153,7 +149,11 @@ def test_files_that_spark_reads_in_its_own_way_are_left_to_it(spark, tmp_path):
     pq.write_table(typed(0), tmp_path / "old.parquet", use_deprecated_int96_timestamps=True)
     (tmp_path / "parts/n=1").mkdir(parents=True)
     pq.write_table(pa.table({"id": [1], "v": [2]}), plain := tmp_path / "parts/n=1/a.parquet")
+    (tmp_path / "summed").mkdir()
+    for name in ("a.parquet", "_metadata"):
+        (tmp_path / "summed" / name).write_bytes(plain.read_bytes())
     others = [
+        spark.read.parquet(str(tmp_path / "summed")),
         spark.read.parquet(str(tmp_path / "old.parquet")),
         spark.read.parquet(str(tmp_path / "parts")),
         spark.read.schema("id long").parquet(str(plain)),
@@ -161,6 +161,17 @@ def test_files_that_spark_reads_in_its_own_way_are_left_to_it(spark, tmp_path):
         spark.read.parquet(str(plain)).toDF("v", "id"),
     ]
     assert [is_direct(df) for df in others] == [False] * len(others)
+
+
+@needs_s3
+def test_workers_read_files_on_s3(rowprint, spark, monkeypatch):
+    pq.write_table(typed(0), file := rowprint.folder / "day.parquet", row_group_size=1)
+    listed = [(put(f"{new_folder()}/a b.parquet", file.read_bytes()), file.stat().st_size)]
+    # Spark has no connector here with which to list them.
+    monkeypatch.setattr(_files, "_listed", lambda _: listed)
+    df, table = spark.read.parquet(str(file)).where("false"), rowprint.folder / "spread"
+    both(rowprint, df, file, table, key="the.id", as_of="2026-01-01")
+    assert_same(rowprint, table)
 
 
 def test_refusals_leave_nothing(rowprint, spark):

@@ -100,6 +100,9 @@ def _listed(df: DataFrame) -> list[tuple[str, int]]:
     while listing.hasNext():
         file = listing.next()
         address = file.getPath().toUri()
+        # Spark lists Parquet's summary files, and reads no rows from them.
+        if file.getPath().getName().startswith(("_", ".")):
+            return []
         match address.getScheme():
             case "file":
                 files.append((address.getPath(), file.getLen()))
