@@ -145,8 +145,22 @@ def test_every_type_and_role_reads_alike_by_either_way(rowprint, spark):
     assert_same(rowprint, table, read_by_spark=True)
 
 
+def test_files_that_spark_wrote_read_alike_by_either_way(spark, tmp_path):
+    times = ["1500-01-01 00:00:00.000001", "1969-12-31 23:59:59.5", "9999-01-01 00:00:00"]
+    moment = F.array(*map(F.lit, times))[F.col("`the.id`").cast("int") - 1].cast("timestamp")
+    pq.write_table(typed(0), tmp_path / "f")
+    rows = spark.read.parquet(str(tmp_path / "f")).withColumn("moment", moment)
+    rows.repartition(3).write.parquet(folder := str(tmp_path / "written"))
+    df, table = spark.read.parquet(folder), tmp_path / "spread"
+    assert is_direct(df)
+    assert track(df, table, key="the.id", as_of="2026-01-01").inserted == 3
+    assert track(df, table, as_of="2026-01-01", direct=False).outcome == "already-applied"
+
+
 def test_files_that_spark_reads_in_its_own_way_are_left_to_it(spark, tmp_path):
-    pq.write_table(typed(0), tmp_path / "old.parquet", use_deprecated_int96_timestamps=True)
+    legacy = typed(0).replace_schema_metadata({"org.apache.spark.legacyDateTime": ""})
+    pq.write_table(legacy, tmp_path / "old.parquet")
+    pq.write_table(pa.table({"list": [[1]]}), tmp_path / "nested.parquet")
     (tmp_path / "parts/n=1").mkdir(parents=True)
     pq.write_table(pa.table({"id": [1], "v": [2]}), plain := tmp_path / "parts/n=1/a.parquet")
     (tmp_path / "summed").mkdir()
@@ -155,6 +169,7 @@ def test_files_that_spark_reads_in_its_own_way_are_left_to_it(spark, tmp_path):
     others = [
         spark.read.parquet(str(tmp_path / "summed")),
         spark.read.parquet(str(tmp_path / "old.parquet")),
+        spark.read.parquet(str(tmp_path / "nested.parquet")),
         spark.read.parquet(str(tmp_path / "parts")),
         spark.read.schema("id long").parquet(str(plain)),
         spark.read.parquet(str(plain)).where("v > 5"),

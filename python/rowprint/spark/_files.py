@@ -22,6 +22,12 @@ Place: TypeAlias = tuple[str, int, int, int]
 
 _PARTITION_BYTES = 256 << 20
 _SOURCES = "org.apache.spark.sql.execution.datasources"
+# With these settings Spark moves dates or times as it reads them.
+_SHIFTING = {
+    "spark.sql.parquet.datetimeRebaseModeInRead": "legacy",
+    "spark.sql.parquet.int96RebaseModeInRead": "legacy",
+    "spark.sql.parquet.int96TimestampConversion": "true",
+}
 
 
 @dataclass
@@ -85,14 +91,14 @@ def _listed(df: DataFrame) -> list[tuple[str, int]]:
     plan = df._jdf.queryExecution().optimizedPlan()
     if not is_a(plan, "LogicalRelation") or not is_a(plan.relation(), "HadoopFsRelation"):
         return []
-    relation, calendar = plan.relation(), "spark.sql.parquet.datetimeRebaseModeInRead"
+    relation, settings = plan.relation(), df.sparkSession.conf
     # Delta Lake and others extend these classes, and do not show every row of a file.
     is_plain = (
         is_a(relation.fileFormat(), "parquet.ParquetFileFormat")
         and is_a(relation.location(), "InMemoryFileIndex")
         and relation.partitionSchema().isEmpty()
         and relation.options().keySet().mkString(",") in ("", "path")
-        and str(df.sparkSession.conf.get(calendar)).upper() != "LEGACY"
+        and all(str(settings.get(name)).lower() != value for name, value in _SHIFTING.items())
     )
     if not is_plain:
         return []
@@ -135,8 +141,11 @@ def _count(place: Place, columns: pa.Table) -> str:
     except Error:
         return ""
     # Such files count early dates by the Julian calendar.
-    is_legacy = piece.property("org.apache.spark.legacyDateTime") is not None
-    is_legacy |= (piece.property("org.apache.spark.version") or "").startswith(("1.", "2."))
+    version, *marks = (
+        piece.property(f"org.apache.spark.{key}")
+        for key in ("version", "legacyDateTime", "legacyINT96")
+    )
+    is_legacy = marks != [None, None] or (version or "").startswith(("1.", "2.", "3.0."))
     return str(piece.count()) if piece.is_plainly(columns) and not is_legacy else ""
 
 

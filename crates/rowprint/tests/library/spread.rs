@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use rand::prelude::*;
-use rowprint::spread::{Parcel, Plan, Run, Size, Slimming, Step};
+use rowprint::spread::{Events, Parcel, Plan, Run, Size, Slimming, Step};
 use rowprint::upkeep::{forget, verify};
 use rowprint::{Error, Query, Result, Rows, Runtime, Snapshot, Summary, Track, track};
 
 use crate::model::Row;
-use crate::properties::{assert_same, random_runtime, rows_of, seeds};
+use crate::properties::{assert_same, random_runtime, rows_of, seeds, sorted};
 use crate::publisher::Publisher;
 use crate::support::{Site, day, flags, outcome};
 
@@ -185,6 +185,7 @@ fn some_flags(random: &mut StdRng, region: Option<&str>, number: u64) -> Vec<Str
 
 #[test]
 fn any_series_gives_the_history_of_the_ordinary_run() {
+    let mut outcomes = BTreeMap::<String, usize>::new();
     for seed in seeds(0..24) {
         let (mut publisher, [plain, mixed]) = (Publisher::new(seed), [Site::new(), Site::new()]);
         let meaning = MEANINGS[seed as usize % MEANINGS.len()];
@@ -203,6 +204,7 @@ fn any_series_gives_the_history_of_the_ordinary_run() {
             };
             let context = format!("seed {seed}, day {number}, {with:?}: {got:?}, {expected:?}");
             assert_eq!(outcome(&got), outcome(&expected), "{context}");
+            *outcomes.entry(outcome(&got)).or_default() += 1;
             let facts = |summary: Summary| {
                 (summary.counts, summary.run, summary.columns_added, summary.columns_dropped)
             };
@@ -214,6 +216,7 @@ fn any_series_gives_the_history_of_the_ordinary_run() {
             assert_sound(&mixed);
         }
     }
+    assert!(outcomes["applied"] * 2 > outcomes.values().sum(), "{outcomes:?}");
 }
 
 /// Rows with these ids, whose value is the id's remainder by `divisor`.
@@ -273,6 +276,30 @@ fn a_damaged_index_is_rebuilt() {
 }
 
 #[test]
+fn a_new_type_is_checked_against_the_history_by_a_task() {
+    let (site, columns) = (Site::new(), ["id".to_string()]);
+    let rows = ["1", "2", "3"].map(|id| Row::from([("id".into(), id.into())]));
+    let run = |number, has_misfit, with: &str| {
+        let with = ["--key=id", &format!("--as-of={}", day(number)), with];
+        outcome(&engine().track(&batch(&columns, &rows, has_misfit), &site, &with))
+    };
+    assert_eq!(run(1, true, "--force"), "applied");
+    assert_eq!(run(2, false, "--type=rank=int"), "refused:type");
+    assert_eq!(run(2, false, "--force"), "applied");
+    assert_eq!(run(3, false, "--type=rank=int"), "applied");
+    assert_eq!(run(3, false, "--force"), "already-applied");
+    assert_sound(&site);
+
+    // The closed version that does not fit is still read, as text.
+    let (events, files) = Events::open(&site.path("table")).unwrap();
+    let events = Arc::new(events);
+    let stored = files.iter().flat_map(|file| rows_of(events.read(file).unwrap()));
+    for rows in [stored.collect(), history(&site)] {
+        assert_eq!(sorted(rows.iter().map(|row| &row["rank"]).collect()), ["0", "0", "0", "x"]);
+    }
+}
+
+#[test]
 fn an_erased_key_stays_away() {
     let [_, site] = pair();
     forget(&site.path("table"), &flags(&["--where=id = 7"]), |_| Ok(()), &site.runtime).unwrap();
@@ -313,6 +340,6 @@ fn what_a_spread_run_cannot_do_is_refused_by_name() {
         let name = flag.split('=').next().unwrap();
         assert!(error.to_string().contains(&format!("cannot take {name}")), "{error}");
     }
-    let error = rowprint::spread::Events::open("sqlite:shop.db#t").map(drop).unwrap_err();
+    let error = Events::open("sqlite:shop.db#t").map(drop).unwrap_err();
     assert!(error.to_string().contains("not in a database"), "{error}");
 }
