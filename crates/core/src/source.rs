@@ -46,7 +46,7 @@ pub struct Hints {
 }
 
 /// One file, sheet or stream.
-pub trait Part: Sync {
+pub trait Part: Send + Sync {
     /// What [`Record::line`] counts, for messages: `line`, `row` or `item`.
     fn unit(&self) -> &'static str;
 

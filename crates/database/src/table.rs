@@ -75,7 +75,7 @@ impl Table {
 pub struct Column {
     /// Its name, as the catalogue spells it.
     pub name: String,
-    /// Its type in the database's words, such as `character varying(20)`.
+    /// Its type in the database's words, such as `character varying(20)`. A domain's is its base.
     pub native: String,
     /// The type that its values are read as: text, where rowprint has no other for them.
     ///

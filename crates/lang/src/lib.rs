@@ -42,4 +42,4 @@ pub use fingerprint::{Fingerprint, Fingerprints, Group};
 pub use parse::{Problem, SyntaxError};
 pub use pepper::Pepper;
 pub use program::{KeyPepper, Program};
-pub use sql::{Dialect, PepperSql};
+pub use sql::{Dialect, PepperSql, merge};

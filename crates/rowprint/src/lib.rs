@@ -77,8 +77,10 @@ mod quarantine;
 mod settings;
 mod snapshot;
 mod table;
+mod target;
 mod time;
 mod track;
+mod tracked;
 pub mod upkeep;
 
 /// The version of Arrow that [`Rows`] are of.
@@ -94,6 +96,8 @@ pub use rowprint_formats::write;
 pub use rowprint_values::{Declared, Filter, Type, display};
 pub use settings::Settings;
 pub use snapshot::Snapshot;
-pub use table::{Query, Run, Table};
+pub use table::{Query, Run};
+pub use target::{Keeping, Mode};
 pub use time::When;
 pub use track::{Outcome, Summary, Track, spread, track};
+pub use tracked::Table;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::hashing::{Additions, Grouping};
+use crate::target::Keeping;
 
 /// The settings that have been given a value, by name.
 pub(crate) type Given = serde_json::Map<String, Value>;
@@ -34,6 +35,9 @@ pub struct Settings {
     #[command(flatten)]
     #[serde(flatten)]
     pub absence: Absence,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub keeping: Keeping,
     /// Only `ticket` has these as flags.
     #[arg(skip)]
     #[serde(flatten)]

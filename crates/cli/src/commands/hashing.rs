@@ -3,7 +3,7 @@
 use std::slice::from_ref;
 
 use clap::{Arg, Args, Subcommand};
-use rowprint::hashing::sql::{self, ExprOptions, Shape, Views};
+use rowprint::hashing::sql::{self, ExprOptions, MergeOptions, Shape, Views};
 use rowprint::hashing::{
     self, CollectOptions, Collected, Dialect, Expr, Grouping, HashOptions, ReadOptions,
     TicketOptions,
@@ -100,6 +100,23 @@ pub enum Sql {
         #[command(flatten)]
         options: ExprOptions,
     },
+    /// The whole job of `track`, for rows that are in a staging table
+    #[command(mut_args = hiding(UNFOLLOWED))]
+    #[command(
+        after_help = "Example:\n  rowprint sql merge staging --into shop.customers --dialect postgres --key id --like customers.parquet"
+    )]
+    Merge {
+        /// The table that holds the snapshot, or the changes
+        #[arg(value_name = "STAGING")]
+        staging: String,
+        /// The table to keep up to date
+        #[arg(long, value_name = "SCHEMA.TABLE")]
+        into: String,
+        #[command(flatten)]
+        database: Database,
+        #[command(flatten)]
+        options: Box<MergeOptions>,
+    },
     /// A query that checks the golden values on your database
     #[command(after_help = "Example:\n  rowprint sql selftest --dialect snowflake")]
     Selftest(Database),
@@ -149,6 +166,18 @@ pub struct Database {
 
 /// The flags that come with the reading ones, and matter only where rows are compared.
 const TRACKING: &[&str] = &["on_duplicate", "scd1", "scd2", "deleted_when"];
+
+/// The settings that `sql merge` cannot follow, or has no use for.
+const UNFOLLOWED: &[&str] = &[
+    "scope",
+    "null",
+    "trim",
+    "deleted_when",
+    "on_duplicate",
+    "quarantine",
+    "max_quarantined",
+    "allow_drop",
+];
 
 fn hiding(flags: &'static [&str]) -> impl FnMut(Arg) -> Arg {
     |flag| if flags.contains(&flag.get_id().as_str()) { flag.hide(true) } else { flag }
@@ -232,6 +261,10 @@ impl Sql {
         match self {
             Self::Expr { expr, database, options } => {
                 sql::expr(expr, database.dialect, options, runtime)
+            }
+            Self::Merge { staging, into, database, options } => {
+                Ok(sql::merge(staging, into, database.dialect, options, runtime)?.join(";\n\n")
+                    + ";")
             }
             Self::Selftest(database) => sql::selftest(database.dialect),
             Self::View { table, database, options } => {

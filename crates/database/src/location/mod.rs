@@ -77,6 +77,19 @@ impl Location {
         self.open(true, progress)
     }
 
+    /// Like [`Self::connect_or_create`], for reading: an absent SQLite file is taken as empty.
+    pub fn connect_or_imagine(&self, progress: &Arc<Progress>) -> Result<Box<dyn Connection>> {
+        match &self.database {
+            Database::Sqlite(file) if !file.exists() => Ok(Box::new(Sqlite::open(
+                ":memory:".as_ref(),
+                true,
+                self.to_string(),
+                progress.clone(),
+            )?)),
+            _ => self.open(true, progress),
+        }
+    }
+
     fn open(&self, may_create: bool, progress: &Arc<Progress>) -> Result<Box<dyn Connection>> {
         let (name, progress) = (self.to_string(), progress.clone());
         Ok(match &self.database {

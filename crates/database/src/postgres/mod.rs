@@ -34,7 +34,13 @@ const NOTICE_DEATH: &str = "DO $$ BEGIN SET LOCAL client_connection_check_interv
     EXCEPTION WHEN OTHERS THEN NULL; END $$";
 
 const COLUMNS: &str = "
-    SELECT a.attname, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull,
+    SELECT a.attname, (
+            WITH RECURSIVE base (id, modifier, depth) AS (
+                SELECT a.atttypid, a.atttypmod, 0
+                UNION ALL SELECT typbasetype, typtypmod, depth + 1 FROM base
+                JOIN pg_type t ON t.oid = id AND typtype = 'd'
+            ) SELECT format_type(id, modifier) FROM base ORDER BY depth DESC LIMIT 1
+        ), NOT a.attnotnull,
         a.attidentity <> '' OR a.atthasdef,
         a.attidentity <> '' OR coalesce(pg_get_expr(d.adbin, d.adrelid) LIKE 'nextval(%', false),
         a.attgenerated <> '', array_position(k.conkey, a.attnum)

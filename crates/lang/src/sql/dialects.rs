@@ -1,5 +1,6 @@
 //! The shared behaviour, and how each database differs from it.
 
+use super::merge::{Scratch, Statements};
 use super::quote::Quoting;
 use super::{CAST, Dialect, FromText, Join, ToText, TypeNames};
 
@@ -69,6 +70,39 @@ const BASE: Dialect = Dialect {
     delta_table: None,
     casts_text: true,
     null_safe_equals: None,
+    statements: Statements {
+        update: "UPDATE {table} AS t SET {set}\nFROM {staged} AS s\nWHERE {x}",
+        set_prefix: "",
+        delete: "DELETE FROM {table} AS t USING {staged} AS s\nWHERE {x}",
+        create: "CREATE TABLE IF NOT EXISTS {table} ({x})",
+        add_column: "ALTER TABLE {table} ADD COLUMN {x}",
+        rename_column: Some("ALTER TABLE {table} RENAME COLUMN {x} TO {new}"),
+        hash_type: "VARCHAR(64)",
+        has_partial_indexes: false,
+        same: None,
+        holds_as_text: false,
+        scratch: TEMPORARY,
+        begin: Some("BEGIN TRANSACTION"),
+        lock: None,
+        unlock: None,
+        now: "CURRENT_TIMESTAMP",
+    },
+};
+
+const TEMPORARY: Scratch = Scratch {
+    prefix: Some(""),
+    create: "CREATE TEMPORARY TABLE {table} AS\n{x}",
+    commits: false,
+    prepare: None,
+};
+const BESIDE: Scratch =
+    Scratch { prefix: None, create: "CREATE TABLE {table} AS\n{x}", commits: true, ..TEMPORARY };
+
+/// For those that join in no other statement that writes.
+const BY_MERGE: Statements = Statements {
+    update: "MERGE INTO {table} AS t USING {staged} AS s\nON {x}\nWHEN MATCHED THEN UPDATE SET {set}",
+    delete: "MERGE INTO {table} AS t USING {staged} AS s\nON {x}\nWHEN MATCHED THEN DELETE",
+    ..BASE.statements
 };
 
 const RAISE: &str = "CASE WHEN {bad} THEN error({message}) ELSE {x} END";
@@ -127,6 +161,7 @@ impl Dialect {
         pepper_parameter: "@pepper",
         guard: RAISE,
         hex_to_number: Some("CAST(CAST(CONCAT('0x', {x}) AS INT64) AS NUMERIC)"),
+        statements: Statements { hash_type: "STRING", now: "CURRENT_TIMESTAMP()", ..BY_MERGE },
         ..BASE
     };
 
@@ -164,6 +199,7 @@ impl Dialect {
         guard: "CASE WHEN {bad} THEN raise_error({message}) ELSE {x} END",
         delta_table: Some("delta.{identifier}"),
         null_safe_equals: Some("<=>"),
+        statements: Statements { hash_type: "STRING", scratch: BESIDE, begin: None, ..BY_MERGE },
         ..BASE
     };
 
@@ -209,6 +245,11 @@ impl Dialect {
         concat: Join("CONCAT(CAST('' AS VARCHAR(MAX)), {x})", ", "),
         strict_concat: Join("(CAST('' AS VARCHAR(MAX)) + {x})", " + "),
         utf8: "{x}",
+        statements: Statements {
+            lock: None,
+            now: "CAST(SYSUTCDATETIME() AS DATETIME2(6))",
+            ..Self::MSSQL.statements
+        },
         ..Self::MSSQL
     };
 
@@ -262,6 +303,20 @@ impl Dialect {
         hex_to_number: Some("CAST(CONVERT(BIGINT, CONVERT(BINARY(8), {x}, 2)) AS DECIMAL(38,0))"),
         count: "COUNT_BIG(*)",
         create_view: "CREATE OR ALTER VIEW {name} AS\n{x};\nGO",
+        statements: Statements {
+            create: "IF OBJECT_ID({literal}) IS NULL CREATE TABLE {table} ({x})",
+            add_column: "ALTER TABLE {table} ADD {x}",
+            rename_column: None,
+            scratch: Scratch {
+                prefix: Some("#"),
+                create: "SELECT * INTO {table} FROM (\n{x}\n) AS made",
+                ..TEMPORARY
+            },
+            begin: Some("SET XACT_ABORT ON; BEGIN TRANSACTION"),
+            lock: Some("SELECT TOP (1) 1 AS locked FROM {table} WITH (TABLOCKX, HOLDLOCK)"),
+            now: "CAST(SYSUTCDATETIME() AS DATETIMEOFFSET(6))",
+            ..BY_MERGE
+        },
         ignores_trailing_spaces: true,
         ..BASE
     };
@@ -308,6 +363,19 @@ impl Dialect {
         pepper_parameter: "@pepper",
         // A failed cast only warns, but an overflow stops the query and quotes the expression.
         guard: "IF(EXP(LENGTH({message}) * IF({bad}, 1000, 0)), {x}, NULL)",
+        statements: Statements {
+            update: "UPDATE {table} AS t JOIN {staged} AS s\nON {x}\nSET {set}",
+            set_prefix: "t.",
+            delete: "DELETE t FROM {table} AS t JOIN {staged} AS s\nON {x}",
+            same: Some("<=>"),
+            // A query can read a temporary table only once.
+            scratch: BESIDE,
+            begin: Some("START TRANSACTION"),
+            lock: Some("DO GET_LOCK(SHA2({literal}, 256), 31536000)"),
+            unlock: Some("DO RELEASE_LOCK(SHA2({literal}, 256))"),
+            now: "NOW(6)",
+            ..BASE.statements
+        },
         ignores_trailing_spaces: true,
         ..BASE
     };
@@ -338,6 +406,15 @@ impl Dialect {
         sha1: "encode(digest({x}, 'sha1'), 'hex')",
         pepper_parameter: "$1",
         hex_to_number: Some("CAST(CAST('x' || {x} AS BIT(64)) AS BIGINT)"),
+        statements: Statements {
+            hash_type: "TEXT",
+            has_partial_indexes: true,
+            scratch: Scratch { prepare: Some("ANALYZE {table} ({x})"), ..TEMPORARY },
+            lock: Some("LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE"),
+            // The transaction may have begun before the run that it waited for.
+            now: "clock_timestamp()",
+            ..BASE.statements
+        },
         ..BASE
     };
 
@@ -359,6 +436,10 @@ impl Dialect {
         concat_ws: Some("ARRAY_TO_STRING(ARRAY_CONSTRUCT_COMPACT({x}), {separator})"),
         pepper_parameter: "$pepper",
         hex_to_number: Some("TO_NUMBER(UPPER({x}), 'XXXXXXXXXXXXXXXX')"),
+        statements: Statements {
+            scratch: Scratch { commits: true, ..TEMPORARY },
+            ..BASE.statements
+        },
         ..BASE
     };
 
@@ -368,12 +449,13 @@ impl Dialect {
         types: TypeNames {
             string: "TEXT",
             int: "INTEGER",
-            decimal: "TEXT",
+            // The first word tells a reader the type, and the second tells SQLite how to hold it.
+            decimal: "DECIMAL TEXT({precision},{scale})",
             float: "REAL",
-            bool: "INTEGER",
-            date: "TEXT",
-            timestamp: "TEXT",
-            timestamptz: "TEXT",
+            bool: "BOOLEAN INTEGER",
+            date: "DATE TEXT",
+            timestamp: "TIMESTAMP TEXT",
+            timestamptz: "TIMESTAMPTZ TEXT",
             binary: "BLOB",
         },
         from_text: FromText { timestamptz: CAST, binary: "X{x}", ..BASE.from_text },
@@ -403,6 +485,20 @@ impl Dialect {
         hex_to_number: None,
         casts_text: false,
         create_view: "DROP VIEW IF EXISTS {name};\nCREATE VIEW {name} AS\n{x};",
+        statements: Statements {
+            delete: "DELETE FROM {table} AS t WHERE EXISTS (SELECT 1 FROM {staged} AS s\nWHERE {x})",
+            hash_type: "TEXT",
+            has_partial_indexes: true,
+            same: Some("IS"),
+            holds_as_text: true,
+            scratch: Scratch {
+                prepare: Some("CREATE INDEX {index} ON {table} ({x})"),
+                ..TEMPORARY
+            },
+            begin: Some("BEGIN IMMEDIATE"),
+            now: "strftime('%Y-%m-%d %H:%M:%f000', 'now')",
+            ..BASE.statements
+        },
         ..BASE
     };
 }

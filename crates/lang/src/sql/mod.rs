@@ -7,6 +7,7 @@
 mod dialects;
 mod expression;
 mod fingerprint;
+pub mod merge;
 mod quote;
 mod selftest;
 mod value;
@@ -16,6 +17,7 @@ use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
 
 pub use self::expression::PepperSql;
+use self::merge::Statements;
 use self::quote::Quoting;
 use crate::{Algorithm, Error, Result};
 
@@ -71,6 +73,8 @@ pub struct Dialect {
     casts_text: bool,
     /// An equality that holds for two NULLs, if it is exact for Delta's types and joins quickly.
     null_safe_equals: Option<&'static str>,
+
+    statements: Statements,
 }
 
 /// The type in which the database holds each of ours.

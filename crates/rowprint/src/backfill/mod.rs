@@ -17,9 +17,10 @@ use rowprint_core::{Cause, Context, Error, Refusal, Result, Runtime};
 use crate::config::{Configure, configure};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
-use crate::table::{Run, Table};
+use crate::table::Run;
 use crate::time::When;
 use crate::track::{Outcome, Summary, Track, track};
+use crate::tracked::Table;
 use version::Version;
 
 /// How [`backfill`] finds and records versions.

@@ -9,14 +9,17 @@ use rowprint_core::catalogue::{ColumnId, Role};
 use rowprint_core::compare::{Counts, Op, Time};
 use rowprint_core::parallel::lock;
 use rowprint_core::{Error, Result, Rows, Runtime};
-use rowprint_values::Filter;
+use rowprint_values::{Filter, Type};
 
 use super::feed;
 use super::lens::Lens;
 use super::trail::{Linking, Trail};
 use crate::diff::{Differences, Pairing, Pairs};
 use crate::table::{Rewritten, Select, State, Table};
+use crate::target::{Access, DatabaseTable};
 use crate::time::{When, now};
+use crate::track::Destination;
+use crate::tracked::Home;
 
 type Stream = Box<dyn Iterator<Item = Result<Pairs>> + Send>;
 
@@ -91,12 +94,44 @@ impl NetChanges {
 }
 
 /// The net changes of `table`. Rows are compared by its present settings.
-pub fn changes(table: &Table, options: &Changes, runtime: &Runtime) -> Result<NetChanges> {
-    let (after, until) = options.runs(table)?;
-    let state = table.state();
+pub fn changes(table: &crate::Table, options: &Changes, runtime: &Runtime) -> Result<NetChanges> {
+    match &table.0 {
+        Home::Delta(table) => {
+            let (after, until) = options.runs(table)?;
+            let rows = live_rows(table, after);
+            let lens = Lens::new(table, if rows == 0 { until } else { after });
+            let pairs = |columns: &[ColumnId]| {
+                runtime.run(|| paired(&lens, after, until, columns, runtime))
+            };
+            net(table, options, [after, until, rows], &|id| lens.describe(id), &pairs, runtime)
+        }
+        Home::Database(location, _) => {
+            let table = DatabaseTable::open(location, Access::Read, &runtime.progress)?;
+            let ((after, until), catalogue) = (options.runs(&table)?, &table.state().catalogue);
+            let rows = table.rows_to_follow(after, until)?;
+            let describe = |id: ColumnId| {
+                (catalogue.columns()[id].name.clone(), catalogue.columns()[id].kind())
+            };
+            let pairs = |columns: &[ColumnId]| {
+                let paired = runtime.run(|| table.pairs(after, until, columns, runtime))?;
+                Ok(Box::new(paired.into_stream(runtime)) as Stream)
+            };
+            net(&table, options, [after, until, rows], &describe, &pairs, runtime)
+        }
+    }
+}
+
+/// The changes from run `after`, which left `rows` live rows, to run `until`.
+fn net(
+    table: &impl Destination,
+    options: &Changes,
+    [after, until, rows]: [u64; 3],
+    describe: &dyn Fn(ColumnId) -> (String, Type),
+    pairs: &dyn Fn(&[ColumnId]) -> Result<Stream>,
+    runtime: &Runtime,
+) -> Result<NetChanges> {
     // With no rows before, there is nothing to pair up or to hold.
-    let is_whole = live_rows(table, after) == 0;
-    let lens = Lens::new(table, if is_whole { until } else { after });
+    let (state, is_whole) = (table.state(), rows == 0);
     let [old_columns, new_columns] = [after, until].map(|run| state.live_columns(run));
     let columns = match until {
         0 => state.columns_in(table.runs().get(..1).unwrap_or_default()),
@@ -105,7 +140,7 @@ pub fn changes(table: &Table, options: &Changes, runtime: &Runtime) -> Result<Ne
             new_columns.iter().chain(dropped).copied().collect()
         }
     };
-    let typed: Vec<_> = columns.iter().map(|&id| lens.describe(id)).collect();
+    let typed: Vec<_> = columns.iter().map(|&id| describe(id)).collect();
 
     let as_of = match options.until {
         Some(Point::Time(time)) => time.end(),
@@ -116,7 +151,7 @@ pub fn changes(table: &Table, options: &Changes, runtime: &Runtime) -> Result<Ne
     let predicate = predicate.map_err(|error| Error::Usage(format!("--where: {error}")))?;
     let unchanged = match filter {
         Some(filter) if !is_whole => matching_rows(table, after, filter, runtime)?,
-        _ => live_rows(table, after),
+        _ => rows,
     };
     let is_key = |at: &usize| state.catalogue.columns()[columns[*at]].role == Role::Key;
     let so_far = Arc::new(Mutex::new(Differences {
@@ -131,8 +166,9 @@ pub fn changes(table: &Table, options: &Changes, runtime: &Runtime) -> Result<Ne
     }));
 
     let all = match is_whole {
-        true => inserts(lens, until, columns, filter, runtime)?,
-        false => runtime.run(|| paired(&lens, after, until, &columns, runtime))?,
+        true if until == 0 => Box::new(std::iter::empty()),
+        true => inserts(table, until, columns, filter, runtime)?,
+        false => pairs(&columns)?,
     };
     let (tally, progress) = (Arc::clone(&so_far), runtime.progress.clone());
     let narrow = move |pairs: Result<Pairs>| {
@@ -149,7 +185,7 @@ pub fn changes(table: &Table, options: &Changes, runtime: &Runtime) -> Result<Ne
 
 impl Changes {
     /// The runs after which the old and the new rows stood.
-    fn runs(&self, table: &Table) -> Result<(u64, u64)> {
+    fn runs(&self, table: &impl Destination) -> Result<(u64, u64)> {
         let last_where = |is_early: &dyn Fn(u64, Time) -> bool| {
             let run = table.runs().iter().rfind(|run| is_early(run.number, run.as_of));
             run.map_or(0, |run| run.number)
@@ -188,8 +224,10 @@ impl Changes {
     }
 }
 
-fn check_not_rewritten(table: &Table, run: u64) -> Result<()> {
-    let Some(Rewritten { why, sound_until }) = table.rewritten_since(run) else { return Ok(()) };
+fn check_not_rewritten(table: &impl Destination, run: u64) -> Result<()> {
+    let Some(Rewritten { why, sound_until }) = table.state().rewritten_since(run) else {
+        return Ok(());
+    };
     let partly = match sound_until {
         0 => String::new(),
         _ => format!(
@@ -203,7 +241,7 @@ fn check_not_rewritten(table: &Table, run: u64) -> Result<()> {
 }
 
 /// Stored rows are read by the present settings, so under others a copy of them has other values.
-fn check_spelled_alike(table: &Table, after: u64, until: u64) -> Result<()> {
+fn check_spelled_alike(table: &impl Destination, after: u64, until: u64) -> Result<()> {
     let state = table.state();
     let Some(run) = table.runs().iter().find(|run| run.number == after && after < until) else {
         return Ok(());
@@ -226,7 +264,7 @@ pub(super) fn live_rows(table: &Table, run: u64) -> u64 {
 }
 
 fn matching_rows(
-    table: &Table,
+    table: &impl Destination,
     run: u64,
     filter: (&Filter, Time),
     runtime: &Runtime,
@@ -234,20 +272,21 @@ fn matching_rows(
     let catalogue = &table.state().catalogue;
     let columns = filter.0.columns().into_iter().filter_map(|name| catalogue.find(name)).collect();
     let select = Select { filter: Some(filter), ..Select::live(catalogue, run, columns) };
-    select.run(table, runtime)?.map(|batch| Ok(batch?.num_rows() as u64)).sum()
+    table.select(select, runtime)?.map(|batch| Ok(batch?.num_rows() as u64)).sum()
 }
 
 /// Every row that was live after run `until`, as an insert.
 fn inserts(
-    lens: Lens,
+    table: &impl Destination,
     until: u64,
     columns: Vec<ColumnId>,
     filter: Option<(&Filter, Time)>,
     runtime: &Runtime,
 ) -> Result<Stream> {
-    let select = Select { filter, ..Select::live(lens.catalogue(), until, columns.clone()) };
-    let rows = select.run(&lens.table, runtime)?;
-    let roles: Vec<Role> = columns.iter().map(|&id| lens.catalogue().columns()[id].role).collect();
+    let catalogue = &table.state().catalogue;
+    let select = Select { filter, ..Select::live(catalogue, until, columns.clone()) };
+    let rows = table.select(select, runtime)?;
+    let roles: Vec<Role> = columns.iter().map(|&id| catalogue.columns()[id].role).collect();
     let pair = move |batch: RecordBatch| {
         let (count, new) = (batch.num_rows(), batch.columns().to_vec());
         let old = new.iter().map(|values| new_null_array(values.data_type(), count)).collect();

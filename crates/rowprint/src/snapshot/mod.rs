@@ -16,7 +16,8 @@ use rowprint_values::Type;
 
 pub(crate) use self::database::Relation;
 use self::s3::S3;
-use crate::table::{Query, Table, storage};
+use crate::tracked::Table;
+use crate::table::{Query, storage};
 
 /// The whole state of a table at one time.
 pub enum Snapshot {

@@ -6,12 +6,12 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray, TimestampMicr
 use rowprint_core::compare::Time;
 use rowprint_core::{Result, Rows};
 
-use super::{Run, State, Table};
+use super::{Run, State};
 
-impl Table {
+impl State {
     /// One row a run: its number, time, counts, changes of columns, scope and source.
     pub fn log(&self) -> Result<Rows> {
-        let (state, runs) = (self.state(), self.runs());
+        let (state, runs) = (self, &self.runs);
         let number = |of: fn(&Run) -> u64| {
             Arc::new(Int64Array::from_iter_values(runs.iter().map(|run| of(run) as i64)))
                 as ArrayRef

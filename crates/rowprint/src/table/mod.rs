@@ -36,7 +36,7 @@ pub(crate) use forgotten::redacted;
 pub(crate) use matcher::{Matcher, Operand};
 pub(crate) use rehash::index_after;
 pub use rewrites::Rewritten;
-pub(crate) use select::Select;
+pub(crate) use select::{INTERVAL, Select};
 pub(crate) use splice::Splice;
 pub use state::Run;
 pub(crate) use state::{Setup, State, Written};

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::state::Written;
-use super::{Run, Table};
+use super::{Run, State};
 
 /// One undo, restatement or erasure.
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,11 +30,19 @@ pub struct Rewritten {
     pub sound_until: u64,
 }
 
-impl Table {
+impl State {
+    /// Drops the last run, whose rows are gone for the reason `why`.
+    pub fn take_back_last_run(&mut self, why: &str) {
+        self.runs.pop();
+        let (cut, through) = (self.runs.last().map_or(0, |run| run.number), self.next_run - 1);
+        let (kept_runs, kept_files) = (Vec::new(), Vec::new());
+        self.rewrites.push(Rewrite { why: why.into(), cut, through, kept_runs, kept_files });
+    }
+
     /// Whether a consumer that has read up to `run` has read a past that was since rewritten by
     /// `undo`, `--restate` or `forget`. For a run that the table has now, it never has.
     pub fn rewritten_since(&self, run: u64) -> Option<Rewritten> {
-        let rewrites = self.state.rewrites.iter();
+        let rewrites = self.rewrites.iter();
         let deepest = rewrites.filter(|r| r.cut < run && run <= r.through).min_by_key(|r| r.cut)?;
         Some(Rewritten { why: deepest.why.clone(), sound_until: deepest.cut })
     }

@@ -22,7 +22,7 @@ use super::versions::{Span, Version, Versions};
 use super::{Added, Table};
 
 /// The columns that follow the user's in a history.
-pub(super) const INTERVAL: [(&str, Type); 3] = [
+pub(crate) const INTERVAL: [(&str, Type); 3] = [
     ("_valid_from", Type::TimestampTz),
     ("_valid_to", Type::TimestampTz),
     ("_end_reason", Type::String),

@@ -11,7 +11,7 @@ use rowprint_values::Filter;
 
 use super::added::text_field;
 use super::select::{INTERVAL, Select};
-use super::{Added, Run, Table};
+use super::{Added, Run, State, Table};
 use crate::hashing::Additions;
 use crate::time::{When, now};
 
@@ -32,20 +32,18 @@ pub struct Query {
     pub additions: Option<Additions>,
 }
 
-impl Table {
-    /// The rows as they stood.
-    pub fn show(&self, query: &Query, runtime: &Runtime) -> Result<Rows> {
+impl State {
+    /// The request for the rows as they stood.
+    pub fn show<'a>(&'a self, query: &'a Query) -> Result<Select<'a>> {
         let until = self.run_at(query.as_of);
         // Before the first run there are no rows, but a reader still wants columns.
-        let columns =
-            self.state.live_columns(until.max(self.runs().first().map_or(0, |run| run.number)));
-        self.select(query, until, columns, false)?.run(self, runtime)
+        let columns = self.live_columns(until.max(self.runs.first().map_or(0, |run| run.number)));
+        self.select(query, until, columns, false)
     }
 
-    /// Every version of every row, followed by `_valid_from`, `_valid_to` and `_end_reason`.
-    pub fn history(&self, query: &Query, runtime: &Runtime) -> Result<Rows> {
-        let columns = self.state.columns_in(self.runs());
-        self.select(query, self.run_at(query.as_of), columns, true)?.run(self, runtime)
+    /// The request for every version of every row.
+    pub fn history<'a>(&'a self, query: &'a Query) -> Result<Select<'a>> {
+        self.select(query, self.run_at(query.as_of), self.columns_in(&self.runs), true)
     }
 
     fn select<'a>(
@@ -57,15 +55,28 @@ impl Table {
     ) -> Result<Select<'a>> {
         let filter =
             query.filter.as_ref().map(|filter| (filter, query.as_of.map_or_else(now, When::end)));
-        let added = query.additions.as_ref().map(|more| self.state.added_with(more, is_history));
+        let added = query.additions.as_ref().map(|more| self.added_with(more, is_history));
         let (added, open_end) = (added.transpose()?, query.open_end.map(When::start));
-        let live = Select::live(&self.state.catalogue, until, columns);
+        let live = Select::live(&self.catalogue, until, columns);
         Ok(Select { filter, added, is_history, open_end, ..live })
     }
 
     /// The number of the last run at or before `time`, or 0.
     fn run_at(&self, time: Option<When>) -> u64 {
-        time.map_or(self.last_run(), |time| self.run_until(time.end()))
+        let is_early = |run: &&Run| time.is_none_or(|time| run.as_of <= time.end());
+        self.runs.iter().rfind(is_early).map_or(0, |run| run.number)
+    }
+}
+
+impl Table {
+    /// The rows as they stood.
+    pub fn show(&self, query: &Query, runtime: &Runtime) -> Result<Rows> {
+        self.state.show(query)?.run(self, runtime)
+    }
+
+    /// Every version of every row, followed by `_valid_from`, `_valid_to` and `_end_reason`.
+    pub fn history(&self, query: &Query, runtime: &Runtime) -> Result<Rows> {
+        self.state.history(query)?.run(self, runtime)
     }
 
     /// The rows that `run` stored, as `track --changes` wrote them.

@@ -9,6 +9,7 @@ use rowprint_core::compare::{Comparison, Keep, Op, Time};
 use rowprint_core::index::Index;
 use rowprint_core::{Error, Result, Rows, Runtime};
 use rowprint_delta::DataFile;
+use rowprint_values::Type;
 
 use super::{Destination, Job, Summary};
 use crate::settings::Settings;
@@ -16,7 +17,13 @@ use crate::table::{Added, Appender, Draft, Run, Select, Stamp, State, Table};
 
 impl Job<'_> {
     pub(super) fn run(&self) -> Result<Summary> {
-        let catalogue = self.table.revised(&self.settings, &self.brought, self.runtime)?;
+        if self.options.adopt {
+            return Err(Error::Usage(
+                "--adopt takes over a table in a database; leave it out".into(),
+            ));
+        }
+        let catalogue =
+            Destination::revised(self.table, &self.settings, &self.brought, self.runtime)?;
         if self.options.restate && !self.moment.is_new() {
             return self.restate(&catalogue);
         }
@@ -119,6 +126,16 @@ impl Job<'_> {
 impl Destination for Table {
     fn state(&self) -> &State {
         self.state()
+    }
+
+    fn revised(
+        &self,
+        settings: &Settings,
+        brought: &[(String, Type)],
+        runtime: &Runtime,
+    ) -> Result<Catalogue> {
+        settings.keeping.check_unused()?;
+        self.revised(settings, brought, runtime)
     }
 
     fn select(&self, select: Select, runtime: &Runtime) -> Result<Rows> {

@@ -6,6 +6,7 @@ use rowprint_core::catalogue::Catalogue;
 use rowprint_core::cells::Cells;
 use rowprint_core::compare::Time;
 use rowprint_core::{Result, Rows, Runtime};
+use rowprint_values::Type;
 
 use crate::settings::Settings;
 use crate::table::{Added, Run, Select, State};
@@ -13,6 +14,14 @@ use crate::table::{Added, Run, Select, State};
 /// A table that snapshots are recorded in, as it was when it was opened.
 pub(crate) trait Destination: Display + Sync {
     fn state(&self) -> &State;
+
+    /// The catalogue for a run with these settings, whose source brings these types.
+    fn revised(
+        &self,
+        settings: &Settings,
+        brought: &[(String, Type)],
+        runtime: &Runtime,
+    ) -> Result<Catalogue>;
 
     fn select(&self, select: Select, runtime: &Runtime) -> Result<Rows>;
 

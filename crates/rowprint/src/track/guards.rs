@@ -13,6 +13,9 @@ use super::{Destination, Job};
 use crate::table::{RESERVED, Select, State};
 use crate::time::show;
 
+/// From how many live keys on, what percentage of them a run may delete.
+pub(crate) const DELETE_LIMITS: [(u64, f64); 2] = [(10_000, 5.0), (20, 50.0)];
+
 /// Says whether a count may stop at this number.
 type Enough<'a> = &'a dyn Fn(u64) -> bool;
 
@@ -188,11 +191,10 @@ impl<T: Destination> Job<'_, T> {
         if absence.force || deleted == 0 {
             return Ok(());
         }
-        let limit = |live: u64| match absence.max_deleted {
-            Some(limit) => limit,
-            None if live >= 10_000 => Limit::Percent(5.0),
-            None if live >= 20 => Limit::Percent(50.0),
-            None => Limit::Rows(u64::MAX),
+        let limit = |live: u64| {
+            let usual = DELETE_LIMITS.iter().find(|(least, _)| live >= *least);
+            let usual = usual.map_or(Limit::Rows(u64::MAX), |&(_, share)| Limit::Percent(share));
+            absence.max_deleted.unwrap_or(usual)
         };
         // Within the strictest limit, more live rows cannot change the answer.
         let live = live(&|live| limit(u64::MAX).allows(deleted, live))?;

@@ -1,6 +1,7 @@
 //! Records one snapshot: compare it with the live rows, guard, append what changed, commit.
 
 mod advice;
+mod database;
 mod delta;
 mod destination;
 mod guards;
@@ -23,6 +24,7 @@ use rowprint_core::{Result, Rows, Runtime};
 use rowprint_formats::write::{Staged, stage};
 
 pub(crate) use destination::Destination;
+pub(crate) use guards::DELETE_LIMITS;
 use moment::{Extent, Moment};
 pub use summary::{Outcome, Summary};
 
@@ -45,6 +47,9 @@ pub struct Track {
     /// With --restate: where a later version's ignored values were never stored, take those stored before
     #[arg(long, requires = "restate")]
     pub carry_ignored: bool,
+    /// Take over the rows that a table in a database has, and hash them from their values
+    #[arg(long)]
+    pub adopt: bool,
     /// Say what would change, and leave the table as it is
     #[arg(long)]
     pub dry_run: bool,
@@ -83,6 +88,9 @@ pub fn track(
 }
 
 fn apply(snapshot: Snapshot, into: &str, options: &Track, runtime: &Runtime) -> Result<Summary> {
+    if let Some(location) = crate::tracked::database(into)? {
+        return database::track(snapshot, &location, options, runtime);
+    }
     let table = Table::open_or_new(into)?;
     let run = |job: Job| job.run().map_err(|error| table.explain(error));
     Job::plan(snapshot, &table, options, runtime, run)
@@ -101,7 +109,6 @@ struct Job<'a, T = Table> {
     settings: Settings,
     extent: Extent,
     moment: Moment<'a>,
-    holder: Option<&'a dyn Holder>,
     runtime: &'a Runtime,
 }
 
@@ -123,7 +130,7 @@ impl<T: Destination> Job<'_, T> {
     ) -> Result<R> {
         let lasting = table.settings()?.with_file(options.config.as_deref())?;
         let settings = lasting.with_flags(&options.settings)?;
-        let lasting = Settings { additions: settings.additions.clone(), ..lasting };
+        let lasting = Settings { additions: settings.additions.clone(), keeping: settings.keeping.clone(), ..lasting };
         let outputs = [&options.changes, &options.ticket, &settings.leniency.quarantine];
         snapshot.check_outputs(outputs.into_iter().flatten())?;
         let extent = Extent::of(&settings.absence, table)?;
@@ -141,7 +148,6 @@ impl<T: Destination> Job<'_, T> {
             settings,
             extent,
             moment,
-            holder: None,
             runtime,
         };
         runtime.run(|| run(job))
@@ -185,6 +191,16 @@ impl<T: Destination> Job<'_, T> {
     }
 
     fn compare(&self, index: &Index, catalogue: &Catalogue, keep: Keep) -> Result<Comparison> {
+        self.compare_as(None, index, catalogue, keep)
+    }
+
+    fn compare_as(
+        &self,
+        holder: Option<&dyn Holder>,
+        index: &Index,
+        catalogue: &Catalogue,
+        keep: Keep,
+    ) -> Result<Comparison> {
         let state = self.table.state();
         let is_forgotten = state.forgotten.test(catalogue);
         compare(Request {
@@ -203,7 +219,7 @@ impl<T: Destination> Job<'_, T> {
             is_replay: false,
             is_suppressed: is_forgotten.as_ref().map(|test| test as _),
             spellings: &state.spellings,
-            holder: self.holder,
+            holder,
             runtime: self.runtime,
         })
     }

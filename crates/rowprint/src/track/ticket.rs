@@ -9,7 +9,8 @@ use super::{Summary, Track};
 use crate::hashing::{self, TicketOptions, name_of};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
-use crate::table::{Query, Table};
+use crate::table::Query;
+use crate::tracked::Table;
 use crate::time::When;
 
 /// Writes to `path` the ticket of the table at `into`, as it stood after the run of `summary`.

@@ -52,6 +52,7 @@ pub struct Compacted {
 /// Tidies the table at `location`. Readers and runs in progress go on unharmed, unless they are
 /// older than [`Compact::retain`] or the index has to be rebuilt.
 pub fn compact(location: &str, options: &Compact, runtime: &Runtime) -> Result<Compacted> {
+    crate::tracked::refuse_database(location, "compact", "the database tidies its own files")?;
     let table = Table::open(location)?;
     runtime.run(|| tidy(&table, options, runtime)).map_err(|error| table.explain(error))
 }

@@ -5,8 +5,10 @@ use rowprint_core::{Error, Result, Runtime};
 use serde::Serialize;
 
 use crate::table::{Draft, Run, Splice, Table};
+use crate::target::{Access, DatabaseTable};
 use crate::time::{When, show};
-use crate::track::Outcome;
+use crate::track::{Destination, Outcome};
+use crate::tracked::database;
 
 /// What [`undo`] takes back. By default it is the last run.
 #[derive(Debug, Default, Clone, Args)]
@@ -39,12 +41,31 @@ pub struct Undone {
     pub message: String,
 }
 
-/// Takes runs out of the history of the table at `location`, and keeps their rows aside.
+/// Takes runs out of the history of the table at `location`. A Delta table keeps their rows aside.
 ///
 /// The table's settings stay as they are.
 pub fn undo(location: &str, options: &Undo, runtime: &Runtime) -> Result<Undone> {
-    let (table, dry_run) = (Table::open(location)?, options.dry_run);
-    let undone = chosen(&table, options)?;
+    let Some(location) = database(location)? else {
+        let table = Table::open(location)?;
+        let rewrite = |undone: &[Run], why: &str| rewrite(&table, undone, why, options, runtime);
+        return take_back(&table, options, runtime, rewrite).map_err(|error| table.explain(error));
+    };
+    let access = if options.dry_run { Access::Read } else { Access::Write };
+    let table = DatabaseTable::open(&location, access, &runtime.progress)?;
+    let undo = |undone: &[Run], why: &str| {
+        table.undo(undone, why, options.dry_run, runtime).map(|()| String::new())
+    };
+    take_back(&table, options, runtime, undo).map_err(|error| table.explain(error))
+}
+
+/// Has `remove` take out the chosen runs, for the reason given. It says what else came of that.
+fn take_back(
+    table: &impl Destination,
+    options: &Undo,
+    runtime: &Runtime,
+    remove: impl FnOnce(&[Run], &str) -> Result<String> + Send,
+) -> Result<Undone> {
+    let (undone, dry_run) = (chosen(table, options)?, options.dry_run);
     let runs = undone.iter().map(|run| run.number).collect();
     let why = match undone {
         [] => {
@@ -54,29 +75,38 @@ pub fn undo(location: &str, options: &Undo, runtime: &Runtime) -> Result<Undone>
         [run] => format!("run {}, as of {}, was undone", run.number, show(run.as_of)),
         [first, .., last] => format!("runs {} to {} were undone", first.number, last.number),
     };
-    let rewrite = || {
-        let cut = table.run_before(undone[0].number);
-        let later = &table.runs_after(cut)[undone.len()..];
-        let draft = Some(Draft::new(&table)).filter(|_| !dry_run);
-        let mut splice = Splice::new(&table, cut, draft.as_ref(), runtime);
-        if later.is_empty() || undone[0].counts.changes() == 0 {
-            later.iter().for_each(|run| splice.copy(run.clone()));
-        } else {
-            Splice::check_whole(later)?;
-            let before = table.replay(&table.state().catalogue, cut, runtime)?.temporary_index()?;
-            splice.follow(later, before, options.carry_ignored)?;
-        }
-        let told = format!("R{}.{}", &why[1..], splice.renumbering());
-        splice.commit("undo", why.clone(), None).map(|()| told)
-    };
-    let told = runtime.run(rewrite).map_err(|error| table.explain(error))?;
+    let told = format!("R{}.{}", &why[1..], runtime.run(|| remove(undone, &why))?);
     Ok(Undone { outcome: Outcome::Applied, runs, dry_run, message: super::message(dry_run, &told) })
 }
 
-fn chosen<'a>(table: &'a Table, options: &Undo) -> Result<&'a [Run]> {
+fn rewrite(
+    table: &Table,
+    undone: &[Run],
+    why: &str,
+    options: &Undo,
+    runtime: &Runtime,
+) -> Result<String> {
+    let cut = table.run_before(undone[0].number);
+    let later = &table.runs_after(cut)[undone.len()..];
+    let draft = Some(Draft::new(table)).filter(|_| !options.dry_run);
+    let mut splice = Splice::new(table, cut, draft.as_ref(), runtime);
+    if later.is_empty() || undone[0].counts.changes() == 0 {
+        later.iter().for_each(|run| splice.copy(run.clone()));
+    } else {
+        Splice::check_whole(later)?;
+        let before = table.replay(&table.state().catalogue, cut, runtime)?.temporary_index()?;
+        splice.follow(later, before, options.carry_ignored)?;
+    }
+    let renumbering = splice.renumbering();
+    splice.commit("undo", why.into(), None).map(|()| renumbering)
+}
+
+fn chosen<'a>(table: &'a impl Destination, options: &Undo) -> Result<&'a [Run]> {
     let number = match (options.run, options.to) {
         (Some(_), Some(_)) => return Err(Error::Usage("give --run or --to, not both".into())),
-        (None, Some(time)) => return Ok(table.runs_after(table.run_until(time.end()))),
+        (None, Some(time)) => {
+            return Ok(&table.runs()[table.runs().partition_point(|run| run.as_of <= time.end())..]);
+        }
         (None, None) if table.runs().is_empty() => {
             return Err(Error::Usage(format!("{table} has no run to undo")));
         }
@@ -84,7 +114,8 @@ fn chosen<'a>(table: &'a Table, options: &Undo) -> Result<&'a [Run]> {
     };
     let run = table.runs().iter().find(|run| run.number == number);
     run.map(std::slice::from_ref).ok_or_else(|| {
-        let since = table.rewritten_since(number).map(|past| format!(" since {}", past.why));
+        let since =
+            table.state().rewritten_since(number).map(|past| format!(" since {}", past.why));
         Error::Usage(format!(
             "--run: {table} has no run {number}{}; `rowprint log` lists those that it has",
             since.unwrap_or_default()

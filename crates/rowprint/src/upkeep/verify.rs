@@ -14,6 +14,9 @@ use rowprint_values::{Type, conform};
 use serde::Serialize;
 
 use crate::table::{Group, Table, key_hashes};
+use crate::target::{Access, DatabaseTable};
+use crate::track::Destination;
+use crate::tracked::database;
 
 /// The result of [`verify`].
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
@@ -34,6 +37,12 @@ pub struct Verified {
 
 /// Reads the whole table at `location`, and says what is not as rowprint left it.
 pub fn verify(location: &str, runtime: &Runtime) -> Result<Verified> {
+    if let Some(location) = database(location)? {
+        return verify_database(
+            &DatabaseTable::open(&location, Access::Read, &runtime.progress)?,
+            runtime,
+        );
+    }
     let mut verified = Verified::default();
     let checked = Table::open(location).and_then(|table| {
         let checked = runtime.run(|| verified.check(&table, runtime));
@@ -56,6 +65,15 @@ pub fn verify(location: &str, runtime: &Runtime) -> Result<Verified> {
         count => format!("{location} is not sound. Findings: {count}."),
     };
     Ok(verified)
+}
+
+fn verify_database(table: &DatabaseTable, runtime: &Runtime) -> Result<Verified> {
+    let ((rows, findings), runs) = (runtime.run(|| table.verify(runtime))?, table.runs().len());
+    let message = match findings.len() {
+        0 => format!("{table} is sound. Runs: {runs}; stored rows: {rows}."),
+        count => format!("{table} is not sound. Findings: {count}."),
+    };
+    Ok(Verified { findings, runs, rows, message, ..Verified::default() })
 }
 
 impl Verified {

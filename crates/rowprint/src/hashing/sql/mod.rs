@@ -1,5 +1,6 @@
 //! SQL that does in a database what rowprint does.
 
+mod merge;
 mod stored;
 mod view;
 
@@ -12,6 +13,7 @@ use rowprint_core::{Error, Result, Runtime};
 use rowprint_lang::{Addition, Column, Dialect, Expr, PepperSql};
 use rowprint_values::fold;
 
+pub use merge::{MergeOptions, merge};
 pub use view::{ViewSql, Views, view};
 
 use super::additions::pepper;

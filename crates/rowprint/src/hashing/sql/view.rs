@@ -42,6 +42,7 @@ pub struct ViewSql {
 ///
 /// They follow later runs, until a column is added or its name, type or cleaning changes.
 pub fn view(location: &str, dialect: &Dialect, options: &Views) -> Result<ViewSql> {
+    crate::tracked::refuse_database(location, "sql view", "it can be queried as it is")?;
     let table = Table::open(location)?;
     let (state, catalogue) = (table.state(), &table.state().catalogue);
     let is = |one: &Definition, name: &String| fold(&one.name) == fold(name);

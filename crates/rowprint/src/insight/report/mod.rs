@@ -13,7 +13,8 @@ use serde::Serialize;
 use super::changes::live_rows;
 use super::lens::Lens;
 use super::trail::{Linking, Trail};
-use crate::table::{Run, Table};
+use crate::table::Run;
+use crate::tracked::{Home, only_for_delta};
 
 /// All that the page shows.
 #[derive(Serialize)]
@@ -35,7 +36,13 @@ struct Page {
 }
 
 /// The page for `table`. It has the table's name and some of its rows, but no path.
-pub fn report(table: &Table, runtime: &Runtime) -> Result<String> {
+pub fn report(table: &crate::Table, runtime: &Runtime) -> Result<String> {
+    let table = match &table.0 {
+        Home::Delta(table) => table,
+        Home::Database(location, _) => {
+            return Err(only_for_delta(location, "report", "see `log` and `changes`"));
+        }
+    };
     let (state, runs, last) = (table.state(), table.runs(), table.last_run());
     // The first run only loads rows, and would dwarf all others.
     let (first, later) =

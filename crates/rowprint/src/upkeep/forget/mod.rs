@@ -64,6 +64,11 @@ pub fn forget(
     confirm: impl FnOnce(&Erasure) -> Result<()>,
     runtime: &Runtime,
 ) -> Result<Erasure> {
+    crate::tracked::refuse_database(
+        location,
+        "forget",
+        "delete the rows there, and mind its logs and backups",
+    )?;
     let table = Table::open(location)?;
     let find = || {
         let matches = Matches::find(&table, &options.filter, runtime)?;

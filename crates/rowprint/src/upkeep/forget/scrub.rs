@@ -50,5 +50,5 @@ fn is_outdated(table: &Table, path: &str) -> Option<bool> {
             Err(_) => return name.trim_start_matches('.').starts_with("part-").then_some(true),
         }
     }
-    Some(runs.into_iter().any(|run| table.rewritten_since(run).is_some()))
+    Some(runs.into_iter().any(|run| table.state().rewritten_since(run).is_some()))
 }

@@ -1,0 +1,191 @@
+//! The statements that apply staged changes, and that take them back.
+
+use super::{AND, Kept, Merge, OP, Part, Versions};
+use crate::Result;
+
+/// One statement that applies some of the staged changes.
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// The values of `_op` that it is for. It writes one row for each staged row that has one.
+    pub ops: &'static [&'static str],
+    /// The statement.
+    pub sql: String,
+}
+
+/// A column's name, and its new value as SQL.
+type Assignment<'a> = (&'a str, String);
+
+const EVERY: &[Part] = &[Part::Key, Part::Type2, Part::Type1, Part::Ignored, Part::Added];
+const OVERWRITTEN: &[Part] = &[Part::Type1, Part::Added];
+
+impl Merge {
+    /// Applies the rows of `staged`, which has one row a key, [`Self::staged_columns`] and `_op`.
+    /// Both arguments are SQL. What ends comes first, so that no unique index sees two live rows.
+    pub fn apply(&self, staged: &str, as_of: &str) -> Result<Vec<Step>> {
+        let mut steps = Vec::new();
+        let mut step = |ops, sql: &dyn Fn(&str) -> Result<String>| -> Result<()> {
+            steps.push(Step { ops, sql: sql(&self.has_op(ops)?)? });
+            Ok(())
+        };
+        let update = |set: &[Assignment], has_op: &str| self.update(staged, set, has_op);
+        let mut opened = self.assignments(EVERY)?;
+        if let Some(versions) = &self.versions {
+            let op = self.of("s", OP)?;
+            let reason = format!("CASE WHEN {op} = 'delete' THEN 'deleted' ELSE 'updated' END");
+            let closed = self.ending(versions, Some((as_of, &reason)))?;
+            step(&["delete", "update"], &|has_op| update(&closed, has_op))?;
+            opened.push((&versions.valid_from, as_of.into()));
+            opened.extend(self.ending(versions, None)?);
+        } else {
+            step(&["delete"], &|has_op| {
+                let condition = [has_op, &self.same_key()?].join(AND);
+                self.on_table(self.dialect.statements.delete, &condition, &[("staged", staged)])
+            })?;
+            let values = self.assignments(&EVERY[1..])?;
+            step(&["update"], &|has_op| update(&values, has_op))?;
+        }
+        if self.type1_hash.is_some() {
+            let values = self.assignments(OVERWRITTEN)?;
+            step(&["overwrite"], &|has_op| update(&values, has_op))?;
+        }
+        let insert = |has_op: &str| self.insert(&opened, &format!("{staged} AS s\nWHERE {has_op}"));
+        match &self.versions {
+            None => step(&["insert"], &insert)?,
+            Some(_) if self.carried.is_empty() => step(&["insert", "update"], &insert)?,
+            Some(versions) => {
+                step(&["update"], &|has_op| {
+                    self.succeed(versions, &opened, staged, as_of, has_op)
+                })?;
+                step(&["insert"], &insert)?;
+            }
+        }
+        Ok(steps)
+    }
+
+    /// Gives live rows the hashes and added columns of the rows of `staged` with their keys.
+    pub fn rehash(&self, staged: &str) -> Result<String> {
+        self.update(staged, &self.assignments(&[Part::Added])?, "1 = 1")
+    }
+
+    /// Makes the table `aside`, and fills it with what the overwrites in `staged` will replace.
+    pub fn set_aside(&self, staged: &str, aside: &str) -> Result<[String; 2]> {
+        let mut replaced = self.clone();
+        replaced.columns.retain(|kept| kept.part == Part::Key || OVERWRITTEN.contains(&kept.part));
+        let columns = replaced.staged_columns();
+        let values =
+            columns.iter().map(|(name, _)| self.of("t", name)).collect::<Result<Vec<_>>>()?;
+        let condition = [self.has_op(&["overwrite"])?, self.same_key()?, self.is_open()?];
+        let (values, table, condition) = (values.join(", "), self.name()?, condition.join(AND));
+        Ok([
+            self.dialect.create_table(aside, &columns)?,
+            format!(
+                "INSERT INTO {aside} SELECT {values} FROM {staged} AS s JOIN {table} AS t ON {condition}"
+            ),
+        ])
+    }
+
+    /// The query that counts the versions that end before they begin, or after the next begins.
+    pub fn overlaps(&self, versions: &Versions) -> Result<String> {
+        let (from, to) = (self.of("t", &versions.valid_from)?, self.of("t", &versions.valid_to)?);
+        let (table, key, is_open) = (self.name()?, self.grouping("t")?, self.is_open()?);
+        Ok(format!(
+            "SELECT COUNT(*) FROM (SELECT {from} AS began, CASE WHEN NOT ({is_open}) THEN {to} END AS ended, \
+             LEAD({from}) OVER (PARTITION BY {key} ORDER BY CASE WHEN {from} IS NULL THEN 0 ELSE 1 END, {from}) \
+             AS followed FROM {table} AS t) AS v \
+             WHERE ended <= began OR followed < ended OR (ended IS NULL AND followed IS NOT NULL)"
+        ))
+    }
+
+    /// Puts back the Type 1 values that the table `overwritten` has kept.
+    pub fn restore(&self, overwritten: &str) -> Result<String> {
+        self.update(overwritten, &self.assignments(OVERWRITTEN)?, "1 = 1")
+    }
+
+    /// Deletes the versions that began at `as_of`, and then opens again those that ended.
+    pub fn take_back(&self, versions: &Versions, as_of: &str) -> Result<[String; 2]> {
+        let (table, dialect) = (self.name()?, self.dialect);
+        let (from, to) =
+            (dialect.identifier(&versions.valid_from)?, dialect.identifier(&versions.valid_to)?);
+        let set = self.set_list(&self.ending(versions, None)?, "")?;
+        Ok([
+            format!("DELETE FROM {table} WHERE {from} = {as_of}"),
+            format!("UPDATE {table} SET {set} WHERE {to} = {as_of}"),
+        ])
+    }
+
+    /// Opens the versions that follow those just closed, with the values that only the table has.
+    fn succeed(
+        &self,
+        versions: &Versions,
+        opened: &[Assignment],
+        staged: &str,
+        as_of: &str,
+        has_op: &str,
+    ) -> Result<String> {
+        let mut values = opened.to_vec();
+        for name in &self.carried {
+            values.push((name, self.of("t", name)?));
+        }
+        let condition = [
+            has_op.into(),
+            self.same_key()?,
+            format!("{} = {as_of}", self.of("t", &versions.valid_to)?),
+        ];
+        let (table, condition) = (self.name()?, condition.join(AND));
+        self.insert(&values, &format!("{staged} AS s\nJOIN {table} AS t ON {condition}"))
+    }
+
+    /// The columns that say whether a version has ended, for one that has (when and why) or has not.
+    fn ending<'a>(
+        &self,
+        versions: &'a Versions,
+        end: Option<(&str, &str)>,
+    ) -> Result<Vec<Assignment<'a>>> {
+        let open = (versions.open_end.as_deref().unwrap_or("NULL"), "NULL");
+        let (time, reason) = end.unwrap_or(open);
+        let mut set =
+            vec![(&*versions.valid_to, time.into()), (&*versions.end_reason, reason.into())];
+        if let Some(flag) = &versions.current_flag {
+            let value = if end.is_some() { "0" } else { "1" };
+            set.push((&flag.name, self.dialect.constant(flag.ty, value)?));
+        }
+        Ok(set)
+    }
+
+    /// The staged values of the columns that are one of these `parts`, and the hashes.
+    fn assignments(&self, parts: &[Part]) -> Result<Vec<Assignment<'_>>> {
+        let own = self.columns.iter().filter(|kept: &&Kept| parts.contains(&kept.part));
+        let own = own.map(|kept| Ok((&*kept.column.name, self.staged(kept)?)));
+        own.chain(self.hash_names().map(|name| Ok((&**name, self.of("s", name)?)))).collect()
+    }
+
+    fn has_op(&self, ops: &[&str]) -> Result<String> {
+        Ok(format!("{} IN ('{}')", self.of("s", OP)?, ops.join("', '")))
+    }
+
+    fn update(&self, staged: &str, set: &[Assignment], has_op: &str) -> Result<String> {
+        let statements = &self.dialect.statements;
+        let set = self.set_list(set, statements.set_prefix)?;
+        let conditions = [has_op.into(), self.same_key()?, self.is_open()?];
+        let conditions: Vec<_> = conditions.into_iter().filter(|one| one != "1 = 1").collect();
+        self.on_table(
+            statements.update,
+            &conditions.join(AND),
+            &[("staged", staged), ("set", &set)],
+        )
+    }
+
+    fn set_list(&self, set: &[Assignment], prefix: &str) -> Result<String> {
+        let one = |(name, value): &Assignment| {
+            Ok(format!("{prefix}{} = {value}", self.dialect.identifier(name)?))
+        };
+        Ok(set.iter().map(one).collect::<Result<Vec<_>>>()?.join(",\n  "))
+    }
+
+    fn insert(&self, values: &[Assignment], from: &str) -> Result<String> {
+        let names = values.iter().map(|(name, _)| self.dialect.identifier(name));
+        let names = names.collect::<Result<Vec<_>>>()?.join(", ");
+        let values = values.iter().map(|(_, value)| &**value).collect::<Vec<_>>().join(", ");
+        Ok(format!("INSERT INTO {} ({names})\nSELECT {values}\nFROM {from}", self.name()?))
+    }
+}

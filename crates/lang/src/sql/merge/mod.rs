@@ -1,0 +1,260 @@
+//! The statements that keep a table up to date from staged rows.
+//!
+//! A [`Merge`] describes the table. [`define`] makes it and [`apply`] changes it, whoever has
+//! decided what changed; [`script`] decides that in SQL too. The table is always called `t`, and the
+//! staged rows `s`.
+
+mod apply;
+mod define;
+mod script;
+
+use rowprint_values::Type;
+
+pub use self::apply::Step;
+pub use self::script::{Job, MostDeleted};
+use super::{Dialect, Template, fill};
+use crate::{Addition, Algorithm, Column, Expr, Field, Fields, Result};
+
+/// The column of staged changes that says what each does.
+const OP: &str = "_op";
+
+/// How a database words the statements that write.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Statements {
+    /// Sets `{set}` in the rows of `{table}` for which one of `{staged}` meets the condition `{x}`.
+    pub update: Template,
+    /// What comes before the name of a column that is set.
+    pub set_prefix: &'static str,
+    /// As `update`, to delete those rows.
+    pub delete: Template,
+    /// Makes `{table}` with the columns `{x}` unless it is there; `{literal}` is its name as text.
+    pub create: Template,
+    /// Adds the column `{x}` to `{table}`.
+    pub add_column: Template,
+    /// Renames the column `{x}` of `{table}` to `{new}`, if one statement can.
+    pub rename_column: Option<Template>,
+    /// The type of a hash.
+    pub hash_type: &'static str,
+    /// Whether a unique index can be partial, and over any of our types.
+    pub has_partial_indexes: bool,
+    /// An equality that holds for two NULLs and joins quickly, beside the views' one.
+    pub same: Option<&'static str>,
+    /// Whether one decimal or time can be held as several texts.
+    pub holds_as_text: bool,
+    pub scratch: Scratch,
+    pub begin: Option<&'static str>,
+    /// Keeps other writers from `{table}`, whose name is also the `{literal}`, and lets them in again.
+    pub lock: Option<Template>,
+    pub unlock: Option<Template>,
+    /// The present instant, as our zoned type.
+    pub now: &'static str,
+}
+
+/// Where a script keeps rows between its statements.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Scratch {
+    /// What makes a name a temporary table's. With none, the table stands beside the target.
+    pub prefix: Option<&'static str>,
+    /// Makes `{table}` from the query `{x}`.
+    pub create: Template,
+    /// Whether making one ends a transaction, which must then start later.
+    pub commits: bool,
+    /// Makes a join to `{table}` on the columns `{x}` quick, perhaps by an `{index}`.
+    pub prepare: Option<Template>,
+}
+
+/// A table that is kept up to date, in the SQL of one database.
+#[derive(Clone, Debug)]
+pub struct Merge {
+    /// The database.
+    pub dialect: &'static Dialect,
+    /// The table's qualifiers and name.
+    pub table: Vec<String>,
+    /// The columns that are written, but for the bookkeeping ones.
+    pub columns: Vec<Kept>,
+    /// Columns that only the table has, and whose values a new version takes from the one before.
+    pub carried: Vec<String>,
+    /// The column for the hash of the key and the Type 2 columns.
+    pub row_hash: String,
+    /// The column for the hash of the Type 1 columns, if there can be any.
+    pub type1_hash: Option<String>,
+    /// How versions are dated, unless the table holds the current rows only.
+    pub versions: Option<Versions>,
+}
+
+/// A column that staged rows have too, under the same name.
+#[derive(Clone, Debug)]
+pub struct Kept {
+    /// Its name and type.
+    pub column: Column,
+    /// What a change in it does.
+    pub part: Part,
+    /// What hashes call it.
+    pub label: String,
+    /// Whether a staged row may have NULL in it. A key that has none is matched more quickly.
+    pub may_be_null: bool,
+    /// The table's type for it, where it is staged as text that must be cast.
+    pub cast: Option<String>,
+}
+
+/// What a column is to a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// It identifies the row.
+    Key,
+    /// A change opens a version.
+    Type2,
+    /// A change overwrites the open version.
+    Type1,
+    /// It is written when a version opens.
+    Ignored,
+    /// It is computed from the others, and written whenever they are.
+    Added,
+}
+
+/// The bookkeeping columns of a Type 2 dimension.
+#[derive(Clone, Debug)]
+pub struct Versions {
+    /// When a version began. NULL is before all runs.
+    pub valid_from: String,
+    /// When it ended.
+    pub valid_to: String,
+    /// The type of those two.
+    pub time: Type,
+    /// What `valid_to` is while a version is open, as SQL, if not NULL.
+    pub open_end: Option<String>,
+    /// Why it ended: `updated` or `deleted`.
+    pub end_reason: String,
+    /// A column that is 1 or true in open versions, and 0 or false in the others.
+    pub current_flag: Option<Column>,
+}
+
+impl Kept {
+    /// The column of an addition.
+    pub fn added(name: &str) -> Self {
+        let column = Column::new(name, Type::String);
+        Self { column, part: Part::Added, label: String::new(), may_be_null: true, cast: None }
+    }
+}
+
+/// The names of the additions of [`hashes`].
+pub const HASHES: [&str; 2] = ["_rowprint_type2", "_rowprint_type1"];
+
+/// The hash of the key and the Type 2 columns, and perhaps that of the Type 1 columns.
+pub fn hashes(columns: &[Kept], has_type1: bool) -> Vec<Addition> {
+    let hash = |(name, parts): (&str, &[Part])| {
+        let field = |kept: &Kept| Field {
+            value: Expr::Name(kept.column.name.clone()),
+            label: Some(kept.label.clone()),
+        };
+        let fields = columns.iter().filter(|kept| parts.contains(&kept.part)).map(field);
+        let row = Expr::Row(Fields::Listed(fields.collect()));
+        Addition { name: name.into(), expr: Expr::Hash(Algorithm::Sha256, Box::new(row)) }
+    };
+    let parts: [&[Part]; 2] = [&[Part::Key, Part::Type2], &[Part::Type1]];
+    HASHES.into_iter().zip(parts).take(1 + usize::from(has_type1)).map(hash).collect()
+}
+
+impl Merge {
+    /// The names of the hash columns.
+    pub fn hash_names(&self) -> impl Iterator<Item = &String> {
+        [&self.row_hash].into_iter().chain(&self.type1_hash)
+    }
+
+    /// The table's name, as SQL.
+    pub fn name(&self) -> Result<String> {
+        self.dialect.qualified(&self.table)
+    }
+
+    /// The condition that a row `t` is live.
+    pub fn is_open(&self) -> Result<String> {
+        let Some(versions) = &self.versions else { return Ok("1 = 1".into()) };
+        let valid_to = self.of("t", &versions.valid_to)?;
+        Ok(match &versions.open_end {
+            Some(end) => format!("({valid_to} IS NULL OR {valid_to} >= {end})"),
+            None => format!("{valid_to} IS NULL"),
+        })
+    }
+
+    /// The condition that the rows `s` and `t` have one key: NULL equals NULL, and text is compared
+    /// exactly, whatever its collation.
+    pub fn same_key(&self) -> Result<String> {
+        let dialect = self.dialect;
+        let mut conditions = Vec::new();
+        for kept in self.with(&[Part::Key]) {
+            let Kept { column, may_be_null, .. } = kept;
+            let sides = [self.staged(kept)?, self.of("t", &column.name)?];
+            let exact = sides.iter().map(|x| self.exact(column, x)).collect::<Result<Vec<_>>>()?;
+            let same = dialect.statements.same.or(dialect.null_safe_equals);
+            let equals = if *may_be_null { same } else { Some("=") };
+            let Some(equals) = equals else {
+                let (s, t) = (&exact[0], &exact[1]);
+                let filler = dialect.constant(column.ty, any_value(column.ty))?;
+                let is_null = |x: &String| format!("CASE WHEN {x} IS NULL THEN 1 ELSE 0 END");
+                conditions.push(format!("COALESCE({s}, {filler}) = COALESCE({t}, {filler})"));
+                conditions.push(format!("{} = {}", is_null(&sides[0]), is_null(&sides[1])));
+                continue;
+            };
+            // The plain equality is what an index serves.
+            conditions.push(format!("{} {equals} {}", sides[0], sides[1]));
+            if column.ty == Type::String && kept.cast.is_none() {
+                conditions.push(format!("{} {equals} {}", exact[0], exact[1]));
+            }
+        }
+        Ok(conditions.join(AND))
+    }
+
+    /// Operands that agree in two rows called `alias` exactly if their key does.
+    fn grouping(&self, alias: &str) -> Result<String> {
+        let mut operands = Vec::new();
+        for Kept { column, .. } in self.with(&[Part::Key]) {
+            let value = self.of(alias, &column.name)?;
+            operands.extend([self.exact(column, &value)?, value]);
+        }
+        operands.dedup();
+        Ok(operands.join(", "))
+    }
+
+    /// The value `x` of `column`, as an operand that equals no other value of it.
+    fn exact(&self, column: &Column, x: &str) -> Result<String> {
+        if column.ty != Type::String {
+            return Ok(x.into());
+        }
+        let text = self.dialect.text(column, x)?;
+        Ok(if self.dialect.ignores_trailing_spaces { format!("CONCAT({text}, '.')") } else { text })
+    }
+
+    fn with<'a>(&'a self, parts: &'a [Part]) -> impl Iterator<Item = &'a Kept> {
+        self.columns.iter().filter(|kept| parts.contains(&kept.part))
+    }
+
+    /// The column `name` of the rows called `alias`.
+    fn of(&self, alias: &str, name: &str) -> Result<String> {
+        Ok(format!("{alias}.{}", self.dialect.identifier(name)?))
+    }
+
+    /// A staged value, as the table's type.
+    fn staged(&self, kept: &Kept) -> Result<String> {
+        let value = self.of("s", &kept.column.name)?;
+        Ok(kept.cast.as_ref().map(|ty| fill(super::CAST, &value, &[("type", ty)])).unwrap_or(value))
+    }
+
+    /// `template`, whose holes include `{table}` and its name as a `{literal}`.
+    fn on_table(&self, template: Template, x: &str, more: &[(&str, &str)]) -> Result<String> {
+        let table = self.name()?;
+        let literal = self.dialect.literal(&table)?;
+        Ok(fill(template, x, &[&[("table", &*table), ("literal", &literal)], more].concat()))
+    }
+}
+
+const AND: &str = "\n  AND ";
+
+/// The canonical text of some value of a type.
+fn any_value(ty: Type) -> &'static str {
+    match ty {
+        Type::String | Type::Binary => "",
+        Type::Int | Type::Decimal { .. } | Type::Float | Type::Bool => "0",
+        Type::Date => "2000-01-01",
+        Type::Timestamp | Type::TimestampTz => "2000-01-01 00:00:00.000000",
+    }
+}

@@ -1,0 +1,292 @@
+//! The whole job as SQL: hash the staged rows, find the changes, check them, apply them.
+//!
+//! The statements that write read the result of the checks, so a client that goes on after a
+//! refusal still changes nothing.
+
+use rowprint_values::Type;
+
+use super::{Kept, Merge, OP, Part, hashes};
+use crate::sql::fill;
+use crate::{Column, KeyPepper, PepperSql, Program, Result};
+
+const AS_OF: &str = "_rowprint_as_of";
+const COPY: &str = "_rowprint_copy";
+
+/// What a script takes its rows from, and what it makes of their absence.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// The staging table, as SQL. Its columns have the types of the table's.
+    pub staging: String,
+    /// Whether its rows are changes with an `_op`, rather than a snapshot.
+    pub holds_changes: bool,
+    /// The SQL of each added column, over the staged row `s`.
+    pub added: Vec<String>,
+    /// The time of the snapshot, as SQL; by default the present.
+    pub as_of: Option<String>,
+    /// The live rows that absence deletes, as a condition in SQL; with none, no rows.
+    pub scope: Option<String>,
+    /// Whether a snapshot may have no rows.
+    pub may_be_empty: bool,
+    /// The limits on deletes. Each that applies must hold.
+    pub most_deleted: Vec<MostDeleted>,
+    /// Whether to make the table first, unless it is there.
+    pub creates: bool,
+    /// Whether it then gets an index, for which whole rows as keys can be too long.
+    pub is_indexed: bool,
+}
+
+/// A limit on the keys that one run deletes.
+#[derive(Clone, Copy, Debug)]
+pub enum MostDeleted {
+    /// This many.
+    Rows(u64),
+    /// This many in a hundred, if at least so many are live.
+    Percent(f64, u64),
+}
+
+impl Merge {
+    /// The statements of `job`. The one before the clean-up gives the counts.
+    pub fn script(&self, job: &Job) -> Result<Vec<String>> {
+        let statements = &self.dialect.statements;
+        let names = ["hashed", "changes", "checked"].map(|purpose| self.scratch(purpose));
+        let [hashed, changes, checked] = names.each_ref().map(|name| self.dialect.qualified(name));
+        let (hashed, changes, checked) = (hashed?, changes?, checked?);
+        let create = |table: &str, query: String| {
+            fill(statements.scratch.create, &query, &[("table", table)])
+        };
+        let index = |name: &[String], has_op| {
+            self.prepare_staged(name.last().map_or("", String::as_str), has_op)
+        };
+        let optional =
+            |template: Option<_>| template.map(|t| self.on_table(t, "", &[])).transpose();
+        let drops =
+            [&hashed, &changes, &checked].map(|name| format!("DROP TABLE IF EXISTS {name}"));
+        let begin = statements.begin.map(String::from);
+        let (early, late) = if statements.scratch.commits { (None, begin) } else { (begin, None) };
+
+        let mut sql = Vec::new();
+        if job.creates {
+            sql.push(self.create_table()?);
+            sql.extend(self.create_index()?.filter(|_| job.is_indexed));
+        }
+        sql.extend(early);
+        sql.extend(optional(statements.lock)?);
+        sql.extend(drops.clone());
+        sql.push(create(&hashed, self.hashed(job)?));
+        sql.extend(index(&names[0], false)?);
+        sql.push(create(&changes, self.changes(job, &hashed)?));
+        sql.extend(index(&names[1], true)?);
+        sql.push(create(&checked, self.checked(job, &hashed, &changes)?));
+        sql.extend(late);
+        let staged =
+            format!("(SELECT c.*, k.{AS_OF} FROM {changes} AS c CROSS JOIN {checked} AS k)");
+        sql.extend(self.apply(&staged, &format!("s.{AS_OF}"))?.into_iter().map(|step| step.sql));
+        sql.extend(statements.begin.map(|_| "COMMIT".into()));
+        sql.push(format!(
+            "SELECT inserted, updated, overwritten, deleted, unchanged FROM {checked}"
+        ));
+        sql.extend(drops);
+        sql.extend(optional(statements.unlock)?);
+        Ok(sql)
+    }
+
+    fn scratch(&self, purpose: &str) -> Vec<String> {
+        let name = Self::beside(self.own_name(), purpose);
+        match self.dialect.statements.scratch.prefix {
+            Some(prefix) => vec![format!("{prefix}{name}")],
+            None => [&self.table[..self.table.len() - 1], &[name]].concat(),
+        }
+    }
+
+    /// The SQL of each hash of the rows called `alias`.
+    fn hashes_of(&self, alias: &str) -> Result<Vec<String>> {
+        let columns: Vec<Column> = self.columns.iter().map(|kept| kept.column.clone()).collect();
+        let program = Program::bind(
+            &hashes(&self.columns, self.type1_hash.is_some()),
+            &columns,
+            KeyPepper::Without,
+        )?;
+        program.sql_over(self.dialect, PepperSql::Parameter, &|column| self.of(alias, &column.name))
+    }
+
+    /// The staged rows with their hashes, and of equal ones only one.
+    fn hashed(&self, job: &Job) -> Result<String> {
+        let (dialect, mut added) = (self.dialect, job.added.iter());
+        let mut values = Vec::new();
+        for Kept { column, part, .. } in &self.columns {
+            let staged = self.of("s", &column.name)?;
+            let has_spellings = dialect.statements.holds_as_text
+                && matches!(column.ty, Type::Decimal { .. } | Type::Timestamp | Type::TimestampTz);
+            let value = match added.by_ref().take(usize::from(*part == Part::Added)).next() {
+                Some(sql) => sql.clone(),
+                None if has_spellings => dialect.text(column, &staged)?,
+                None => staged,
+            };
+            values.push(format!("{value} AS {}", dialect.identifier(&column.name)?));
+        }
+        let mut identity = Vec::new();
+        for (name, hash) in self.hash_names().zip(self.hashes_of("s")?) {
+            values.push(format!("{hash} AS {}", dialect.identifier(name)?));
+            identity.push(self.of("h", name)?);
+        }
+        if job.holds_changes {
+            values.push(self.of("s", OP)?);
+            identity.push(self.of("h", OP)?);
+        }
+        let (values, identity, staging) =
+            (values.join(",\n    "), identity.join(", "), &job.staging);
+        let any_order = self.of("h", &self.row_hash)?;
+        Ok(format!(
+            "SELECT * FROM (\n  \
+             SELECT h.*, ROW_NUMBER() OVER (PARTITION BY {identity} ORDER BY {any_order}) AS {COPY}\n  \
+             FROM (SELECT\n    {values}\n  FROM {staging} AS s) AS h\n\
+             ) AS numbered WHERE {COPY} = 1"
+        ))
+    }
+
+    /// The rows that differ from the live ones, and the live keys that are gone, with their `_op`.
+    fn changes(&self, job: &Job, hashed: &str) -> Result<String> {
+        let (table, is_open, same_key) = (self.name()?, self.is_open()?, self.same_key()?);
+        let key = self.with(&[Part::Key]).map(|kept| self.of("t", &kept.column.name));
+        let key = key.collect::<Result<Vec<_>>>()?.join(", ");
+        let (own, live) = (self.of("s", &self.row_hash)?, self.of("t", &self.row_hash)?);
+
+        // A row that someone else put there has no hash yet.
+        let mut hashes = Vec::new();
+        for (name, hash) in self.hash_names().zip(self.hashes_of("t")?) {
+            let (stored, name) = (self.of("t", name)?, self.dialect.identifier(name)?);
+            hashes.push(format!("COALESCE({stored}, {hash}) AS {name}"));
+        }
+        let mut cases = Vec::new();
+        if job.holds_changes {
+            let op = self.of("s", OP)?;
+            cases.push(format!(
+                "WHEN {op} = 'delete' THEN CASE WHEN {live} IS NOT NULL THEN 'delete' END"
+            ));
+        }
+        cases.push(format!("WHEN {live} IS NULL THEN 'insert' WHEN {own} <> {live} THEN 'update'"));
+        if let Some(name) = &self.type1_hash {
+            let (own, live) = (self.of("s", name)?, self.of("t", name)?);
+            cases.push(format!("WHEN {own} <> {live} THEN 'overwrite'"));
+        }
+
+        let names: Vec<String> = self.staged_columns().into_iter().map(|(name, _)| name).collect();
+        let values = names.iter().map(|name| self.of("s", name)).collect::<Result<Vec<_>>>()?;
+        let (values, cases, hashes) =
+            (values.join(", "), cases.join("\n    "), hashes.join(",\n    "));
+        let op = self.dialect.identifier(OP)?;
+        let mut sql = format!(
+            "SELECT * FROM (\n  SELECT {values}, CASE\n    {cases} END AS {op}\n  \
+             FROM {hashed} AS s\n  \
+             LEFT JOIN (SELECT {key},\n    {hashes}\n  FROM {table} AS t WHERE {is_open}) AS t ON {same_key}\n\
+             ) AS compared WHERE {op} IS NOT NULL"
+        );
+        if let Some(scope) = &job.scope {
+            let is_key = |name: &String| self.with(&[Part::Key]).any(|k| k.column.name == *name);
+            let value = |name| if is_key(name) { self.of("t", name) } else { Ok("NULL".into()) };
+            let values = names.iter().map(value).collect::<Result<Vec<_>>>()?.join(", ");
+            sql += &format!(
+                "\nUNION ALL\nSELECT {values}, 'delete'\n\
+                 FROM (SELECT {key} FROM {table} AS t WHERE {is_open} AND ({scope})) AS t\n\
+                 LEFT JOIN {hashed} AS s ON {same_key}\nWHERE {own} IS NULL"
+            );
+        }
+        Ok(sql)
+    }
+
+    /// One row with the time and the counts, or an error that says why there is none.
+    fn checked(&self, job: &Job, hashed: &str, changes: &str) -> Result<String> {
+        let (dialect, table, is_open) = (self.dialect, self.name()?, self.is_open()?);
+        let count = |condition: &str, name: &str| {
+            format!("COUNT(CASE WHEN {condition} THEN 1 END) AS {name}")
+        };
+        let is_null = |kept: &Kept| Ok(format!("{} IS NULL", self.of("s", &kept.column.name)?));
+        let nulls = self.with(&[Part::Key]).map(is_null).collect::<Result<Vec<_>>>()?;
+        let op = self.of("s", OP)?;
+        let (is_row, is_unknown) = match job.holds_changes {
+            true => (
+                format!("{op} <> 'delete'"),
+                format!("COALESCE({op}, '') NOT IN ('insert', 'update', 'overwrite', 'delete')"),
+            ),
+            false => ("1 = 1".into(), "1 = 0".into()),
+        };
+        let by_key = format!(
+            "SELECT COUNT(*) AS variants, {}, {}, {}\n    FROM {hashed} AS s GROUP BY {}",
+            count(&is_row, "given"),
+            count(&nulls.join(" AND "), "keyless"),
+            count(&is_unknown, "strange"),
+            self.grouping("s")?
+        );
+        let of_staged = format!(
+            "SELECT COALESCE(SUM(given), 0) AS given, MAX(variants) AS variants, \
+             MAX(keyless) AS keyless, MAX(strange) AS strange\n  FROM ({by_key}) AS g"
+        );
+        let ops = [
+            ("insert", "inserted"),
+            ("update", "updated"),
+            ("overwrite", "overwritten"),
+            ("delete", "deleted"),
+        ];
+        let of_changes = ops.map(|(name, counted)| count(&format!("{op} = '{name}'"), counted));
+        let of_changes = format!("SELECT {} FROM {changes} AS s", of_changes.join(",\n    "));
+        let scope = job.scope.as_deref().unwrap_or("1 = 1");
+        let mut of_table = vec![count(&format!("{is_open} AND ({scope})"), "live")];
+        if let Some(versions) = &self.versions {
+            let (from, to) =
+                (self.of("t", &versions.valid_from)?, self.of("t", &versions.valid_to)?);
+            of_table.push(format!("MAX(CASE WHEN {is_open} THEN {from} ELSE {to} END) AS latest"));
+        }
+        let of_table = format!("SELECT {} FROM {table} AS t", of_table.join(",\n    "));
+
+        let mut columns = vec![AS_OF.to_owned()];
+        columns.extend(ops.map(|(_, counted)| counted.into()));
+        columns.push("given - inserted - updated - overwritten AS unchanged".into());
+        for (number, (bad, message)) in self.refusals(job).iter().enumerate() {
+            columns.push(format!("{} AS check_{number}", dialect.guarded("1", bad, message)?));
+        }
+        let as_of = job.as_of.as_deref().unwrap_or(dialect.statements.now);
+        Ok(format!(
+            "SELECT {}\nFROM (SELECT {as_of} AS {AS_OF}) AS moment\n\
+             CROSS JOIN ({of_staged}) AS of_staged\n\
+             CROSS JOIN ({of_changes}) AS of_changes\n\
+             CROSS JOIN ({of_table}) AS of_table",
+            columns.join(",\n  ")
+        ))
+    }
+
+    /// Each condition on the counts that refuses the job, in the order of the causes.
+    fn refusals(&self, job: &Job) -> Vec<(String, &'static str)> {
+        let mut all = Vec::new();
+        let mut refuse = |applies: bool, bad: &str, message| {
+            all.extend(applies.then(|| (bad.to_owned(), message)));
+        };
+        refuse(
+            job.holds_changes,
+            "strange > 0",
+            "refused:malformed: a staged row has an unknown _op",
+        );
+        refuse(true, "keyless > 0", "refused:null-key: a staged row has no key");
+        refuse(
+            true,
+            "variants > 1",
+            "refused:duplicate-key: staged rows have the same key and other values",
+        );
+        refuse(!job.may_be_empty, "given = 0", "refused:empty: no rows are staged; see --force");
+        let has_changes = "inserted + updated + overwritten + deleted > 0";
+        refuse(
+            self.versions.is_some(),
+            &format!("(latest > {AS_OF} OR (latest = {AS_OF} AND {has_changes}))"),
+            "refused:out-of-order: the table has a version of that time or later; see --as-of",
+        );
+        for most in &job.most_deleted {
+            let bad = match most {
+                MostDeleted::Rows(rows) => format!("deleted > {rows}"),
+                MostDeleted::Percent(share, least) => {
+                    format!("(live >= {least} AND deleted * 100.0 > live * {share:?})")
+                }
+            };
+            refuse(true, &bad, "refused:mass-delete: too many keys would go; see --max-deleted");
+        }
+        all
+    }
+}

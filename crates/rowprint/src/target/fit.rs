@@ -1,0 +1,274 @@
+//! What a column of a database makes of a value.
+//!
+//! Values are brought to that form before they are hashed and sent, so the database changes none,
+//! and a row that is read back has the hash that is stored beside it.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringArray};
+use arrow::compute::{cast, is_null, kernels::zip::zip, nullif};
+use arrow::datatypes::{DataType, Float64Type, Int64Type, TimestampMicrosecondType};
+use rowprint_core::catalogue::Column;
+use rowprint_core::{Cause, Error, Result};
+use rowprint_lang::Dialect;
+use rowprint_values::{Misfit, Reading, Type, canonical, conform, display};
+
+/// The first words of the types of plain text.
+const TEXT: [&str; 8] =
+    ["text", "character", "char", "varchar", "nchar", "nvarchar", "citext", "name"];
+
+/// A column's type in the database.
+#[derive(Clone)]
+pub(super) struct Fit {
+    /// The type in which its values are sent and read.
+    pub held: Type,
+    /// In the database's words.
+    pub native: String,
+    form: Form,
+    /// Whether it cannot hold NaN, or the NUL character.
+    lacks_nan: bool,
+    lacks_nul: bool,
+}
+
+/// How a type holds less than ours does.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Whole,
+    /// A decimal, which takes more digits by rounding them.
+    Rounded,
+    /// A float of 32 bits.
+    Single,
+    /// A timestamp in steps of this many microseconds.
+    Stepped(i64),
+    /// A signed integer of this many bits.
+    Bits(u32),
+    /// Text of at most this many characters, perhaps padded with spaces that do not count.
+    Limited(usize, bool),
+    /// A type that we know only by its text, which the database may spell its own way.
+    Opaque,
+    /// SQLite's column that turns text into a number if it can.
+    NumericAffinity,
+}
+
+impl Fit {
+    /// A column of our type `held`, called `native` by the database.
+    pub fn new(dialect: &Dialect, held: Type, native: &str, may_round: bool) -> Result<Self> {
+        let (name, engine) = (native.to_lowercase(), dialect.name());
+        let size = name.split(['(', ')']).nth(1).and_then(|size| size.parse::<u32>().ok());
+        let word = name.split([' ', '(']).next().unwrap_or_default();
+        let is_text = TEXT.contains(&word) && !name.ends_with(']');
+        let has_text_affinity = ["char", "clob", "text"].iter().any(|part| name.contains(part));
+        let form = match (held, &*name) {
+            (Type::Decimal { .. }, _) if may_round => Form::Rounded,
+            (Type::String, "" | "any") if engine == "sqlite" => Form::Whole,
+            (Type::String, _) if engine == "sqlite" && !has_text_affinity => Form::NumericAffinity,
+            _ if engine == "sqlite" => Form::Whole,
+            (Type::Float, "real") => Form::Single,
+            (Type::Float, "float") if ["duckdb", "mysql", "databricks"].contains(&engine) => {
+                Form::Single
+            }
+            (Type::Int, "smallint") => Form::Bits(16),
+            (Type::Int, "integer" | "int") if engine != "bigquery" => Form::Bits(32),
+            (Type::Timestamp, "timestamp_s") => Form::Stepped(1_000_000),
+            (Type::Timestamp, "timestamp_ms") => Form::Stepped(1000),
+            (Type::Timestamp | Type::TimestampTz, _) => size
+                .filter(|&digits| digits < 6)
+                .map_or(Form::Whole, |digits| Form::Stepped(10_i64.pow(6 - digits))),
+            (Type::String, _) if is_text => {
+                let is_padded = !name.contains("var") && name.contains("char");
+                size.map_or(Form::Whole, |most| Form::Limited(most as usize, is_padded))
+            }
+            (Type::String, _) if ["postgres", "duckdb"].contains(&engine) => Form::Opaque,
+            _ => Form::Whole,
+        };
+        if form == Form::Opaque && size.is_some() && ["character", "bit"].contains(&word) {
+            return Err(Error::Usage(format!(
+                "a cast to {native} would cut a longer value short without a word"
+            )));
+        }
+        let (lacks_nan, lacks_nul) = (engine == "sqlite", engine == "postgres");
+        Ok(Self { held, native: native.into(), form, lacks_nan, lacks_nul })
+    }
+
+    /// The type that a staged value must be cast to.
+    pub fn cast(&self) -> Option<String> {
+        matches!(self.form, Form::Opaque | Form::Single).then(|| self.native.clone())
+    }
+
+    /// The microseconds from one time that it can hold to the next.
+    pub fn step(&self) -> i64 {
+        match (self.held, self.form) {
+            (Type::Date, _) => 86_400_000_000,
+            (_, Form::Stepped(step)) => step,
+            _ => 1,
+        }
+    }
+
+    /// The SQL that reads the stored value `x`.
+    pub fn reading(&self, x: &str) -> String {
+        match self.form {
+            // 1.5 and 1.50 are one number.
+            Form::Opaque if self.native == "numeric" => format!("CAST(trim_scale({x}) AS VARCHAR)"),
+            Form::Opaque | Form::NumericAffinity => format!("CAST({x} AS VARCHAR)"),
+            _ => x.into(),
+        }
+    }
+
+    /// The SQL for what is read once the text `x` has been stored, unless all `values` stay as they are.
+    fn respelling(&self, x: &str, values: &ArrayRef) -> Option<String> {
+        let is_uuid = |text: &str| {
+            let is_fit = |(at, byte): (usize, u8)| match at {
+                8 | 13 | 18 | 23 => byte == b'-',
+                _ => matches!(byte, b'0'..=b'9' | b'a'..=b'f'),
+            };
+            text.len() == 36 && text.bytes().enumerate().all(is_fit)
+        };
+        let are_uuids = || values.as_string::<i32>().iter().flatten().all(is_uuid);
+        let stored = match self.form {
+            _ if values.null_count() == values.len() => return None,
+            Form::Opaque if self.native.eq_ignore_ascii_case("uuid") && are_uuids() => return None,
+            Form::Opaque => format!("CAST({x} AS {})", self.native),
+            Form::NumericAffinity => {
+                format!(
+                    "CASE WHEN {x} = CAST({x} AS NUMERIC) THEN CAST({x} AS NUMERIC) ELSE {x} END"
+                )
+            }
+            _ => return None,
+        };
+        Some(self.reading(&stored))
+    }
+
+    /// A source's values as the type of `column`, each as it would be read back. `respell` has the
+    /// database compute an expression of `x` for some texts. Also says how many were rounded.
+    pub fn hold(
+        &self,
+        column: &Column,
+        values: &ArrayRef,
+        respell: &dyn Fn(&str, &StringArray) -> Result<ArrayRef>,
+    ) -> Result<(ArrayRef, Vec<Misfit>, usize)> {
+        let (mut own, mut misfits) = conform(values, &column.reading);
+        let mut rounded = 0;
+        if let (Form::Rounded, Type::Decimal { precision, scale }, false) =
+            (self.form, column.kind(), misfits.is_empty())
+        {
+            let finest = Type::Decimal { precision: 38, scale: 38 - (precision - scale) };
+            let fine =
+                conform(values, &Reading { declared: finest.into(), ..column.reading.clone() }).0;
+            own = zip(&is_null(&own)?, &cast(&fine, own.data_type())?, &own)?;
+            rounded = misfits.extract_if(.., |misfit| own.is_valid(misfit.row)).count();
+        }
+        let (sent, more) = self.sent(&own);
+        let is_lost: BooleanArray = match self.respelling("x", &sent) {
+            None if more.is_empty() => self.losses(&sent),
+            None => {
+                (0..sent.len()).map(|row| Some(own.is_valid(row) && sent.is_null(row))).collect()
+            }
+            Some(sql) => {
+                let spelled = respell(&sql, sent.as_string())?;
+                return Ok((conform(&spelled, &column.kind().into()).0, misfits, rounded));
+            }
+        };
+        if is_lost.true_count() > 0 {
+            let (shown, why) =
+                (display(&own), format!("cannot be held by the table's {}", self.native));
+            let misfit = |row| Misfit { row, value: shown.value(row).into(), why: why.clone() };
+            misfits.extend(is_lost.values().set_indices().map(misfit));
+            own = nullif(&own, &is_lost)?;
+        }
+        if let Some(narrowed) = self.narrowed(&sent)? {
+            let narrowed = conform(&narrowed, &column.kind().into()).0;
+            if self.held != Type::String {
+                rounded += arrow::compute::kernels::cmp::neq(&narrowed, &own)?.true_count();
+            }
+            own = narrowed;
+        }
+        Ok((own, misfits, rounded))
+    }
+
+    /// A column's conformed values as they are sent, and those that cannot be.
+    pub fn sent(&self, values: &ArrayRef) -> (ArrayRef, Vec<Misfit>) {
+        match self.held {
+            held if *values.data_type() == held.arrow() => (values.clone(), Vec::new()),
+            Type::String => (Arc::new(canonical(values)), Vec::new()),
+            held => conform(values, &held.into()),
+        }
+    }
+
+    /// Stored values as the type of `column`.
+    pub fn received(&self, column: &Column, values: &ArrayRef) -> Result<ArrayRef> {
+        let is_text = *values.data_type() == DataType::Utf8;
+        let unpadded =
+            if is_text && self.held == Type::String { self.narrowed(values)? } else { None };
+        let values = unpadded.as_ref().unwrap_or(values);
+        // We write plainly, but whoever filled the table before may have used the declared notation.
+        let plainly =
+            Reading { declared: column.kind().into(), is_brought: false, ..column.reading.clone() };
+        let (plain, misfits) = conform(values, &plainly);
+        if misfits.is_empty() {
+            return Ok(plain);
+        }
+        let declared = conform(values, &column.reading).0;
+        match misfits.iter().find(|misfit| declared.is_null(misfit.row)) {
+            None => Ok(zip(&is_null(&plain)?, &declared, &plain)?),
+            Some(misfit) => Err(Cause::Type.refuse(format!(
+                "a stored value would be lost: {}; correct it, name it with --null, or choose another --type",
+                column.describe(misfit)
+            ))),
+        }
+    }
+
+    /// Which of the values that are `sent` the type has no room for.
+    fn losses(&self, sent: &ArrayRef) -> BooleanArray {
+        let lost = match (self.held, self.form) {
+            (_, Form::Bits(bits)) => {
+                BooleanArray::from_unary(sent.as_primitive::<Int64Type>(), |n| {
+                    !(-1 << (bits - 1)..1 << (bits - 1)).contains(&n)
+                })
+            }
+            (Type::Float, _) => BooleanArray::from_unary(sent.as_primitive::<Float64Type>(), |x| {
+                (self.lacks_nan && x.is_nan())
+                    || (self.form == Form::Single && x.is_finite() && (x as f32).is_infinite())
+            }),
+            (Type::String, form) => {
+                let texts = sent.as_string::<i32>();
+                let has_nul = self.lacks_nul && texts.value_data().contains(&0);
+                let is_long = |text: &str| match form {
+                    Form::Limited(most, true) => text.trim_end_matches(' ').chars().count() > most,
+                    Form::Limited(most, false) => text.len() > most && text.chars().count() > most,
+                    _ => false,
+                };
+                BooleanArray::from_unary(texts, |text| {
+                    is_long(text) || (has_nul && text.contains('\0'))
+                })
+            }
+            _ => return BooleanArray::from(vec![false; sent.len()]),
+        };
+        let valid = lost.nulls().map(|nulls| lost.values() & nulls.inner());
+        BooleanArray::from(valid.unwrap_or_else(|| lost.values().clone()))
+    }
+
+    /// The values that are `sent` as they are held, if that can be otherwise.
+    fn narrowed(&self, sent: &ArrayRef) -> Result<Option<ArrayRef>> {
+        Ok(Some(match self.form {
+            Form::Single => conform(&cast(sent, &DataType::Float32)?, &Type::Float.into()).0,
+            Form::Stepped(step) => {
+                let times = sent.as_primitive::<TimestampMicrosecondType>();
+                let nearest = |micros: i64| {
+                    micros.saturating_add(step / 2).div_euclid(step).saturating_mul(step)
+                };
+                let times = times.unary::<_, TimestampMicrosecondType>(nearest);
+                // The last instant of 9999 has no later one to become.
+                let last = 253_402_300_800_000_000 - step;
+                let times = times.unary::<_, TimestampMicrosecondType>(|micros| micros.min(last));
+                Arc::new(times.with_data_type(sent.data_type().clone()))
+            }
+            Form::Limited(_, true) => {
+                let texts = sent.as_string::<i32>().iter();
+                Arc::new(
+                    texts.map(|text| Some(text?.trim_end_matches(' '))).collect::<StringArray>(),
+                )
+            }
+            _ => return Ok(None),
+        }))
+    }
+}

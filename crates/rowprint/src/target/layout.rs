@@ -1,0 +1,349 @@
+//! How the columns of a catalogue meet those that the table has.
+
+use std::collections::{BTreeMap, HashMap};
+
+use chrono::DateTime;
+use rowprint_core::catalogue::{Catalogue, Column, ColumnId, Role};
+use rowprint_core::compare::Time;
+use rowprint_core::settings::Scope;
+use rowprint_core::{Error, Result};
+use rowprint_database::{self as database, Table};
+use rowprint_lang::merge::{Kept, Merge};
+use rowprint_values::{Type, fold};
+
+use super::fit::Fit;
+use super::{DatabaseTable, Keeping, kept};
+use crate::hashing::reading::usage;
+use crate::settings::Settings;
+use crate::table::Added;
+use crate::time::show;
+use crate::track::Destination;
+
+/// The most bytes in a name. Postgres cuts a longer one short.
+const POSTGRES_NAME: usize = 63;
+
+/// A table's columns under one catalogue.
+#[derive(Clone)]
+pub(crate) struct Layout {
+    pub catalogue: Catalogue,
+    /// With the columns that sources have had, under the names that they are to have.
+    pub(super) merge: Merge,
+    /// For each column of the catalogue, the table's.
+    pub(super) places: BTreeMap<ColumnId, (String, Fit)>,
+    /// The table as it is now.
+    pub(super) described: Option<Table>,
+    /// The microseconds from one time that a version can have to the next.
+    step: i64,
+}
+
+impl DatabaseTable {
+    /// The catalogue for these settings. The table's types hold, and a new column takes the source's.
+    pub(super) fn catalogue_for(
+        &self,
+        settings: &Settings,
+        brought: &[(String, Type)],
+    ) -> Result<Catalogue> {
+        let (state, mut catalogue) = (self.state(), self.state().catalogue.clone());
+        catalogue.revise(&settings.meaning)?;
+        let added = settings.additions.listed(false).map_err(usage)?;
+        let added = added.iter().map(|addition| &addition.name).chain(&state.ledger.stored);
+        let added: Vec<String> = added.map(|name| fold(name)).collect();
+        let mut held = Vec::new();
+        for column in self.described.iter().flat_map(|table| &table.columns) {
+            if settings.keeping.has_column(&column.name) || added.contains(&fold(&column.name)) {
+                continue;
+            }
+            let id = catalogue.column(&column.name)?;
+            if !self.record.made.contains(&id) || catalogue.columns()[id].kind() != column.ty {
+                catalogue.hold(&column.name, column.ty)?;
+            }
+            held.push(id);
+        }
+        for (name, kind) in brought {
+            if !held.contains(&catalogue.column(name)?) {
+                catalogue.meet(name, *kind)?;
+            }
+        }
+        if let Some(Scope::Where(filter)) = &settings.absence.scope {
+            catalogue.carry_columns_of(filter)?;
+        }
+        Ok(catalogue)
+    }
+
+    /// Takes `keeping` as the way in which a table that rowprint has not kept yet is to be kept.
+    pub fn keep_as(&mut self, keeping: &Keeping) {
+        if !self.is_kept {
+            self.record
+                .state
+                .remember(&Settings { keeping: keeping.clone(), ..Settings::default() });
+        }
+    }
+
+    pub fn layout(&self, catalogue: &Catalogue) -> Result<Layout> {
+        self.layout_of(self.described.clone(), catalogue)
+    }
+
+    pub(super) fn layout_of(
+        &self,
+        described: Option<Table>,
+        catalogue: &Catalogue,
+    ) -> Result<Layout> {
+        let (dialect, keeping) = (self.dialect(), self.settings()?.keeping);
+        let columns = described.as_ref().map_or(&[][..], |table| &table.columns);
+        let mut places = BTreeMap::new();
+        for database::Column { name, native, ty, .. } in columns {
+            let Some(id) = catalogue.find(name).filter(|_| !keeping.has_column(name)) else {
+                continue;
+            };
+            let column = &catalogue.columns()[id];
+            let may_round =
+                !self.record.made.contains(&id) && catalogue.declared(&column.name).is_none();
+            let fit = match Fit::new(dialect, *ty, native, may_round) {
+                Err(_) if !is_stored(column) => continue,
+                fit => fit.map_err(|error| {
+                    Error::Usage(format!("column {name:?} of {self}: {error}; --exclude it"))
+                })?,
+            };
+            if let Some((other, _)) = places.insert(id, (name.clone(), fit)) {
+                return Err(Error::Usage(format!(
+                    "{self} has both {other:?} and {name:?}, which name one column; rename one in the database"
+                )));
+            }
+        }
+
+        let mut merged = Vec::new();
+        for (id, column) in
+            catalogue.columns().iter().enumerate().filter(|(_, column)| column.is_known)
+        {
+            let Some(mut kept) = kept(column, catalogue.meaning()) else { continue };
+            if let Some((name, fit)) = places.get(&id) {
+                let name = if fold(name) == fold(&column.name) { name } else { &column.name };
+                (kept.column, kept.cast) = (rowprint_lang::Column::new(name, fit.held), fit.cast());
+            }
+            merged.push(kept);
+        }
+        // A surrogate key, or a value that the database computes, is new in each version.
+        let is_carried = |column: &&database::Column| {
+            let own = catalogue.find(&column.name).map(|id| &catalogue.columns()[id]);
+            let is_key = described.iter().any(|table| table.primary_key.contains(&column.name));
+            own.is_some_and(|own| own.stored.is_empty())
+                && !(keeping.has_column(&column.name) || column.is_identity || column.is_generated)
+                && !(is_key && column.has_default)
+        };
+        let find = |name: &str| columns.iter().find(|column| fold(&column.name) == fold(name));
+        let spelled = |name: &str| find(name).map_or(name, |column| &column.name).to_owned();
+        let typed = |name: &str| find(name).map(|c| rowprint_lang::Column::new(&c.name, c.ty));
+        let versions = keeping.versions(dialect, &typed)?;
+        let dating =
+            keeping.interval().into_iter().take(2).filter(|_| versions.is_some()).filter_map(find);
+        let steps = dating
+            .map(|c| Ok(Fit::new(dialect, c.ty, &c.native, false)?.step()))
+            .collect::<Result<Vec<_>>>()?;
+        if steps.len() == 1 {
+            let [from, to, _] = keeping.interval();
+            return Err(Error::Usage(format!(
+                "{self} has only one of {from:?} and {to:?}; see --valid-from and --valid-to"
+            )));
+        }
+        let merge = Merge {
+            dialect,
+            table: self.name.parts().into_iter().map(String::from).collect(),
+            columns: merged,
+            carried: columns.iter().filter(is_carried).map(|column| column.name.clone()).collect(),
+            row_hash: spelled(keeping.row_hash()),
+            type1_hash: catalogue.has_type1().then(|| spelled(keeping.type1_hash())),
+            versions,
+        };
+        let step = steps.into_iter().max().unwrap_or(1);
+        Ok(Layout { catalogue: catalogue.clone(), merge, places, described, step })
+    }
+
+    /// What a column will be once it is added.
+    pub(super) fn fit_of_new(&self, column: &Column) -> Result<Fit> {
+        Fit::new(self.dialect(), column.kind(), &self.dialect().type_name(column.kind()), false)
+    }
+
+    /// Whether stored hashes are not those that `layout` gives their rows.
+    pub fn has_stale_hashes(&self, layout: &Layout) -> bool {
+        let lacks_hash = layout.merge.hash_names().any(|name| !layout.has(name));
+        layout.described.is_some() && (lacks_hash || layout.recipes() != self.record.recipes)
+    }
+}
+
+/// Whether a column's values come from sources.
+pub(super) fn is_stored(column: &Column) -> bool {
+    column.is_known && column.role != Role::Excluded
+}
+
+impl Layout {
+    /// The columns whose values come from sources, in the order of [`Merge::columns`].
+    pub(super) fn stored(&self) -> Vec<ColumnId> {
+        let all = self.catalogue.columns();
+        (0..all.len()).filter(|&id| is_stored(&all[id])).collect()
+    }
+
+    /// The columns that the table has and no source has had.
+    pub fn unclaimed(&self) -> Vec<ColumnId> {
+        self.places.keys().copied().filter(|&id| !self.catalogue.columns()[id].is_known).collect()
+    }
+
+    pub(super) fn fits(&self) -> HashMap<String, Fit> {
+        let named = |(&id, (_, fit)): (&ColumnId, &(String, Fit))| {
+            (fold(&self.catalogue.columns()[id].name), fit.clone())
+        };
+        self.places.iter().map(named).collect()
+    }
+
+    pub(super) fn column(&self, name: &str) -> Option<&database::Column> {
+        self.described.iter().flat_map(|table| &table.columns).find(|c| fold(&c.name) == fold(name))
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.column(name).is_some()
+    }
+
+    /// The same, with columns for the additions.
+    pub(super) fn with_added(mut self, added: &Added) -> Result<Self> {
+        for name in added.names() {
+            let present = self.column(name);
+            let fit = present.map(|c| Fit::new(self.merge.dialect, Type::String, &c.native, false));
+            let (name, cast) =
+                (present.map_or(name, |c| &c.name), fit.transpose()?.and_then(|fit| fit.cast()));
+            let kept = Kept { cast, ..Kept::added(name) };
+            self.merge.columns.push(kept);
+        }
+        Ok(self)
+    }
+
+    /// See [`Record::recipes`](super::record::Record::recipes).
+    pub(super) fn recipes(&self) -> BTreeMap<ColumnId, String> {
+        let recipe = |(id, kept): (ColumnId, &Kept)| {
+            let (column, (_, fit)) = (&self.catalogue.columns()[id], self.places.get(&id)?);
+            let (reading, name) = (&column.reading, fold(&column.name));
+            let how = (column.kind(), reading.declared.float_scale, &reading.nulls, reading.trim);
+            Some((
+                id,
+                serde_json::json!([name, kept.label, column.role, how, fit.native]).to_string(),
+            ))
+        };
+        self.stored().into_iter().zip(&self.merge.columns).filter_map(recipe).collect()
+    }
+
+    /// The statements that give the table the columns of [`Self::merge`].
+    pub(super) fn definition(&self, keeping: &Keeping, order: &[ColumnId]) -> Result<Vec<String>> {
+        let merge = &self.merge;
+        for Kept { column, .. } in &merge.columns {
+            let (name, present) = (&column.name, self.column(&column.name));
+            let problem = match present {
+                _ if keeping.has_column(name) => "is a bookkeeping column of the table",
+                Some(present) if present.is_generated => "is computed by the database",
+                None if merge.dialect.name() == "postgres" && name.len() > POSTGRES_NAME => {
+                    "has a name of over 63 bytes, the most that Postgres takes"
+                }
+                _ => continue,
+            };
+            return Err(Error::Usage(format!(
+                "column {name:?} {problem}; add --rename '{name}=OTHER' or --exclude '{name}'"
+            )));
+        }
+        if self.described.is_none() {
+            let (mut merge, stored) = (merge.clone(), self.stored());
+            let place = |at: usize| order.iter().position(|id| Some(id) == stored.get(at));
+            let mut columns: Vec<_> = merge.columns.into_iter().enumerate().collect();
+            columns.sort_by_key(|(at, _)| place(*at).unwrap_or(usize::MAX));
+            merge.columns = columns.into_iter().map(|(_, kept)| kept).collect();
+            return Ok(vec![merge.create_table().map_err(usage)?]);
+        }
+        if let Some(flag) = keeping.current_flag.as_ref().filter(|flag| !self.has(flag)) {
+            return Err(Error::Usage(format!("--current-flag: the table has no column {flag:?}")));
+        }
+        let (mut statements, mut renamed) = (Vec::new(), Vec::new());
+        for (id, Kept { column, .. }) in self.stored().into_iter().zip(&merge.columns) {
+            if let Some((name, _)) = self.places.get(&id).filter(|(name, _)| *name != column.name) {
+                statements.push(merge.rename_column(name, &column.name));
+                renamed.push(&column.name);
+            }
+        }
+        let lacking = merge
+            .table_columns()
+            .into_iter()
+            .filter(|(name, _)| !self.has(name) && !renamed.contains(&name));
+        statements.extend(lacking.map(|(name, ty)| merge.add_column(&name, &ty)));
+        statements.into_iter().map(|sql| sql.map_err(usage)).collect()
+    }
+
+    pub fn exists(&self) -> bool {
+        self.described.is_some()
+    }
+
+    /// Whether the table has versions, and the columns that date them.
+    pub fn is_dated(&self) -> bool {
+        self.merge.versions.as_ref().is_some_and(|versions| self.has(&versions.valid_from))
+    }
+
+    /// The last time up to `time` that a version can have.
+    pub fn floor(&self, time: Time) -> Time {
+        let micros = time.timestamp_micros().div_euclid(self.step) * self.step;
+        DateTime::from_timestamp_micros(micros).unwrap_or(time)
+    }
+
+    /// Fails unless a version can begin at `time`.
+    pub fn check_holds(&self, time: Time) -> Result<()> {
+        if self.floor(time) == time {
+            return Ok(());
+        }
+        Err(Error::Usage(format!(
+            "--as-of: the table's columns cannot date a version {}; the time before it that they can is {}",
+            show(time),
+            show(self.floor(time))
+        )))
+    }
+
+    /// [`Self::floor`] as SQL.
+    pub(super) fn instant(&self, time: Time) -> Result<String> {
+        let Some(versions) = &self.merge.versions else { return Ok("NULL".into()) };
+        Keeping::instant(self.merge.dialect, versions, self.floor(time))
+    }
+
+    /// The column `name` of the row `t`, or NULL while the table lacks it.
+    pub(super) fn of(&self, name: &str) -> Result<String> {
+        let column = self.column(name).map(|column| self.merge.dialect.identifier(&column.name));
+        Ok(column.transpose().map_err(usage)?.map_or("NULL".into(), |name| format!("t.{name}")))
+    }
+
+    /// The condition that a row `t` is live.
+    pub(super) fn is_open(&self) -> Result<String> {
+        if self.is_dated() { self.merge.is_open().map_err(usage) } else { Ok("1 = 1".into()) }
+    }
+
+    /// When the version `t` began, and when it ended: NULL while it is open.
+    pub(super) fn interval(&self) -> Result<[String; 2]> {
+        let Some(versions) = &self.merge.versions else {
+            return Ok(["NULL".into(), "NULL".into()]);
+        };
+        let (is_open, end) = (self.is_open()?, self.of(&versions.valid_to)?);
+        let end = if versions.open_end.is_some() {
+            format!("CASE WHEN NOT {is_open} THEN {end} END")
+        } else {
+            end
+        };
+        Ok([self.of(&versions.valid_from)?, end])
+    }
+
+    /// The condition that the version `t` had begun by `time`.
+    pub(super) fn had_begun(&self, time: Time) -> Result<String> {
+        let [from, _] = self.interval()?;
+        Ok(format!("({from} IS NULL OR {from} <= {})", self.instant(time)?))
+    }
+
+    /// The condition that the version `t` held at `time`; with none, that it is open.
+    pub(super) fn held_at(&self, time: Option<Time>) -> Result<String> {
+        let Some(time) = time.filter(|_| self.is_dated()) else { return self.is_open() };
+        let [_, to] = self.interval()?;
+        Ok(format!(
+            "({} AND ({to} IS NULL OR {to} > {}))",
+            self.had_begun(time)?,
+            self.instant(time)?
+        ))
+    }
+}

@@ -1,0 +1,262 @@
+//! A table in a database, kept by `track`.
+//!
+//! The table holds the user's columns and the portable hash of each row, and a small table beside it
+//! holds the [`record`] of its runs. A run gets the core's index from a local [`cache`], where the
+//! [`watch`] proves that nobody has written since, or else [fetches](fetch) keys and hashes. The
+//! changes are staged and [written](write) by the statements that `sql merge` prints too.
+
+mod cache;
+mod fetch;
+mod fit;
+mod holder;
+mod keeping;
+mod layout;
+mod past;
+mod read;
+mod record;
+mod upkeep;
+mod watch;
+mod write;
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use rowprint_core::catalogue::Catalogue;
+use rowprint_core::cells::Cells;
+use rowprint_core::compare::Time;
+use rowprint_core::parallel::lock;
+use rowprint_core::{Error, Progress, Result, Rows, Runtime};
+use rowprint_database::{Connection, Fault, Location, Table, TableName};
+use rowprint_lang::Dialect;
+use rowprint_lang::merge::Merge;
+use rowprint_values::Type;
+
+pub(crate) use holder::{Holding, kept};
+pub use keeping::{Keeping, Mode};
+pub(crate) use layout::Layout;
+use record::Record;
+
+use crate::settings::Settings;
+use crate::table::{Added, Run, Select, State};
+use crate::track::Destination;
+
+/// How long a run waits for another to end.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// What is to be done with a table.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Read,
+    /// Nobody else writes until it is dropped.
+    Write,
+}
+
+/// A table in a database, within one transaction. It need not exist yet.
+pub(crate) struct DatabaseTable {
+    location: Location,
+    name: TableName,
+    session: Mutex<Box<dyn Connection>>,
+    described: Option<Table>,
+    record: Record,
+    /// The counter beside the record, if the table for those is there.
+    generation: Option<i64>,
+    /// Whether rowprint has kept this table before.
+    is_kept: bool,
+    /// Whether it is surely as the last run left it.
+    is_untouched: bool,
+}
+
+impl DatabaseTable {
+    /// Opens a table that rowprint keeps.
+    pub fn open(location: &Location, access: Access, progress: &Arc<Progress>) -> Result<Self> {
+        location.table()?;
+        let table = Self::begin(location, location.connect(progress)?, access)?;
+        if table.is_kept {
+            return Ok(table);
+        }
+        Err(Error::Usage(format!(
+            "rowprint keeps no table at {location}; `rowprint track FILE --into` makes one, or takes one over"
+        )))
+    }
+
+    /// Opens any table, or the place for one.
+    pub fn open_or_new(
+        location: &Location,
+        access: Access,
+        progress: &Arc<Progress>,
+    ) -> Result<Self> {
+        location.table()?;
+        let session = match access {
+            Access::Read => location.connect_or_imagine(progress)?,
+            Access::Write => location.connect_or_create(progress)?,
+        };
+        Self::begin(location, session, access)
+    }
+
+    /// Whether rowprint keeps the table at `location`.
+    pub fn is_kept(location: &Location, progress: &Arc<Progress>) -> Result<bool> {
+        Ok(Self::begin(location, location.connect(progress)?, Access::Read)?.is_kept)
+    }
+
+    fn begin(
+        location: &Location,
+        mut session: Box<dyn Connection>,
+        access: Access,
+    ) -> Result<Self> {
+        let name = watch::with_schema(&mut *session, location.table()?)?;
+        let begun = match access {
+            Access::Read => session.begin_read(),
+            Access::Write => session.begin_write(&name, PATIENCE),
+        };
+        begun.map_err(|error| explain(location, error))?;
+        let mut table = Self {
+            location: location.clone(),
+            described: session.describe(&name)?,
+            name,
+            session: Mutex::new(session),
+            record: Record::new(),
+            generation: None,
+            is_kept: false,
+            is_untouched: false,
+        };
+        table.load_record()?;
+        Ok(table)
+    }
+
+    /// Fails unless `keeping` fits the table, and the user means to take over one that is there.
+    pub fn check_takeover(&self, keeping: &Keeping, may_adopt: bool) -> Result<()> {
+        if self.is_kept {
+            return keeping.check_continues(&self.settings()?.keeping);
+        }
+        if self.described.is_none() {
+            return Ok(());
+        }
+        if keeping.mode.is_none() {
+            return Err(Error::Usage(format!(
+                "{self} exists, so say how to keep it: --mode current updates and deletes its rows, \
+                 and --mode history adds a row for each version"
+            )));
+        }
+        if !may_adopt && self.has_row_where("1 = 1")? {
+            return Err(Error::Usage(format!(
+                "{self} has rows that rowprint did not put there; add --adopt to take them over, \
+                 and --dry-run to see first what that would do"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Says what a failure of the database before the commit means for the table.
+    pub fn explain(&self, error: Error) -> Error {
+        explain(&self.location, error)
+    }
+
+    fn dialect(&self) -> &'static Dialect {
+        self.location.dialect()
+    }
+
+    fn session(&self) -> MutexGuard<'_, Box<dyn Connection>> {
+        lock(&self.session)
+    }
+
+    /// A table of rowprint's that belongs to this one.
+    fn beside(&self, purpose: &str) -> TableName {
+        self.name.sibling(Merge::beside(&self.name.name, purpose))
+    }
+
+    /// The first value that a query gives.
+    fn value(&self, sql: &str) -> Result<Option<String>> {
+        Ok(self.session().texts(sql)?.into_iter().flatten().next().flatten())
+    }
+
+    fn number(&self, sql: &str) -> Result<u64> {
+        let number = self.value(sql)?.and_then(|text| text.parse().ok());
+        number.ok_or_else(|| Fault::Other.error(self, "a query for a number gave none"))
+    }
+
+    /// The number of rows `t` that meet a condition.
+    fn count_where(&self, condition: &str) -> Result<u64> {
+        let table = self.name.sql(self.dialect())?;
+        self.number(&format!("SELECT COUNT(*) FROM {table} AS t WHERE {condition}"))
+    }
+
+    fn has_row_where(&self, condition: &str) -> Result<bool> {
+        let rows =
+            format!("SELECT 1 FROM {} AS t WHERE {condition}", self.name.sql(self.dialect())?);
+        Ok(self.number(&format!("SELECT CASE WHEN EXISTS ({rows}) THEN 1 ELSE 0 END"))? == 1)
+    }
+}
+
+impl Destination for DatabaseTable {
+    fn state(&self) -> &State {
+        &self.record.state
+    }
+
+    fn revised(
+        &self,
+        settings: &Settings,
+        brought: &[(String, Type)],
+        _: &Runtime,
+    ) -> Result<Catalogue> {
+        self.catalogue_for(settings, brought)
+    }
+
+    fn select(&self, select: Select, _: &Runtime) -> Result<Rows> {
+        let layout = self.layout(select.catalogue)?;
+        let until = self.runs().iter().find(|run| run.number == select.until);
+        let until = until.filter(|run| run.number < self.last_run()).map(|run| run.as_of);
+        self.rows(&layout, select, until)
+    }
+
+    fn first_opened_at(
+        &self,
+        time: Time,
+        catalogue: &Catalogue,
+        keys: &dyn Fn() -> Result<Cells>,
+    ) -> Result<Option<(String, Vec<u8>)>> {
+        let run = self.runs().iter().find(|run| run.as_of == time);
+        if self.is_untouched && run.is_none() {
+            return Ok(None);
+        }
+        let name = run.map_or("a version in the table".into(), |run| format!("run {}", run.number));
+        Ok(self.opened_at(&self.layout(catalogue)?, time, keys)?.map(|key| (name, key)))
+    }
+
+    fn changes_of(&self, run: &Run, added: Added) -> Result<Rows> {
+        let (state, number) = (self.state(), run.number);
+        if run.counts.changes() == 0 {
+            let (schema, _) = crate::table::with_op(&state.catalogue, state.columns_of(run), added);
+            return Ok(Rows::new(schema, std::iter::empty()));
+        }
+        Err(Error::Usage(format!(
+            "--changes: run {number} is applied already, and a database keeps no copy of what it sent; \
+             leave the flag out, and in history mode ask `rowprint changes --until {number}`"
+        )))
+    }
+
+    fn configure(&self, settings: &Settings, runtime: &Runtime) -> Result<Settings> {
+        self.store_settings(settings, runtime)
+    }
+}
+
+impl fmt::Display for DatabaseTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.location.fmt(f)
+    }
+}
+
+fn explain(location: &Location, error: Error) -> Error {
+    let way_out = match Fault::of(&error) {
+        Some(Fault::Locked) => return Error::LostRace(location.to_string()),
+        Some(Fault::Lost) => "run it again",
+        Some(Fault::Constraint | Fault::Value) => "correct the row, or the table's definition",
+        _ => return error,
+    };
+    with_remark(error, &format!("the table is as it was; {way_out}"))
+}
+
+fn with_remark(error: Error, remark: &str) -> Error {
+    let Error::Io { doing, source } = error else { return error };
+    Error::Io { doing, source: format!("{source} ({remark})").into() }
+}

@@ -1,0 +1,141 @@
+//! What rowprint knows of a table beside its rows: one row of JSON, in a table of its own.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rowprint_core::catalogue::ColumnId;
+use rowprint_core::index::Root;
+use rowprint_core::{Context, Error, Result};
+use rowprint_values::{Type, fold};
+use serde::{Deserialize, Serialize};
+
+use super::DatabaseTable;
+use crate::hashing::reading::usage;
+use crate::table::State;
+
+/// The version of the stored format.
+const FORMAT: u32 = 1;
+/// What the record's table is for, as its name says.
+pub(super) const STATE: &str = "state";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Record {
+    format: u32,
+    /// The columns, settings and runs, as a Delta table has them.
+    pub state: State,
+    /// The columns that rowprint has made. No value is rounded to fit one of them.
+    pub made: BTreeSet<ColumnId>,
+    /// For each column, all that decides what it adds to the stored hashes.
+    pub recipes: BTreeMap<ColumnId, String>,
+    /// The run whose overwritten values are kept aside.
+    pub overwritten_in: Option<u64>,
+    /// The index in the cache of whoever ran last, and the seal under which it holds.
+    pub cached: Option<(Root, String)>,
+}
+
+impl Record {
+    pub fn new() -> Self {
+        Self {
+            format: FORMAT,
+            state: State::new(),
+            made: BTreeSet::new(),
+            recipes: BTreeMap::new(),
+            overwritten_in: None,
+            cached: None,
+        }
+    }
+}
+
+impl DatabaseTable {
+    /// Reads the record, unless it is that of a table which has been dropped since.
+    pub(super) fn load_record(&mut self) -> Result<()> {
+        let name = self.beside(STATE);
+        if self.session().describe(&name)?.is_none() {
+            return Ok(());
+        }
+        let [table, generation, record] = self.record_names()?;
+        let rows = self.session().texts(&format!("SELECT {generation}, {record} FROM {table}"))?;
+        let damaged = |problem: String| {
+            Error::DamagedTable(format!(
+                "the record of {self}, in {table}, is damaged: {problem}; restore it, or drop it and track with --adopt"
+            ))
+        };
+        let (generation, json) = match rows.concat().as_slice() {
+            [] => return Ok(()),
+            [Some(generation), json] => (generation.parse().ok(), json.clone()),
+            _ => return Err(damaged("it is not one row".into())),
+        };
+        let mut record = None;
+        if let Some(json) = json.filter(|_| self.described.is_some()) {
+            #[derive(Deserialize)]
+            struct Head {
+                format: u32,
+            }
+            let Head { format } =
+                serde_json::from_str(&json).map_err(|e| damaged(e.to_string()))?;
+            if format > FORMAT {
+                return Err(Error::Usage(format!(
+                    "{self} has format version {format}, and this rowprint reads up to {FORMAT}; install a newer one"
+                )));
+            }
+            record =
+                Some(serde_json::from_str::<Record>(&json).map_err(|e| damaged(e.to_string()))?);
+        }
+        self.generation = generation;
+        let Some(mut record) = record else { return Ok(()) };
+        record.state.catalogue.index_names();
+        let hash = fold(record.state.settings()?.keeping.row_hash());
+        if self.described.iter().flat_map(|table| &table.columns).any(|c| fold(&c.name) == hash) {
+            let seal = record.cached.as_ref().map(|(_, seal)| seal);
+            self.is_untouched = seal.is_some() && self.seal()?.as_ref() == seal;
+            (self.record, self.is_kept) = (record, true);
+        }
+        Ok(())
+    }
+
+    /// The statements that make a place for the record, if there is none.
+    pub(super) fn record_definition(&self) -> Result<Vec<String>> {
+        if self.generation.is_some() {
+            return Ok(Vec::new());
+        }
+        let (dialect, [table, generation, _]) = (self.dialect(), self.record_names()?);
+        let columns = [("generation", Type::Int), ("record", Type::String)];
+        let columns = columns.map(|(name, ty)| (name.into(), dialect.type_name(ty)));
+        Ok(vec![
+            dialect.create_table(&table, &columns).map_err(usage)?,
+            format!("INSERT INTO {table} ({generation}) VALUES (0)"),
+        ])
+    }
+
+    /// Moves the counter on, which only one of two racing runs can do where there are no locks.
+    /// Returns whether the driver counts the rows that a statement writes.
+    pub(super) fn claim(&self) -> Result<bool> {
+        let [table, generation, _] = self.record_names()?;
+        let counted = self.session().execute(&self.bump()?)?;
+        let now = self.value(&format!("SELECT SUM({generation} + 1) - 1 FROM {table}"))?;
+        match now.and_then(|now| now.parse().ok()) == Some(self.generation.unwrap_or(0) + 1) {
+            true => Ok(counted > 0),
+            false => Err(Error::LostRace(self.to_string())),
+        }
+    }
+
+    /// The statement that moves the counter on.
+    pub(super) fn bump(&self) -> Result<String> {
+        let [table, generation, _] = self.record_names()?;
+        Ok(format!("UPDATE {table} SET {generation} = {generation} + 1 WHERE 1 = 1"))
+    }
+
+    pub(super) fn store_record(&self, record: &Record) -> Result<()> {
+        let json = serde_json::to_string(record).doing(|| "writing the table's record".into())?;
+        let (json, [table, _, record]) =
+            (self.dialect().literal(&json).map_err(usage)?, self.record_names()?);
+        self.session()
+            .execute(&format!("UPDATE {table} SET {record} = {json} WHERE 1 = 1"))
+            .map(drop)
+    }
+
+    /// The record's table and its two columns, as SQL.
+    fn record_names(&self) -> Result<[String; 3]> {
+        let column = |name| self.dialect().identifier(name).map_err(usage);
+        Ok([self.beside(STATE).sql(self.dialect())?, column("generation")?, column("record")?])
+    }
+}

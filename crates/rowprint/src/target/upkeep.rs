@@ -1,0 +1,146 @@
+//! `config`, `undo` and `verify` for a table in a database.
+
+use rowprint_core::{Error, Result, Runtime};
+use rowprint_values::display;
+
+use super::DatabaseTable;
+use super::write::OVERWRITTEN;
+use crate::hashing::reading::usage;
+use crate::settings::Settings;
+use crate::table::Run;
+use crate::track::Destination;
+
+/// How many of the rows that were edited are named.
+const EXAMPLES: usize = 20;
+
+impl DatabaseTable {
+    pub(super) fn store_settings(
+        &self,
+        settings: &Settings,
+        runtime: &Runtime,
+    ) -> Result<Settings> {
+        settings.keeping.check_continues(&self.settings()?.keeping)?;
+        let Some(state) = crate::config::revised(self, settings, runtime)? else {
+            return self.settings();
+        };
+        let layout = self.layout(&state.catalogue)?;
+        let is_stale = self.has_stale_hashes(&layout);
+        if is_stale {
+            // Live keys must stay apart.
+            self.fetch_index(&layout, None, true, runtime)?;
+        }
+        let added = self.state().adding(&state.catalogue, &settings.additions)?;
+        let mut writer = self.write(&state.catalogue, added, &[], runtime)?;
+        if is_stale || writer.has_new_additions() {
+            writer.forget_overwritten()?;
+            writer.rehash()?;
+        }
+        let settings = state.settings()?;
+        writer.commit(state).map(|()| settings)
+    }
+
+    /// Takes back `runs`, which must be the last one alone.
+    pub fn undo(&self, runs: &[Run], why: &str, dry_run: bool, runtime: &Runtime) -> Result<()> {
+        let layout = self.dated_layout("`undo`")?;
+        let refuse =
+            |why: String| Err(Error::Usage(format!("{why}; track a correct snapshot instead")));
+        let (Some(versions), [run], true) =
+            (&layout.merge.versions, runs, runs.first() == self.runs().last())
+        else {
+            return refuse("a database can undo only its last run, and one run at a time".into());
+        };
+        let (counts, [from, to], time) =
+            (run.counts, layout.interval()?, layout.instant(run.as_of)?);
+        let (opened, closed) = (counts.inserted + counts.updated, counts.updated + counts.deleted);
+        if counts.overwritten > 0 && self.record.overwritten_in != Some(run.number) {
+            return refuse(format!(
+                "the Type 1 values that run {} overwrote are no longer kept",
+                run.number
+            ));
+        }
+        if counts.changes() > 0
+            && (self.has_version_after(&layout, run.as_of)?
+                || self.count_where(&format!("{from} = {time}"))? != opened
+                || self.count_where(&format!("{to} = {time}"))? != closed)
+        {
+            return refuse(format!(
+                "run {} cannot be undone, as {self} has versions of its time or later that it did not write",
+                run.number
+            ));
+        }
+        if dry_run {
+            return Ok(());
+        }
+        let mut state = self.state().clone();
+        let mut writer = self.write(&state.catalogue, state.added()?, &[], runtime)?;
+        let merge = writer.layout.merge.clone();
+        if counts.overwritten > 0 {
+            let aside = self.beside(OVERWRITTEN).sql(self.dialect())?;
+            writer.execute(&merge.restore(&aside).map_err(usage)?, counts.overwritten)?;
+        }
+        let statements = merge.take_back(versions, &time).map_err(usage)?;
+        for (sql, rows) in statements.iter().zip([opened, closed]).filter(|(_, rows)| *rows > 0) {
+            writer.execute(sql, rows)?;
+        }
+        writer.forget_overwritten()?;
+        // The versions that are open again may have been hashed under other settings.
+        writer.rehash()?;
+        state.take_back_last_run(why);
+        writer.commit(state)
+    }
+
+    /// The number of rows, and what is not as rowprint would have left it.
+    pub fn verify(&self, runtime: &Runtime) -> Result<(u64, Vec<String>)> {
+        let layout = self.layout(&self.state().catalogue)?;
+        let mut findings = Vec::new();
+        let lacking = layout.stored().into_iter().filter(|id| !layout.places.contains_key(id));
+        findings.extend(lacking.map(|id| {
+            format!(
+                "column {:?} is gone; the next run adds it again",
+                layout.catalogue.columns()[id].name
+            )
+        }));
+        match self.fetch_index(&layout, None, false, runtime) {
+            Err(Error::DamagedTable(finding)) => findings.push(finding),
+            other => drop(other?),
+        }
+
+        let (merge, rows) = self.stale_rows(&layout, None)?;
+        let (mut edited, mut examples) = (0, Vec::new());
+        for batch in rows {
+            let batch = batch?;
+            edited += batch.num_rows();
+            let key: Vec<_> = merge
+                .columns
+                .iter()
+                .zip(batch.columns())
+                .map(|(kept, values)| (&kept.column.name, display(values)))
+                .collect();
+            for row in 0..batch.num_rows().min(EXAMPLES - examples.len()) {
+                let part = |(name, values): &(&String, arrow::array::StringArray)| match values
+                    .iter()
+                    .nth(row)
+                    .flatten()
+                {
+                    Some(value) => format!("{name} = {value:?}"),
+                    None => format!("{name} = NULL"),
+                };
+                examples.push(format!(
+                    "the row with {} does not match its hash",
+                    key.iter().map(part).collect::<Vec<_>>().join(", ")
+                ));
+            }
+        }
+        findings.extend(examples);
+        findings.extend((edited > 0).then(|| {
+            format!("live rows that were edited or added by hand: {edited}; `track --adopt` puts the source's values back")
+        }));
+        if let Some(versions) = layout.merge.versions.as_ref().filter(|_| layout.is_dated()) {
+            let overlaps = self.number(&layout.merge.overlaps(versions).map_err(usage)?)?;
+            findings.extend((overlaps > 0).then(|| {
+                format!("versions that end before they begin, or overlap the next of their key: {overlaps}; correct their dates")
+            }));
+        }
+        Ok((self.count_where("1 = 1")?, findings))
+    }
+}

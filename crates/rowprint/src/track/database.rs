@@ -1,0 +1,195 @@
+//! A run on a table in a database: one transaction, from before the comparison to the commit.
+
+use std::sync::{Arc, Mutex};
+
+use rowprint_core::catalogue::Catalogue;
+use rowprint_core::compare::{Comparison, Keep};
+use rowprint_core::index::Index;
+use rowprint_core::parallel::lock;
+use rowprint_core::source::{Hints, Part, Source};
+use rowprint_core::{Cause, Error, Result, Runtime};
+use rowprint_database::Location;
+use rowprint_values::Type;
+
+use super::{Destination, Job, Summary, Track};
+use crate::snapshot::Snapshot;
+use crate::target::{Access, DatabaseTable, Holding, Layout};
+use crate::time::{When, now, show};
+
+pub(super) fn track(
+    snapshot: Snapshot,
+    location: &Location,
+    options: &Track,
+    runtime: &Runtime,
+) -> Result<Summary> {
+    if options.restate {
+        return Err(Error::Usage(
+            "--restate rewrites a history, which a database cannot do; undo the last run, or keep the history in a Delta table".into(),
+        ));
+    }
+    let access = if options.dry_run { Access::Read } else { Access::Write };
+    let mut table = DatabaseTable::open_or_new(location, access, &runtime.progress)?;
+    let settings =
+        table.settings()?.with_file(options.config.as_deref())?.with_flags(&options.settings)?;
+    table.check_takeover(&settings.keeping, options.adopt || options.dry_run)?;
+    table.keep_as(&settings.keeping);
+
+    // A dimension may date its versions by the day.
+    let layout = table.layout(&table.state().catalogue)?;
+    let as_of = options.as_of.unwrap_or_else(|| When::Instant(layout.floor(now())));
+    layout.check_holds(as_of.start())?;
+    let options = Track { as_of: Some(as_of), ..options.clone() };
+    Job::plan(snapshot, &table, &options, runtime, |job| job.run())
+        .map_err(|error| table.explain(error))
+}
+
+/// A snapshot's comparison, and the live rows that it was held against.
+struct Compared {
+    comparison: Arc<Comparison>,
+    index: Index,
+    /// Whether those were hashed from their values, since the stored hashes would not do.
+    rehashes: bool,
+    notes: Vec<String>,
+}
+
+impl Job<'_, DatabaseTable> {
+    fn run(self) -> Result<Summary> {
+        let Self { table, source, runtime, .. } = self;
+        let mut catalogue = table.revised(&self.settings, &self.brought, runtime)?;
+        // A column that the table has counts in its rows' hashes from when a source has it.
+        let unclaimed = table.layout(&catalogue)?.unclaimed();
+        let mut peeked = Peeked { source, first: Mutex::new(None) };
+        if !unclaimed.is_empty() && !source.parts().is_empty() {
+            let spellings = table.state().spellings.clone();
+            let first = source.open(
+                0,
+                &Hints { key: catalogue.key_names(), spellings, chunk_bytes: runtime.chunk_bytes },
+            )?;
+            let key = catalogue.meaning().key.iter().filter_map(|name| catalogue.find(name));
+            let key: Vec<_> = key.map(|id| catalogue.columns()[id].name.clone()).collect();
+            for name in key.into_iter().chain(first.header().unwrap_or_default()) {
+                if catalogue.find(&name).is_some_and(|id| unclaimed.contains(&id)) {
+                    catalogue.admit(&name)?;
+                }
+            }
+            peeked.first = Mutex::new(Some(first));
+        }
+        Job { source: &peeked, ..self }.finish(&catalogue)
+    }
+
+    fn finish(&self, catalogue: &Catalogue) -> Result<Summary> {
+        let Self { table, runtime, moment, .. } = self;
+        let layout = table.layout(catalogue)?;
+        let Compared { comparison, index, rehashes, notes } = self.compared(&layout)?;
+        let claimed = layout
+            .unclaimed()
+            .into_iter()
+            .map(|id| &comparison.catalogue.columns()[id])
+            .find(|column| column.is_known);
+        match claimed.filter(|_| index.rows() > 0) {
+            Some(_) if self.source.can_reopen() => return self.finish(&comparison.catalogue),
+            Some(column) => {
+                return Err(Error::Usage(format!(
+                    "the snapshot turns out to have column {:?}, which only the table had, so it must be read twice; \
+                     give it as a file this once",
+                    column.name
+                )));
+            }
+            None => {}
+        }
+        if moment.is_new() {
+            table.check_nothing_follows(&layout, moment.time)?;
+        }
+        let mut verdict = self.judge(&comparison, &index)?;
+        verdict.summary.notes.extend(notes);
+        let (columns, added) = (self.columns(&comparison), verdict.added.clone());
+        if self.stores() {
+            let mut state = table.state().clone();
+            let mut writer =
+                table.write(&comparison.catalogue, added.clone(), &columns, runtime)?;
+            if rehashes || writer.has_new_additions() {
+                writer.rehash()?;
+            }
+            writer.apply(&comparison, &index, moment.time)?;
+            self.record(&comparison, added, &mut state);
+            writer.commit(state)?;
+        } else if moment.is_new() {
+            let definition = table.definition(&comparison.catalogue, &added, &columns)?;
+            let statements =
+                definition.into_iter().chain(table.finishing(&comparison.catalogue)?.concat());
+            verdict.summary.notes.extend(statements.map(|sql| format!("it would run: {sql}")));
+        }
+        self.conclude(verdict, catalogue)
+    }
+
+    fn compared(&self, layout: &Layout) -> Result<Compared> {
+        let Self { table, options, moment, runtime, .. } = self;
+        let last = table.runs().last().map(|run| run.as_of);
+        let earlier = moment.repeats.filter(|run| Some(run.as_of) < last);
+        if let Some(run) = earlier.filter(|_| !layout.is_dated()) {
+            return Err(Cause::OutOfOrder.refuse(format!(
+                "run {} is as of {} too, and the table has moved on since; give it a later --as-of",
+                run.number,
+                show(run.as_of)
+            )));
+        }
+        let against = |index: Index, rehashes: bool| {
+            let holding = Holding::new(table, layout);
+            let comparison =
+                self.compare_as(Some(&holding), &index, &layout.catalogue, Keep::Rows)?;
+            Ok(Compared {
+                comparison: Arc::new(comparison),
+                index,
+                rehashes,
+                notes: holding.notes(),
+            })
+        };
+        let is_stale = options.adopt || earlier.is_some() || table.has_stale_hashes(layout);
+        let may_be_cached = !is_stale && layout.catalogue.hashes_like(&table.state().catalogue);
+        // Damage that shows halfway means reading the source again.
+        let is_usable =
+            |index: &Index| may_be_cached && (self.source.can_reopen() || index.check().is_ok());
+        if let Some(index) = table.cached_index().filter(is_usable) {
+            match against(index, false) {
+                Err(Error::DamagedIndex(_)) => {}
+                done => return done,
+            }
+        }
+        let rehashes = layout.exists() && (is_stale || table.lacks_hashes(layout)?);
+        against(
+            table.fetch_index(layout, earlier.map(|run| run.as_of), rehashes, runtime)?,
+            rehashes,
+        )
+    }
+}
+
+/// A source whose first part has been opened to see its header.
+struct Peeked<'a> {
+    source: &'a dyn Source,
+    first: Mutex<Option<Box<dyn Part + 'a>>>,
+}
+
+impl Source for Peeked<'_> {
+    fn parts(&self) -> Vec<String> {
+        self.source.parts()
+    }
+
+    fn open(&self, part: usize, hints: &Hints) -> Result<Box<dyn Part + '_>> {
+        match lock(&self.first).take_if(|_| part == 0) {
+            Some(first) => Ok(first),
+            None => self.source.open(part, hints),
+        }
+    }
+
+    fn types(&self) -> Result<Vec<(String, Type)>> {
+        self.source.types()
+    }
+
+    fn size(&self) -> Option<u64> {
+        self.source.size()
+    }
+
+    fn can_reopen(&self) -> bool {
+        self.source.can_reopen()
+    }
+}

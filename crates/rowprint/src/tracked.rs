@@ -1,0 +1,120 @@
+//! A tracked table for reading, wherever it is kept.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rowprint_core::{Error, Result, Rows, Runtime};
+use rowprint_database::Location;
+
+use crate::settings::Settings;
+use crate::table::{self, Query, Rewritten, Run, State};
+use crate::target::{Access, DatabaseTable};
+use crate::track::Destination;
+
+/// A tracked table. Its runs and settings are as they were when it was opened, and so are the
+/// rows of a Delta table; those in a database are read as they are when they are asked for.
+#[derive(Clone)]
+pub struct Table(pub(crate) Home);
+
+#[derive(Clone)]
+pub(crate) enum Home {
+    Delta(table::Table),
+    Database(Location, Arc<State>),
+}
+
+/// The database that `location` names, if it names one.
+pub(crate) fn database(location: &str) -> Result<Option<Location>> {
+    Location::is_one(location).then(|| location.parse()).transpose()
+}
+
+/// Fails if `location` is a database's, for `what` a database cannot do.
+pub(crate) fn refuse_database(location: &str, what: &str, way_out: &str) -> Result<()> {
+    database(location)?.map_or(Ok(()), |location| Err(only_for_delta(&location, what, way_out)))
+}
+
+pub(crate) fn only_for_delta(location: &Location, what: &str, way_out: &str) -> Error {
+    Error::Usage(format!(
+        "`{what}` is for Delta tables, and {location} is in a database; {way_out}"
+    ))
+}
+
+impl Table {
+    /// Opens the table at a path, an `s3://` location, or in a database.
+    pub fn open(location: &str) -> Result<Self> {
+        Self::open_with(location, table::Table::open, DatabaseTable::open)
+    }
+
+    /// Opens the table, or one with no runs if there is none yet.
+    pub(crate) fn open_or_new(location: &str) -> Result<Self> {
+        Self::open_with(location, table::Table::open_or_new, DatabaseTable::open_or_new)
+    }
+
+    fn open_with(
+        location: &str,
+        delta: fn(&str) -> Result<table::Table>,
+        other: fn(&Location, Access, &Arc<rowprint_core::Progress>) -> Result<DatabaseTable>,
+    ) -> Result<Self> {
+        let Some(location) = database(location)? else {
+            return Ok(Self(Home::Delta(delta(location)?)));
+        };
+        let state = other(&location, Access::Read, &Arc::default())?.state().clone();
+        Ok(Self(Home::Database(location, Arc::new(state))))
+    }
+
+    /// The runs, oldest first.
+    pub fn runs(&self) -> &[Run] {
+        &self.state().runs
+    }
+
+    /// The settings that the table remembers.
+    pub fn settings(&self) -> Result<Settings> {
+        self.state().settings()
+    }
+
+    /// One row a run: its number, time, counts, changes of columns, scope and source.
+    pub fn log(&self) -> Result<Rows> {
+        self.state().log()
+    }
+
+    /// The rows as they stood.
+    pub fn show(&self, query: &Query, runtime: &Runtime) -> Result<Rows> {
+        match &self.0 {
+            Home::Delta(table) => table.show(query, runtime),
+            Home::Database(location, _) => {
+                DatabaseTable::open(location, Access::Read, &runtime.progress)?.show(query)
+            }
+        }
+    }
+
+    /// Every version of every row, followed by `_valid_from`, `_valid_to` and `_end_reason`.
+    pub fn history(&self, query: &Query, runtime: &Runtime) -> Result<Rows> {
+        match &self.0 {
+            Home::Delta(table) => table.history(query, runtime),
+            Home::Database(location, _) => {
+                DatabaseTable::open(location, Access::Read, &runtime.progress)?.history(query)
+            }
+        }
+    }
+
+    /// Whether a consumer that has read up to `run` has read a past that was since rewritten by
+    /// `undo`, `--restate` or `forget`. For a run that the table has now, it never has.
+    pub fn rewritten_since(&self, run: u64) -> Option<Rewritten> {
+        self.state().rewritten_since(run)
+    }
+
+    fn state(&self) -> &State {
+        match &self.0 {
+            Home::Delta(table) => table.state(),
+            Home::Database(_, state) => state,
+        }
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Home::Delta(table) => table.fmt(f),
+            Home::Database(location, _) => location.fmt(f),
+        }
+    }
+}

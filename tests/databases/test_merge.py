@@ -1,0 +1,204 @@
+"""`sql merge` does in a database what `track` does."""
+
+from contextlib import ExitStack, closing
+
+import pytest
+import sqlglot
+from dialects import engines
+
+from .kept import Kept, day, run_script, run_statements
+
+COLUMNS = ["--type=a=string", "--type=b=int", "--type=v=decimal(9,2)", "--type=n=string"]
+SETTINGS = [*COLUMNS, "--key", "a,b", "--scd1", "n", "--add", "sk=KEY(a, b)"]
+DAYS = [
+    ("a,b,v,n;x,1,1.50,p;X,1,2,p;x ,1,3,p;,1,4,p;x,,5,p;x,,5,p", {"inserted": 5}),
+    (
+        "a,b,v,n;x,1,1.5,p;X,1,,p;,1,4,q;x,,6,q;y,2,7,",
+        {"inserted": 1, "updated": 2, "overwritten": 1, "deleted": 1, "unchanged": 1},
+    ),
+    (
+        "a,b,v,n;x ,1,3,p;,1,4,q;y,2,7,r",
+        {"inserted": 1, "overwritten": 1, "deleted": 3, "unchanged": 1},
+    ),
+]
+MODES = pytest.mark.parametrize("mode", ["current", "history"])
+
+
+def script(rowprint, dialect, *flags):
+    return rowprint.json("sql", "merge", "staging", "--into", "dim", "--dialect", dialect, *flags)[
+        "sql"
+    ]
+
+
+def staged(text, decimal="DECIMAL(9,2)"):
+    """The statements that put a snapshot in the staging table."""
+    header, *lines = text.split(";")
+    kinds = {"b": "BIGINT", "v": decimal}
+    columns = ", ".join(f"{name} {kinds.get(name, 'TEXT')}" for name in header.split(","))
+    rows = [
+        ", ".join(f"'{cell}'" if cell else "NULL" for cell in line.split(",")) for line in lines
+    ]
+    inserts = [f"INSERT INTO staging VALUES ({row})" for row in rows]
+    return ["DROP TABLE IF EXISTS staging", f"CREATE TABLE staging ({columns})", *inserts]
+
+
+@pytest.fixture(params=["postgres", "adbc"])
+def hashing(request):
+    """A database that can hash by itself."""
+    return request.getfixturevalue(request.param)
+
+
+@MODES
+@pytest.mark.parametrize(
+    "engine",
+    [engines.Postgres, engines.DuckDb, engines.Sqlite, engines.MariaDb],
+    ids=lambda e: e.dialect,
+)
+def test_the_script_leaves_the_rows_that_track_does(rowprint, engine, mode):
+    delta = Kept(rowprint, "delta")
+    with ExitStack() as stack:
+        engine = engine(stack)
+        if engine.dialect == "sqlite":
+            engine.db.isolation_level = None
+        for number, (text, expected) in enumerate(DAYS, 1):
+            assert delta.counts(text, *SETTINGS) == expected
+            for statement in staged(text, "TEXT" if engine.dialect == "sqlite" else "DECIMAL(9,2)"):
+                engine.query(statement)
+            when = ["--as-of", day(number)] if number < 3 else []
+            sql = script(rowprint, engine.dialect, *SETTINGS, "--mode", mode, "--create", *when)
+            assert run_statements(engine.query, sql) == expected
+        names = ["a", "b", "v", "n", "sk", *(["_end_reason"] if mode == "history" else [])]
+        rows = engine.query(f"SELECT {', '.join(names)} FROM dim")
+        theirs = rowprint.rows("history" if mode == "history" else "show", "delta")
+
+        def plain(rows):
+            return sorted(repr((*row[:2], row[2] and float(row[2]), *row[3:])) for row in rows)
+
+        assert plain(rows) == plain([row[name] for name in names] for row in theirs)
+        for statement in staged("a,b,v,n;x,1,1,p;x,1,1,q"):
+            engine.query(statement)
+        with pytest.raises(Exception, match="refused:duplicate-key"):
+            run_statements(engine.query, sql)
+
+
+@MODES
+@pytest.mark.parametrize("first", ["track", "merge"])
+def test_track_and_the_script_take_turns(rowprint, hashing, mode, first):
+    table, flags = (
+        Kept(rowprint, hashing.table("dim")),
+        [*SETTINGS, "--mode", mode, "--rename", "old=v"],
+    )
+    flags = flags if first == "merge" else flags[:-2]
+    has_run = False
+    for number, (text, expected) in enumerate(DAYS):
+        if (number % 2 == 0) == (first == "track"):
+            adopts = [] if has_run else ["--adopt"]
+            if "--rename" in flags and not has_run:
+                text = text.replace(",v,", ",old,")
+            assert table.counts(text, *flags, *adopts, "--as-of", day(number + 1)) == expected
+            has_run = True
+        else:
+            sql = script(rowprint, hashing.dialect, *flags, "--create", "--as-of", day(number + 1))
+            assert run_script(hashing, sql, *staged(text)) == expected
+    assert table("verify")["findings"] == []
+    if (mode, first) == ("history", "merge"):
+        assert table.refusal(DAYS[0][0], "--as-of", "2026-01-02T12:00:00Z") == "out-of-order"
+        assert "did not write" in table("undo", status=2)["message"]
+    assert table.counts(DAYS[-1][0], "--as-of", day(9)) == {"unchanged": 3}
+
+
+@MODES
+def test_staged_changes_are_applied_once(rowprint, hashing, mode):
+    delta = Kept(rowprint, "delta")
+    for number, (text, expected) in enumerate(DAYS, 1):
+        delta.track(text, *SETTINGS, "--changes", "changes.csv")
+        changes = (rowprint.folder / "changes.csv").read_text().strip().replace("\n", ";")
+        sql = script(
+            rowprint,
+            hashing.dialect,
+            *SETTINGS,
+            "--mode",
+            mode,
+            "--from-changes",
+            "--create",
+            "--as-of",
+            day(number),
+        )
+        expected = {name: count for name, count in expected.items() if name != "unchanged"}
+        assert run_script(hashing, sql, *staged(changes)) == expected
+        assert set(run_script(hashing, sql)) == {"unchanged"}
+    table = Kept(rowprint, hashing.table("dim"))
+    assert table.counts(text, *SETTINGS, "--mode", mode, "--adopt", "--as-of", day(9)) == {
+        "unchanged": 3
+    }
+
+
+def test_a_refused_script_changes_nothing_even_if_the_client_goes_on(rowprint, hashing):
+    flags = ["--type=a=string", "--type=n=string", "--key", "a", "--create"]
+    whole = "a,n;" + ";".join(f"{n},{'ns'[n % 2]}" for n in range(30))
+
+    def merge(number, *more):
+        return script(rowprint, hashing.dialect, *flags, "--as-of", day(number), *more)
+
+    run_script(hashing, merge(2), *staged(whole))
+    before = hashing.run("SELECT * FROM dim ORDER BY a")
+    for cause, text, sql in [
+        ("empty", "a,n", merge(3)),
+        ("null-key", whole + ";,x", merge(3)),
+        ("mass-delete", "a,n;1,s", merge(3)),
+        ("mass-delete", whole.replace(";1,s;", ";"), merge(3, "--max-deleted", "0")),
+        ("out-of-order", whole + ";x,x", merge(2)),
+        ("out-of-order", whole, merge(1)),
+    ]:
+        errors = []
+        with closing(hashing.connect()) as session:
+            for statement in [*staged(text), *sql.split(";\n\n")]:
+                try:
+                    session.execute(statement)
+                except Exception as error:  # noqa: BLE001
+                    errors.append(str(error))
+        assert f"refused:{cause}" in errors[0]
+        assert hashing.run("SELECT * FROM dim ORDER BY a") == before
+    few = staged("a,n;1,s")
+    assert run_script(hashing, merge(3, "--missing", "keep"), *few) == {"unchanged": 1}
+    scoped = merge(3, "--scope-sql", "n = 's'", "--force")
+    assert run_script(hashing, scoped, *few) == {"deleted": 14, "unchanged": 1}
+    hashing.run("ALTER TABLE dim ADD COLUMN own TEXT DEFAULT 'new'", "UPDATE dim SET own = 'old'")
+    run_script(hashing, merge(4, "--force", "--carry", "own"), *staged("a,n;1,x;y,y"))
+    assert hashing.run("SELECT a, own FROM dim WHERE _valid_to IS NULL ORDER BY a") == [
+        ("1", "old"),
+        ("y", "new"),
+    ]
+
+
+def test_a_setting_that_the_script_cannot_follow_is_refused(rowprint):
+    command = ["sql", "merge", "s", "--into", "t", "--dialect", "duckdb", *COLUMNS]
+    rowprint.write("scoped.toml", "scope = \"n = 'x'\"")
+    assert "--scope-sql" in rowprint.json(*command, "--config", "scoped.toml", status=2)["message"]
+    assert "--trim" in rowprint.json(*command, "--trim", status=2)["message"]
+    assert '"c"' in rowprint.json(*command, "--key", "c", status=2)["message"]
+    assert "float(" in rowprint.json(*command, "--type=f=float", status=2)["message"]
+
+
+@pytest.mark.parametrize("dialect", ["bigquery", "databricks", "fabric", "mssql", "snowflake"])
+def test_the_other_dialects_parse(rowprint, dialect):
+    for flags in [
+        ["--mode", "current", "--create"],
+        [
+            "--carry",
+            "own",
+            "--current-flag",
+            "is_now",
+            "--open-end",
+            "9999-12-31",
+            "--as-of",
+            day(1),
+        ],
+        ["--from-changes"],
+    ]:
+        sql = script(rowprint, dialect, *SETTINGS, *flags)
+        if dialect in ("fabric", "mssql"):
+            engines.parse(dialect, sql)
+        else:
+            parsed = sqlglot.parse(sql, read=dialect)
+            assert not any(isinstance(statement, sqlglot.exp.Command) for statement in parsed)
