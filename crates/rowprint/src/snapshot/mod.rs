@@ -16,8 +16,9 @@ use rowprint_values::Type;
 
 pub(crate) use self::database::Relation;
 use self::s3::S3;
-use crate::tracked::Table;
 use crate::table::{Query, storage};
+use crate::target::DatabaseTable;
+use crate::tracked::Table;
 
 /// The whole state of a table at one time.
 pub enum Snapshot {
@@ -94,7 +95,13 @@ impl Snapshot {
     /// A session for its rows, if it is in a database.
     pub(crate) fn relation(&self, layout: &Layout, runtime: &Runtime) -> Result<Option<Relation>> {
         match (self.database()?, layout.query.as_deref()) {
-            (Some(database), query) => Relation::open(&database, query, runtime).map(Some),
+            (Some(database), query) => {
+                let mut relation = Relation::open(&database, query, runtime)?;
+                // A tracked table is read as `show` reads it.
+                let is_tracked = query.is_none()
+                    && DatabaseTable::is_kept(&database, &mut *relation.connection, runtime)?;
+                Ok((!is_tracked).then_some(relation))
+            }
             (None, None) => Ok(None),
             (None, Some(_)) => Err(Error::Usage(
                 "--query needs a database as the source: postgres://…, sqlite:FILE or adbc:…"
@@ -124,8 +131,11 @@ impl Snapshot {
                     "{location} is a tracked table, so it cannot be one of several parts"
                 )));
             }
-            let rows = Table::open(location)?.show(&Query::default(), runtime)?;
-            return Ok(Box::new(Batches::new(location, rows)));
+            let table = Table::open(location)?;
+            let name =
+                if Location::is_one(location) { table.to_string() } else { location.clone() };
+            let rows = table.show(&Query::default(), runtime)?;
+            return Ok(Box::new(Batches::new(&name, rows)));
         }
         Ok(Box::new(Files::new(&locations, layout, &S3)?))
     }
@@ -133,7 +143,8 @@ impl Snapshot {
 
 fn is_table(location: &str) -> Result<bool> {
     if !location.starts_with("s3://") {
-        return Ok(Path::new(location).join("_delta_log").is_dir());
+        // Any other table in a database has been taken for a relation.
+        return Ok(Location::is_one(location) || Path::new(location).join("_delta_log").is_dir());
     }
     let log = Store::open(location).and_then(|store| store.list("_delta_log"));
     Ok(!log.map_err(storage)?.is_empty())

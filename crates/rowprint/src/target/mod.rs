@@ -94,9 +94,16 @@ impl DatabaseTable {
         Self::begin(location, session, access)
     }
 
-    /// Whether rowprint keeps the table at `location`.
-    pub fn is_kept(location: &Location, progress: &Arc<Progress>) -> Result<bool> {
-        Ok(Self::begin(location, location.connect(progress)?, Access::Read)?.is_kept)
+    /// Whether rowprint keeps the table at `location`, to which `session` is connected.
+    pub fn is_kept(
+        location: &Location,
+        session: &mut dyn Connection,
+        runtime: &Runtime,
+    ) -> Result<bool> {
+        let name = location.table()?;
+        let record = name.sibling(Merge::beside(&name.name, record::STATE));
+        Ok(session.describe(&record)?.is_some()
+            && Self::begin(location, location.connect(&runtime.progress)?, Access::Read)?.is_kept)
     }
 
     fn begin(

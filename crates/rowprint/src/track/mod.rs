@@ -130,7 +130,11 @@ impl<T: Destination> Job<'_, T> {
     ) -> Result<R> {
         let lasting = table.settings()?.with_file(options.config.as_deref())?;
         let settings = lasting.with_flags(&options.settings)?;
-        let lasting = Settings { additions: settings.additions.clone(), keeping: settings.keeping.clone(), ..lasting };
+        let lasting = Settings {
+            additions: settings.additions.clone(),
+            keeping: settings.keeping.clone(),
+            ..lasting
+        };
         let outputs = [&options.changes, &options.ticket, &settings.leniency.quarantine];
         snapshot.check_outputs(outputs.into_iter().flatten())?;
         let extent = Extent::of(&settings.absence, table)?;

@@ -10,8 +10,8 @@ use crate::hashing::{self, TicketOptions, name_of};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
 use crate::table::Query;
-use crate::tracked::Table;
 use crate::time::When;
+use crate::tracked::Table;
 
 /// Writes to `path` the ticket of the table at `into`, as it stood after the run of `summary`.
 pub(super) fn write(

@@ -124,7 +124,6 @@ impl Plan {
             settings: self.settings.clone(),
             moment: Moment::of(Some(When::Instant(self.time)), &extent, table)?,
             extent,
-            holder: None,
             runtime,
         };
         runtime.run(|| work(&job))
