@@ -19,7 +19,7 @@ pub(super) const STATE: &str = "state";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Record {
-    format: u32,
+    pub format: u32,
     /// The columns, settings and runs, as a Delta table has them.
     pub state: State,
     /// The columns that rowprint has made. No value is rounded to fit one of them.

@@ -87,8 +87,8 @@ struct Shard<'a> {
 impl Shard<'_> {
     fn settle(&self, mut settled: Settled) -> Result<Vec<Parcel>> {
         let Self { plan, job, slims, index } = self;
-        let comparing = Job { source: *slims, holder: Some(*slims), ..Job::clone(job) };
-        let comparison = comparing.compare(index, &plan.catalogue, Keep::Rows)?;
+        let comparing = Job { source: *slims, ..Job::clone(job) };
+        let comparison = comparing.compare_as(Some(*slims), index, &plan.catalogue, Keep::Rows)?;
         let Comparison { counts, has_rows, bytes, changed_bytes, .. } = comparison;
         let live = job.live_in_scope(&comparison, index, &|_| false)?;
         let refusal = match self.guard(&comparison, settled.shard) {
