@@ -322,7 +322,7 @@ def test_random_snapshots_leave_what_they_do_in_delta(table, delta, mode, settin
         lines += dice.sample(lines, 1)
         dice.shuffle(lines)
         extent = dice.choice([["--scope", "all"], ["--scope", "n = '1'"], ["--missing", "keep"]])
-        flags = [*settings, *extent, "--allow-drop", "--quarantine", "bad.csv"]
+        flags = [*settings, *extent, "--allow-drop", "--force", "--quarantine", "bad.csv"]
         text = ";".join(map(",".join, [["a", "b", *columns, "at"], *lines]))
         text += dice.choice(["", "", ";x,1,ragged"])
         theirs = delta.track(text, *flags, "--changes", "theirs.csv")

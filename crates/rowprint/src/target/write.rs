@@ -26,6 +26,9 @@ use crate::track::Destination;
 /// What the table of the last run's overwritten values is for, as its name says.
 pub(super) const OVERWRITTEN: &str = "overwritten";
 
+/// By default Postgres would scan a whole table, once for each statement, to find a few rows in it.
+const POSTGRES_PLANNING: &str = "SET LOCAL random_page_cost = 1.1; SET LOCAL jit = off";
+
 /// A table that has the columns of a catalogue, and is being written.
 pub(crate) struct Writer<'a> {
     pub(super) table: &'a DatabaseTable,
@@ -310,6 +313,9 @@ impl Writer<'_> {
         };
         let (name, mut session) = (place.sql(dialect)?, table.session());
         session.execute(&create)?;
+        if dialect.name() == "postgres" {
+            session.execute(POSTGRES_PLANNING)?;
+        }
         session.load(&place, rows)?;
         merge
             .prepare_staged(&place.name, has_op)
