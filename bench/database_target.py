@@ -29,7 +29,10 @@ Session = psycopg.Connection[Any]
 
 
 def copy(session: Session, table: str, file: Path) -> None:
-    with session.cursor().copy(f"COPY {table} FROM STDIN CSV HEADER") as to, file.open("rb") as rows:
+    with (
+        session.cursor().copy(f"COPY {table} FROM STDIN CSV HEADER") as to,
+        file.open("rb") as rows,
+    ):
         while block := rows.read(1 << 20):
             to.write(block)
 
@@ -75,7 +78,9 @@ def run(way: str, session: Session, workload: Path) -> tuple[float, int]:
         table = f"postgres://test@127.0.0.1:{session.info.port}/postgres#sales"
         command = [BINARY, "track", str(days[day]), "--into", table, "--key", ",".join(KEY)]
         environment = os.environ | {"ROWPRINT_CACHE": cache}
-        subprocess.run([*command, "--mode", "current"], env=environment, stdout=sys.stderr, check=True)
+        subprocess.run(
+            [*command, "--mode", "current"], env=environment, stdout=sys.stderr, check=True
+        )
 
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as empty:
         track(0, cache)
