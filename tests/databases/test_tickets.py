@@ -129,6 +129,28 @@ def test_collect_fetches_and_checks(rowprint, database, sales):
     assert not done.stdout and b'id = "2": the values differ' in done.stderr
 
 
+@pytest.mark.parametrize("mode", ["current", "history"])
+def test_a_tracked_table_stands_for_its_present_rows(rowprint, database, mode):
+    table, flags = database.table("sales"), ["--key", "id", "--type", "n=decimal(5,2)"]
+    for day, rows in enumerate(["1,N,1.5\n2,S,\n", "1,N,2\n3,N,0\n"], 1):
+        file = rowprint.write("sales.csv", f"id,Country,n\n{rows}")
+        options = ["--mode", mode, "--as-of", f"2026-01-0{day}", "--ticket", f"{day}.csv"]
+        rowprint("track", file, "--into", table, *flags, *options)
+        expected = rowprint("ticket", file, *flags).stdout
+        assert (rowprint.folder / f"{day}.csv").read_bytes() == expected
+        assert rowprint("ticket", table).stdout == expected
+    assert rowprint.json("diff", file, table, *flags)["unchanged"] == 2
+
+    def ids(ticket):
+        return sorted(row["id"] for row in rowprint.rows("collect", ticket, "--from", table))
+
+    assert ids("2.csv") == ["1", "3"]
+    if mode == "history":
+        assert ids("1.csv") == ["1", "2"]
+    else:
+        rowprint("collect", "1.csv", "--from", table, status=1)
+
+
 def test_track_writes_the_ticket_of_what_it_stored(rowprint):
     def track(rows, day, *flags, status=0):
         file = rowprint.write("sales.csv", f"id,country\n{rows}")

@@ -65,6 +65,7 @@ const BASE: Dialect = Dialect {
     guard: "CASE WHEN CAST(CASE WHEN {bad} THEN {message} ELSE '0' END AS INT) = 0 THEN {x} END",
     hex_to_number: Some("CAST(conv({x}, 16, 10) AS DECIMAL(38,0))"),
     count: "COUNT(*)",
+    compute_once: "",
     ignores_trailing_spaces: false,
     create_view: "CREATE OR REPLACE VIEW {name} AS\n{x};",
     delta_table: None,
@@ -406,6 +407,7 @@ impl Dialect {
         sha1: "encode(digest({x}, 'sha1'), 'hex')",
         pepper_parameter: "$1",
         hex_to_number: Some("CAST(CAST('x' || {x} AS BIT(64)) AS BIGINT)"),
+        compute_once: " OFFSET 0",
         statements: Statements {
             hash_type: "TEXT",
             has_partial_indexes: true,

@@ -52,8 +52,8 @@ impl Fingerprints {
             ));
         }
 
-        let (inner, outer) = (inner.join(", "), outer.join(", "));
-        let mut sql = format!("SELECT {outer}\nFROM (SELECT {inner} FROM {table}) AS hashed");
+        let (inner, outer, end) = (inner.join(", "), outer.join(", "), dialect.compute_once);
+        let mut sql = format!("SELECT {outer}\nFROM (SELECT {inner} FROM {table}{end}) AS hashed");
         if !keys.is_empty() {
             sql += &format!("\nGROUP BY {}", keys.join(", "));
         }

@@ -62,6 +62,8 @@ pub struct Dialect {
     /// Sixteen hex digits as a number that `SUM` adds exactly.
     hex_to_number: Option<Template>,
     count: &'static str,
+    /// Ends a subquery whose values would otherwise be computed anew for each use.
+    compute_once: &'static str,
     /// Whether `'a' = 'a '`.
     ignores_trailing_spaces: bool,
 

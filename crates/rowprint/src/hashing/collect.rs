@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use arrow::array::{Array, BooleanArray, RecordBatch, StringArray};
 use arrow::compute::filter_record_batch;
@@ -18,8 +19,10 @@ use super::ticket::{FINGERPRINT, Line, ROWS, TABLE, gather};
 use super::{ReadOptions, in_database};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
-use crate::table::{Run, Select, Table};
+use crate::table::{Query, Run, Select, Table};
+use crate::target::DatabaseTable;
 use crate::time::When;
+use crate::track::Destination;
 
 /// How [`collect`] reads the rows. Give it the settings that the ticket was made with.
 #[derive(Debug, Default, Clone, Args)]
@@ -43,18 +46,34 @@ pub enum Collected {
 /// Fetches from a snapshot, or from any version of a tracked table, the rows of `ticket`.
 pub fn collect(
     ticket: Snapshot,
-    mut from: Snapshot,
+    from: Snapshot,
     options: &CollectOptions,
     runtime: &Runtime,
 ) -> Result<Collected> {
-    let mut settings = options.read.for_all_rows()?;
+    let settings = options.read.for_all_rows()?;
     let (ticket, runtime) = (Ticket::read(ticket, runtime)?, runtime.clone());
     if let Some(table) = tracked(&from)? {
         return from_table(ticket, &table, settings, options.as_of, runtime);
     }
+    let ticket = Arc::new(ticket);
+    if let Some(location) = from.database()?.filter(|_| settings.layout.query.is_none())
+        && let mut session = location.connect(&runtime.progress)?
+        && let Some(table) = DatabaseTable::if_kept(&location, &mut *session, &runtime)?
+    {
+        return from_database(&ticket, from, &table, &settings, options.as_of, &runtime);
+    }
     if options.as_of.is_some() {
         return Err(Error::Usage("--as-of needs a tracked table after --from".into()));
     }
+    from_source(ticket, from, settings, runtime)
+}
+
+fn from_source(
+    ticket: Arc<Ticket>,
+    mut from: Snapshot,
+    mut settings: Settings,
+    runtime: Runtime,
+) -> Result<Collected> {
     if let Some(mut relation) = from.relation(&settings.layout, &runtime)? {
         settings.layout.query = None;
         in_database::narrow(&mut relation, &ticket.columns, &ticket.claims, &settings, &runtime)?;
@@ -82,6 +101,45 @@ fn tracked(snapshot: &Snapshot) -> Result<Option<Table>> {
     }
 }
 
+/// The last run of each version up to `as_of`, from the last one back.
+fn versions(runs: &[Run], as_of: Option<When>) -> impl Iterator<Item = &Run> {
+    let end = runs.partition_point(|run| as_of.is_none_or(|time| run.as_of <= time.end()));
+    runs[..end].chunk_by(|_, next| next.counts.changes() == 0).rev().filter_map(<[Run]>::last)
+}
+
+/// Tries the present rows of `table`, which is at `from`, and then the versions that it has kept.
+fn from_database(
+    ticket: &Arc<Ticket>,
+    from: Snapshot,
+    table: &DatabaseTable,
+    settings: &Settings,
+    as_of: Option<When>,
+    runtime: &Runtime,
+) -> Result<Collected> {
+    let (mut present, mut latest) = (Some(from), None);
+    let has_past = table.settings()?.keeping.is_history() || as_of.is_some();
+    for run in versions(table.runs(), as_of).take(if has_past { usize::MAX } else { 1 }) {
+        let rows = match present.take().filter(|_| run.number == table.last_run()) {
+            Some(present) => present,
+            None => {
+                let query = Query { as_of: Some(When::Instant(run.as_of)), ..Query::default() };
+                Snapshot::Rows(format!("{table} after run {}", run.number), table.show(&query)?)
+            }
+        };
+        match from_source(ticket.clone(), rows, settings.clone(), runtime.clone())? {
+            Collected::Matching(rows, _) => {
+                return Ok(Collected::Matching(rows, Some(run.clone())));
+            }
+            different => _ = latest.get_or_insert(different),
+        }
+    }
+    Ok(latest.unwrap_or_else(|| no_such_run(table)))
+}
+
+fn no_such_run(table: &impl std::fmt::Display) -> Collected {
+    Collected::Different(vec![format!("{table} has no such run")])
+}
+
 /// Tries the versions from the last one back.
 fn from_table(
     ticket: Ticket,
@@ -96,12 +154,8 @@ fn from_table(
         let rows = Select::live(catalogue, run.number, columns).run(table, &runtime)?;
         Ok::<_, Error>(Snapshot::Rows(format!("{table} after run {}", run.number), rows))
     };
-    let runs = table.runs();
-    let runs =
-        &runs[..runs.partition_point(|run| as_of.is_none_or(|time| run.as_of <= time.end()))];
     let mut latest = None;
-    for alike in runs.chunk_by(|_, next| next.counts.changes() == 0).rev() {
-        let run = &alike[alike.len() - 1];
+    for run in versions(table.runs(), as_of) {
         match scan(version(run)?, &settings, Use::Stored, &runtime, |scan| ticket.check(scan))? {
             Err(differences) => _ = latest.get_or_insert(differences),
             Ok(groups) => {
@@ -114,7 +168,7 @@ fn from_table(
             }
         }
     }
-    Ok(Collected::Different(latest.unwrap_or_else(|| vec![format!("{table} has no such run")])))
+    Ok(latest.map_or_else(|| no_such_run(table), Collected::Different))
 }
 
 /// A ticket that has been read.

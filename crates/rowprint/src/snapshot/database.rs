@@ -4,6 +4,7 @@ use rowprint_core::{Error, Result, Runtime};
 use rowprint_database::{Column, Connection, Location};
 
 use super::Snapshot;
+use crate::target::DatabaseTable;
 
 /// Rows in a database, and a session that is yet to read them.
 pub(crate) struct Relation {
@@ -17,20 +18,29 @@ pub(crate) struct Relation {
 }
 
 impl Relation {
-    pub fn open(location: &Location, query: Option<&str>, runtime: &Runtime) -> Result<Self> {
+    /// `None` for a tracked table whose rows only `show` can give.
+    pub fn open(
+        location: &Location,
+        query: Option<&str>,
+        runtime: &Runtime,
+    ) -> Result<Option<Self>> {
         let name = location.to_string();
         let usage = |problem: &str| Err(Error::Usage(format!("{name} {problem}")));
         let connect = || location.connect(&runtime.progress);
         match (location.table(), query) {
             (Ok(table), None) => {
                 let mut connection = connect()?;
+                if let Some(kept) = DatabaseTable::if_kept(location, &mut *connection, runtime)? {
+                    let relation = |(sql, all)| Self { name, connection, sql, columns: Some(all) };
+                    return Ok(kept.present()?.map(relation));
+                }
                 // If there is no such table, the database will say so.
                 let columns = connection.describe(table)?.map(|found| found.columns);
                 let sql = format!("SELECT * FROM {}", table.sql(connection.dialect())?);
-                Ok(Self { name, connection, sql, columns })
+                Ok(Some(Self { name, connection, sql, columns }))
             }
             (Err(_), Some(query)) => {
-                Ok(Self { connection: connect()?, name, sql: query.into(), columns: None })
+                Ok(Some(Self { connection: connect()?, name, sql: query.into(), columns: None }))
             }
             (Ok(_), Some(_)) => usage("names a table, and there is a --query too; give only one"),
             (Err(_), None) => usage("names no table; add #TABLE, #SCHEMA.TABLE or --query SQL"),

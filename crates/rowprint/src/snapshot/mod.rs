@@ -17,7 +17,6 @@ use rowprint_values::Type;
 pub(crate) use self::database::Relation;
 use self::s3::S3;
 use crate::table::{Query, storage};
-use crate::target::DatabaseTable;
 use crate::tracked::Table;
 
 /// The whole state of a table at one time.
@@ -92,16 +91,10 @@ impl Snapshot {
         }
     }
 
-    /// A session for its rows, if it is in a database.
+    /// A session for its rows, if one statement in a database gives them.
     pub(crate) fn relation(&self, layout: &Layout, runtime: &Runtime) -> Result<Option<Relation>> {
         match (self.database()?, layout.query.as_deref()) {
-            (Some(database), query) => {
-                let mut relation = Relation::open(&database, query, runtime)?;
-                // A tracked table is read as `show` reads it.
-                let is_tracked = query.is_none()
-                    && DatabaseTable::is_kept(&database, &mut *relation.connection, runtime)?;
-                Ok((!is_tracked).then_some(relation))
-            }
+            (Some(database), query) => Relation::open(&database, query, runtime),
             (None, None) => Ok(None),
             (None, Some(_)) => Err(Error::Usage(
                 "--query needs a database as the source: postgres://…, sqlite:FILE or adbc:…"

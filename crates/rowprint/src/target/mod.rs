@@ -94,16 +94,19 @@ impl DatabaseTable {
         Self::begin(location, session, access)
     }
 
-    /// Whether rowprint keeps the table at `location`, to which `session` is connected.
-    pub fn is_kept(
+    /// The table at `location`, to which `session` is connected, if rowprint keeps it.
+    pub fn if_kept(
         location: &Location,
         session: &mut dyn Connection,
         runtime: &Runtime,
-    ) -> Result<bool> {
+    ) -> Result<Option<Self>> {
         let name = location.table()?;
         let record = name.sibling(Merge::beside(&name.name, record::STATE));
-        Ok(session.describe(&record)?.is_some()
-            && Self::begin(location, location.connect(&runtime.progress)?, Access::Read)?.is_kept)
+        if session.describe(&record)?.is_none() {
+            return Ok(None);
+        }
+        let table = Self::begin(location, location.connect(&runtime.progress)?, Access::Read)?;
+        Ok(table.is_kept.then_some(table))
     }
 
     fn begin(

@@ -42,6 +42,28 @@ impl DatabaseTable {
         self.rows(&layout, state.show(query)?, time)
     }
 
+    /// The `SELECT` of the present rows and its columns, if they need no converting on our side.
+    pub fn present(&self) -> Result<Option<(String, Vec<rowprint_database::Column>)>> {
+        let (catalogue, dialect) = (&self.state().catalogue, self.dialect());
+        let (layout, mut list, mut columns) = (self.layout(catalogue)?, Vec::new(), Vec::new());
+        for id in self.state().show(&Query::default())?.columns {
+            let column = &catalogue.columns()[id];
+            let is_plain = column.reading.nulls.is_empty() && !column.reading.trim;
+            let place =
+                layout.places.get(&id).filter(|(_, fit)| is_plain && fit.held == column.kind());
+            let held =
+                place.and_then(|(name, _)| layout.column(name)).filter(|held| held.hashes_alike);
+            let Some(((_, fit), held)) = place.zip(held) else { return Ok(None) };
+            let [stored, shown] = [&held.name, &column.name].map(|name| dialect.identifier(name));
+            let value = fit.reading(&format!("t.{}", stored.map_err(usage)?));
+            list.push(format!("{value} AS {}", shown.map_err(usage)?));
+            columns.push(rowprint_database::Column { name: column.name.clone(), ..held.clone() });
+        }
+        let (table, is_open) = (self.name.sql(dialect)?, layout.is_open()?);
+        let sql = format!("SELECT {} FROM {table} AS t WHERE {is_open}", list.join(", "));
+        Ok((!columns.is_empty()).then_some((sql, columns)))
+    }
+
     /// Every version of every row.
     pub fn history(&self, query: &Query) -> Result<Rows> {
         let layout = self.dated_layout("`history`")?;
