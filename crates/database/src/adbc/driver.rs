@@ -38,11 +38,9 @@ pub fn options(driver: &Driver, may_create: bool) -> Result<Options, String> {
         options.entry("entrypoint".into()).or_insert("duckdb_adbc_init".into());
         // A colon marks what is no file, such as `:memory:`.
         if let Some(path) = options.get_mut("path").filter(|path| !path.contains(':')) {
-            match Path::new(path).canonicalize() {
-                Ok(real) => *path = real.display().to_string(),
-                Err(_) if may_create => {}
-                Err(error) => return Err(format!("{path}: {error}")),
-            }
+            let real = Path::new(path).canonicalize();
+            let real = real.or_else(|e| if may_create { std::path::absolute(&path) } else { Err(e) });
+            *path = real.map_err(|error| format!("{path}: {error}"))?.display().to_string();
         }
     }
     Ok(options)
@@ -56,7 +54,10 @@ pub fn database(driver: &Driver, mut options: Options) -> Reply<Arc<ManagedDatab
 
     let mut open = lock(&OPEN);
     open.retain(|_, database| database.strong_count() > 0);
-    let key = (driver.name.clone(), options.clone());
+    let key = match options.get("path").filter(|_| is_duckdb(driver.dialect)) {
+        Some(path) => (path.clone(), Options::new()),
+        None => (driver.name.clone(), options.clone()),
+    };
     if let Some(database) = open.get(&key).and_then(Weak::upgrade) {
         return Ok(database);
     }
