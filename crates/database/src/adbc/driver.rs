@@ -39,7 +39,8 @@ pub fn options(driver: &Driver, may_create: bool) -> Result<Options, String> {
         // A colon marks what is no file, such as `:memory:`.
         if let Some(path) = options.get_mut("path").filter(|path| !path.contains(':')) {
             let real = Path::new(path).canonicalize();
-            let real = real.or_else(|e| if may_create { std::path::absolute(&path) } else { Err(e) });
+            let real =
+                real.or_else(|e| if may_create { std::path::absolute(&path) } else { Err(e) });
             *path = real.map_err(|error| format!("{path}: {error}"))?.display().to_string();
         }
     }

@@ -325,6 +325,7 @@ fn check_supported(options: &Track, settings: &Settings) -> Result<()> {
     let unsupported = [
         (options.restate, "--restate", "restate with the command, or undo the later runs"),
         (options.changes.is_some(), "--changes", "ask the table for its changes afterwards"),
+        (options.ticket.is_some(), "--ticket", "make the table's ticket afterwards"),
         (settings.leniency.quarantine.is_some(), "--quarantine", "filter the bad rows out first"),
     ];
     unsupported.iter().find(|(is_asked, ..)| *is_asked).map_or(Ok(()), |(_, flag, way_out)| {
