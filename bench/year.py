@@ -73,8 +73,9 @@ def churn(first: Path, file: Path, table: Path) -> Report:
         publish(file, header, pieces)
         published += file.stat().st_size
         seconds.append(track(file, table, day, expected, "--key", "id"))
-        # The mix of workloads.py, under which the table grows by a quarter in the year.
-        inserted, updated, deleted = loaded * 3 // 1000, len(rows) // 200, len(rows) // 500
+        # As in workloads.py, where a day's new rows are thinned by the deletes of the days before.
+        inserted = round(loaded * 0.003 * 0.998 ** (day + 1))
+        updated, deleted = len(rows) // 200, len(rows) // 500
         expected = [inserted, updated, deleted]
         picked = chance.sample(range(len(rows)), inserted + updated + deleted)
         for number in picked[:updated]:

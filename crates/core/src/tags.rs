@@ -1,10 +1,13 @@
 //! A set of tags that may hold a few too many: a Bloom filter with each tag's bits in one word.
 
-use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Words that are fetched from memory together.
-const BURST: usize = 64;
+use crate::prefetch::prefetch;
+
+/// The words that fit a core's cache.
+const CACHED: usize = 1 << 15;
+/// How many tags ahead a larger filter is fetched.
+const LEAD: usize = 24;
 
 /// Threads can add to it together.
 pub struct Tags(Vec<AtomicU64>);
@@ -13,7 +16,7 @@ impl Tags {
     /// For `count` tags, in at most `budget` bytes.
     pub fn new(count: usize, budget: usize) -> Self {
         // While it fits a core's cache it can be roomy, and let fewer slots of the index through.
-        let words = (count / 4).max(count.min(1 << 15)).min(budget / 8).max(1);
+        let words = (count / 4).max(count.min(CACHED)).min(budget / 8).max(1);
         Self((0..words).map(|_| AtomicU64::new(0)).collect())
     }
 
@@ -24,33 +27,37 @@ impl Tags {
         (word, 1 << (mixed >> 26) | 1 << (mixed >> 20 & 63) | 1 << (mixed >> 14 & 63))
     }
 
+    /// About how many of `count` different tags it would take for repeats, or more.
+    pub fn false_repeats(&self, count: usize) -> usize {
+        if self.0.len() >= count / 4 { count / 32 } else { count }
+    }
+
+    /// Shows `visit` the number, word and bits of each of `tags`.
+    #[inline]
+    fn each(&self, tags: &[u32], mut visit: impl FnMut(usize, &AtomicU64, u64)) {
+        let ahead = if self.0.len() > 2 * CACHED { tags.get(LEAD..).unwrap_or(&[]) } else { &[] };
+        for (at, &tag) in tags.iter().enumerate() {
+            ahead.get(at).inspect(|&&later| prefetch(self.place(later).0));
+            let (word, bits) = self.place(tag);
+            visit(at, word, bits);
+        }
+    }
+
     /// Adds `tags`, and calls `again` with each that seems to have been there.
     pub fn add(&self, tags: &[u32], mut again: impl FnMut(u32)) {
-        for burst in tags.chunks(BURST) {
-            // Plain loads overlap, where atomic writes would each wait for memory.
-            black_box(burst.iter().fold(0, |all, &tag| all ^ self.place(tag).0.load(Relaxed)));
-            for &tag in burst {
-                let (word, bits) = self.place(tag);
-                if word.load(Relaxed) & bits == bits || word.fetch_or(bits, Relaxed) & bits == bits
-                {
-                    again(tag);
-                }
+        self.each(tags, |at, word, bits| {
+            if word.fetch_or(bits, Relaxed) & bits == bits {
+                again(tags[at]);
             }
-        }
+        });
     }
 
     /// Appends the number of each of `tags` that it has, counted from `first`.
     pub fn sift(&self, tags: &[u32], first: usize, hits: &mut Vec<usize>) {
-        let mut passed = [0; 256];
-        for (tags, first) in tags.chunks(passed.len()).zip((first..).step_by(passed.len())) {
-            let mut count = 0;
-            // Without a branch, so that the loads overlap.
-            for (at, &tag) in tags.iter().enumerate() {
-                let (word, bits) = self.place(tag);
-                passed[count % 256] = first + at;
-                count += usize::from(word.load(Relaxed) & bits == bits);
+        self.each(tags, |at, word, bits| {
+            if word.load(Relaxed) & bits == bits {
+                hits.push(first + at);
             }
-            hits.extend_from_slice(&passed[..count]);
-        }
+        });
     }
 }

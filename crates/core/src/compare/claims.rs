@@ -12,7 +12,7 @@ use crate::index::{Digest, Slot};
 use crate::spill::{Bins, Shelf, Sorted};
 
 /// The candidates for which there is a bin, up to the most bins that are quick to fill.
-const CANDIDATES_A_BIN: usize = 4 << 10;
+const CANDIDATES_A_BIN: usize = 12 << 10;
 const MOST_BINS: usize = 4 << 10;
 /// The bits of a claim that hold the size of its record.
 pub(super) const MOST_SIZE: u32 = (1 << 28) - 1;

@@ -84,8 +84,11 @@ impl Settler<'_> {
     /// Has all rows and slots that may share a key claim it.
     fn claim(&self, candidates: usize, layout: Layout) -> Result<(Sorted<u64>, Vec<Surveyed>)> {
         let (Request { index, runtime, as_of, .. }, catalogue) = (self.request, self.catalogue);
-        let filter = || Tags::new(candidates, runtime.bytes_for(Share::Filter));
-        let (parsed, contested) = rayon::join(filter, filter);
+        let parsed = Tags::new(candidates, runtime.bytes_for(Share::Filter));
+        // With no index few keys come twice, and a filter for just those stays in the cache.
+        let twice =
+            if index.segments() == 0 { parsed.false_repeats(candidates) } else { candidates };
+        let contested = Tags::new(twice, runtime.bytes_for(Share::Filter));
         self.blocks.par_iter().try_for_each(|block| {
             let mut again = Vec::new();
             parsed.add(&block.tags.get()?, |tag| again.push(tag));

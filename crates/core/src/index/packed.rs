@@ -6,7 +6,17 @@
 //! Only keys that count up, and so repeat their differences, are worth that: zstd takes them to
 //! almost nothing, and unpacks them about as fast as they would be read.
 
+use std::cell::RefCell;
+
+use zstd::bulk::{Compressor, Decompressor};
+
 use crate::cells::{put_varint, take_varint};
+
+thread_local! {
+    /// Making one asks the processor what it can do, which in a virtual machine takes as long as using it.
+    static PACKER: RefCell<Option<Compressor<'static>>> = RefCell::new(Compressor::new(1).ok());
+    static UNPACKER: RefCell<Decompressor<'static>> = RefCell::default();
+}
 
 const GROUP: usize = 16;
 /// Keys are compressed if they pack to at most this many bytes each, and that gains this much.
@@ -23,7 +33,8 @@ pub(super) fn pack<'a>(keys: impl ExactSizeIterator<Item = &'a [u8]>, out: &mut 
     put_groups(keys, out);
     let groups = &out[start + 1..];
     let is_regular = count > 4 * GROUP && groups.len() <= count * REGULAR_BYTES;
-    let frame = is_regular.then(|| zstd::bulk::compress(groups, 1).ok()).flatten();
+    let frame =
+        PACKER.with_borrow_mut(|zstd| zstd.as_mut().filter(|_| is_regular)?.compress(groups).ok());
     if let Some(frame) = frame.filter(|frame| frame.len() * LEAST_GAIN <= groups.len()) {
         let size = groups.len();
         out.truncate(start);
@@ -82,8 +93,9 @@ impl Cursor {
         self.unpacked.clear();
         if size > 0 {
             self.unpacked.try_reserve(size).ok()?;
-            let mut zstd = zstd::bulk::Decompressor::new().ok()?;
-            zstd.decompress_to_buffer(packed, &mut self.unpacked).ok()?;
+            UNPACKER
+                .with_borrow_mut(|zstd| zstd.decompress_to_buffer(packed, &mut self.unpacked))
+                .ok()?;
             packed = &self.unpacked;
         }
         let mut numbers = packed.as_chunks().0.iter().map(|n| u32::from_le_bytes(*n) as usize);

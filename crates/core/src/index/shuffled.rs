@@ -2,21 +2,21 @@
 //!
 //! It holds as many segments as memory allows. The records of the others are parsed.
 
-use std::hint::black_box;
 use std::sync::{Arc, Mutex};
 
 use super::{Contents, Index};
 use crate::Result;
 use crate::hash::Print;
 use crate::parallel::lock;
+use crate::prefetch::prefetch;
 use crate::source::Record;
 
 /// Each shard is filled by one thread, which has to read all fingerprints for it.
 const MOST_SHARDS: usize = 8;
 /// Buckets for ten slots.
 const BUCKETS: usize = 14;
-/// Buckets that are fetched from memory together.
-const BURST: usize = 32;
+/// How many searches ahead buckets are fetched.
+const LEAD: usize = 16;
 
 #[derive(Clone, Copy)]
 struct Bucket {
@@ -86,13 +86,13 @@ impl<'a> Shuffled<'a> {
             }
             count = count.min(room);
             room -= count;
-            for burst in own[..count].chunks(BURST) {
-                let first = |buckets: &[Bucket], print| start(buckets, split(print, shards).1);
-                fetch(burst.iter().map(|new| &buckets[first(&buckets, new.print)]));
-                for new in burst {
-                    let at = probe(&buckets, first(&buckets, new.print), new.print);
-                    buckets[at] = *new;
-                }
+            let (own, first) =
+                (&own[..count], |buckets: &[Bucket], print| start(buckets, split(print, shards).1));
+            for (number, new) in own.iter().enumerate() {
+                own.get(number + LEAD)
+                    .inspect(|later| fetch(&buckets, first(&buckets, later.print)));
+                let at = probe(&buckets, first(&buckets, new.print), new.print);
+                buckets[at] = *new;
             }
         }
         Ok(buckets)
@@ -106,15 +106,12 @@ impl Filled {
             let (shard, rest) = split(record.print, self.shards.len());
             (&self.shards[shard][..], start(&self.shards[shard], rest))
         };
-        for (burst, skipped) in records.chunks(BURST).zip((0..).step_by(BURST)) {
-            fetch(burst.iter().map(first).map(|(buckets, at)| &buckets[at]));
-            for (record, number) in burst.iter().zip(skipped..) {
-                let (buckets, at) = first(record);
-                let place = buckets[probe(buckets, at, record.print)].place;
-                let slot =
-                    ((place >> self.slot_bits) as usize, place & ((1 << self.slot_bits) - 1));
-                found(number, (place != VACANT).then_some(slot));
-            }
+        for (number, record) in records.iter().enumerate() {
+            records.get(number + LEAD).map(first).inspect(|&(buckets, at)| fetch(buckets, at));
+            let (buckets, at) = first(record);
+            let place = buckets[probe(buckets, at, record.print)].place;
+            let slot = ((place >> self.slot_bits) as usize, place & ((1 << self.slot_bits) - 1));
+            found(number, (place != VACANT).then_some(slot));
         }
     }
 }
@@ -140,8 +137,9 @@ fn probe(buckets: &[Bucket], mut at: usize, print: Print) -> usize {
     at
 }
 
-/// Loads with no branch between them overlap, so the searches that follow find a warm cache.
+/// Most searches from `at` end within these two cache lines.
 #[inline]
-fn fetch<'a>(buckets: impl Iterator<Item = &'a Bucket>) {
-    black_box(buckets.fold(0, |all, bucket| all ^ bucket.place));
+fn fetch(buckets: &[Bucket], at: usize) {
+    prefetch(&buckets[at]);
+    buckets.get(at + 4).inspect(|next| prefetch(*next));
 }

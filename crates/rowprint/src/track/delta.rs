@@ -14,6 +14,7 @@ use rowprint_values::Type;
 use super::{Destination, Job, Summary};
 use crate::settings::Settings;
 use crate::table::{Added, Appender, Draft, Run, Select, Stamp, State, Table};
+use crate::upkeep::finish_erasure;
 
 impl Job<'_> {
     pub(super) fn run(&self) -> Result<Summary> {
@@ -84,7 +85,7 @@ impl Job<'_> {
             _ => Keep::Rows,
         };
         let comparison = Arc::new(self.compare(index, catalogue, keep)?);
-        let verdict = self.judge(&comparison, index)?;
+        let mut verdict = self.judge(&comparison, index)?;
         if self.stores() {
             let added = verdict.added.clone();
             let (state, add) = self.store(&comparison, added, index, &draft, appender)?;
@@ -92,6 +93,7 @@ impl Job<'_> {
             drop(comparison);
             self.runtime.progress.check()?;
             draft.commit("track", state, add)?;
+            verdict.summary.notes.extend(finish_erasure(self.table));
         }
         self.conclude(verdict, catalogue)
     }

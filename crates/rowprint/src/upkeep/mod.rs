@@ -6,6 +6,7 @@ mod undo;
 mod verify;
 
 pub use compact::{Compact, Compacted, compact};
+pub(crate) use forget::finish_erasure;
 pub use forget::{Erasure, Forget, forget};
 pub use undo::{Undo, Undone, undo};
 pub use verify::{Verified, verify};

@@ -1,7 +1,8 @@
 //! Erases keys for good: from the history, from what was kept aside, and from every old file.
 //!
 //! One commit gives the table a past without them, and then all that is left of the old one is
-//! deleted. That second step needs nothing from the first, so any later `forget` finishes it.
+//! deleted. That second step needs nothing from the first, so any later run or `forget`
+//! finishes it.
 
 mod matches;
 mod mentions;
@@ -15,6 +16,7 @@ use serde::Serialize;
 
 use matches::Matches;
 use mentions::Mentions;
+pub(crate) use scrub::finish_erasure;
 
 use super::verify::count_of;
 use crate::table::{Draft, Run, Splice, Table};

@@ -13,6 +13,14 @@ pub(super) fn scrub(location: &str) -> Result<Vec<String>> {
     })
 }
 
+/// Does that for a `forget` that was stopped, if there was one, and says so.
+pub(crate) fn finish_erasure(table: &Table) -> Option<String> {
+    table.is_erasure_unfinished().ok()?.then(|| match scrub(&table.to_string()) {
+        Ok(_) => "a forget had been stopped; the old files that it left are now deleted".into(),
+        Err(error) => error.to_string(),
+    })
+}
+
 fn delete_the_past(location: &str) -> Result<Vec<String>> {
     let table = Table::open(location)?;
     table.sweep()?;

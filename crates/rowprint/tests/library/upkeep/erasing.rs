@@ -66,16 +66,21 @@ fn no_byte_is_left_anywhere() {
 
 #[test]
 fn an_erasure_that_was_stopped_is_found_and_finished() {
-    let site = after(&["secret,a; 2,b", "2,c"], &[]);
-    let before = site.files();
-    site.forget("id = 'secret'").unwrap();
-    // The table as it is between the commit and the deleting.
-    before.iter().for_each(|(path, bytes)| site.plant(path, bytes));
-    assert_says(site.findings().concat(), &["forget was stopped"]);
-    assert_eq!(site.forget("id = 'secret'").unwrap().keys, 0);
-    assert_eq!(site.files_with("secret"), [""; 0]);
-    assert_eq!(site.next("secret,a; 2,c", &[]), "1 unchanged, 1 suppressed");
-    site.assert_sound();
+    for forgets_again in [true, false] {
+        let site = after(&["secret,a; 2,b", "2,c"], &[]);
+        let before = site.files();
+        site.forget("id = 'secret'").unwrap();
+        // The table as it is between the commit and the deleting.
+        before.iter().for_each(|(path, bytes)| site.plant(path, bytes));
+        assert_says(site.findings().concat(), &["forget was stopped"]);
+        if forgets_again {
+            assert_eq!(site.forget("id = 'secret'").unwrap().keys, 0);
+            assert_eq!(site.files_with("secret"), [""; 0]);
+        }
+        assert_eq!(site.next("secret,a; 2,c", &[]), "1 unchanged, 1 suppressed");
+        assert_eq!(site.files_with("secret"), [""; 0]);
+        site.assert_sound();
+    }
 }
 
 #[test]

@@ -1,0 +1,78 @@
+"""The files that are timed: two days of a table whose changes are known."""
+
+import gzip
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import duckdb
+
+BUILT = Path(os.environ.get("ROWPRINT_BUILT", Path(__file__).parents[2] / "target/release"))
+SUFFIXES = {"gzip": ".csv.gz", "parquet": ".parquet", "jsonl": ".jsonl"}
+
+Counts = dict[str, int]
+
+
+@dataclass(frozen=True)
+class Workload:
+    shape: str
+    rows: int
+    churn: int = 1
+    shuffled: bool = False
+    form: str = "csv"  # Or quoted, stamped, cp1252, gzip, parquet or jsonl.
+
+    def __str__(self) -> str:
+        manner = [self.form] * (self.form != "csv") + ["shuffled"] * self.shuffled
+        return ", ".join([f"{self.shape} {self.rows:,}", *manner])
+
+    @property
+    def key(self) -> list[str]:
+        return ["shop", "sale"] if self.shape == "narrow" else ["id"]
+
+    @property
+    def first_day(self) -> "Workload":
+        """Workloads that differ only in their changes start alike."""
+        return replace(self, churn=0)
+
+
+class Files:
+    """Makes the days of workloads that start alike, in `folder`."""
+
+    def __init__(self, folder: Path, seed: int) -> None:
+        self.folder, self.seed = folder, seed
+        self.made: dict[int, tuple[Workload, Path, Counts]] = {}
+
+    def day(self, workload: Workload, day: int) -> tuple[Path, Counts]:
+        workload = workload if day else workload.first_day
+        if day not in self.made or self.made[day][0] != workload:
+            text = self.folder / f"day{day}.csv"
+            counts = self.generate(workload, day, text)
+            self.made[day] = workload, convert(text, workload.form), counts
+        return self.made[day][1:]
+
+    def generate(self, workload: Workload, day: int, file: Path) -> Counts:
+        command = [BUILT / "workloads", workload.shape, workload.rows, day]
+        command += ["--churn", workload.churn, "--seed", self.seed]
+        command += ["--shuffled"] * workload.shuffled
+        command += [f"--{workload.form}"] * (workload.form in ("quoted", "stamped"))
+        with file.open("wb") as out:
+            words = list(map(str, command))
+            done = subprocess.run(words, stdout=out, stderr=subprocess.PIPE, check=True)
+        counts: Counts = json.loads(done.stderr)
+        return counts
+
+
+def convert(text: Path, form: str) -> Path:
+    file = text.with_suffix(SUFFIXES.get(form, ".csv"))
+    if form == "cp1252":
+        file.write_bytes(text.read_bytes().decode().encode("cp1252"))
+    elif form == "gzip":
+        with text.open("rb") as plain, gzip.open(file, "wb", compresslevel=1) as packed:
+            shutil.copyfileobj(plain, packed)
+    elif form in SUFFIXES:
+        rows = f"read_csv('{text}', types = {{amount: 'DECIMAL(12, 2)'}})"
+        duckdb.execute(f"SET enable_progress_bar = false; COPY (FROM {rows}) TO '{file}'")
+    return file
