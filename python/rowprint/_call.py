@@ -8,6 +8,7 @@ from datetime import date
 from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 from . import _rowprint
+from ._embedded import alone_with
 from .errors import TicketMismatch, refusal
 from .results import Differences, Rows
 
@@ -40,7 +41,7 @@ class Location:
     def __repr__(self) -> str:
         # What follows the scheme of a database may hold a password.
         scheme, _, rest = self.location.partition(":")
-        is_hidden = scheme in ("postgres", "postgresql", "adbc") and rest
+        is_hidden = scheme.lower() in ("postgres", "postgresql", "adbc") and rest
         return f"{type(self).__name__}({f'{scheme}:…' if is_hidden else self.location!r})"
 
 
@@ -48,7 +49,8 @@ def call(path: str, kind: type[_T], arguments: dict[str, Any]) -> _T:
     """Runs the command at `path`. `self` among the arguments is its table."""
     keywords = {"table" if name == "self" else name: value for name, value in arguments.items()}
     stream = keywords.pop("stream", False)
-    answer = _rowprint.run(path.split(), keywords, stream)
+    with alone_with(keywords.values()):
+        answer = _rowprint.run(path.split(), keywords, stream)
     for remark in answer["remarks"]:
         _log.info("%s", remark)
     for note in answer["notes"]:
