@@ -15,6 +15,7 @@ def track(
     as_of: Time | None = None,
     restate: bool = False,
     carry_ignored: bool = False,
+    adopt: bool = False,
     dry_run: bool = False,
     changes: Place | None = None,
     ticket: Place | None = None,
@@ -49,6 +50,14 @@ def track(
     max_deleted: int | str | None = None,
     allow_drop: bool = False,
     force: bool = False,
+    mode: Literal["current", "history"] | None = None,
+    row_hash: str | None = None,
+    type1_hash: str | None = None,
+    valid_from: str | None = None,
+    valid_to: str | None = None,
+    end_reason: str | None = None,
+    current_flag: str | None = None,
+    open_end: Time | None = None,
     threads: int | None = None,
     memory: int | str | None = None,
 ) -> Run:
@@ -63,6 +72,7 @@ def track(
             order.
         carry_ignored: With `restate`: where a later version's ignored values were never stored,
             take those stored before.
+        adopt: Take over the rows that a table in a database has, and hash them from their values.
         dry_run: Say what would change, and leave the table as it is.
         changes: Also write the changed rows, with their _op, to FILE.
         ticket: Also write the ticket of the table's rows after this run to FILE.
@@ -100,6 +110,14 @@ def track(
             more, 5% of 10,000 or more].
         allow_drop: Take a snapshot that lacks a column with live values; they become NULL.
         force: Take a snapshot that is empty, or that deletes more than the limit.
+        mode: Keep the current rows only, or every version [default for a new table: history].
+        row_hash: The column for the hash of the key and the Type 2 columns [default: _row_hash].
+        type1_hash: The column for the hash of the Type 1 columns [default: _type1_hash].
+        valid_from: The column for when a version began [default: _valid_from].
+        valid_to: The column for when a version ended [default: _valid_to].
+        end_reason: The column for why a version ended [default: _end_reason].
+        current_flag: A column that is to be true, or 1, in open versions only.
+        open_end: What open versions have as their end, such as 9999-12-31 [default: NULL].
         threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
         memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
             allows].
@@ -225,6 +243,14 @@ def backfill(
     max_deleted: int | str | None = None,
     allow_drop: bool = False,
     force: bool = False,
+    mode: Literal["current", "history"] | None = None,
+    row_hash: str | None = None,
+    type1_hash: str | None = None,
+    valid_from: str | None = None,
+    valid_to: str | None = None,
+    end_reason: str | None = None,
+    current_flag: str | None = None,
+    open_end: Time | None = None,
     threads: int | None = None,
     memory: int | str | None = None,
 ) -> Counts:
@@ -273,6 +299,14 @@ def backfill(
             more, 5% of 10,000 or more].
         allow_drop: Take a snapshot that lacks a column with live values; they become NULL.
         force: Take a snapshot that is empty, or that deletes more than the limit.
+        mode: Keep the current rows only, or every version [default for a new table: history].
+        row_hash: The column for the hash of the key and the Type 2 columns [default: _row_hash].
+        type1_hash: The column for the hash of the Type 1 columns [default: _type1_hash].
+        valid_from: The column for when a version began [default: _valid_from].
+        valid_to: The column for when a version ended [default: _valid_to].
+        end_reason: The column for why a version ended [default: _end_reason].
+        current_flag: A column that is to be true, or 1, in open versions only.
+        open_end: What open versions have as their end, such as 9999-12-31 [default: NULL].
         threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
         memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
             allows].
@@ -761,6 +795,14 @@ class Table(Location):
         max_deleted: int | str | None = None,
         allow_drop: bool = False,
         force: bool = False,
+        mode: Literal["current", "history"] | None = None,
+        row_hash: str | None = None,
+        type1_hash: str | None = None,
+        valid_from: str | None = None,
+        valid_to: str | None = None,
+        end_reason: str | None = None,
+        current_flag: str | None = None,
+        open_end: Time | None = None,
         threads: int | None = None,
         memory: int | str | None = None,
     ) -> Result:
@@ -802,6 +844,15 @@ class Table(Location):
                 20 or more, 5% of 10,000 or more].
             allow_drop: Take a snapshot that lacks a column with live values; they become NULL.
             force: Take a snapshot that is empty, or that deletes more than the limit.
+            mode: Keep the current rows only, or every version [default for a new table: history].
+            row_hash: The column for the hash of the key and the Type 2 columns [default:
+                _row_hash].
+            type1_hash: The column for the hash of the Type 1 columns [default: _type1_hash].
+            valid_from: The column for when a version began [default: _valid_from].
+            valid_to: The column for when a version ended [default: _valid_to].
+            end_reason: The column for why a version ended [default: _end_reason].
+            current_flag: A column that is to be true, or 1, in open versions only.
+            open_end: What open versions have as their end, such as 9999-12-31 [default: NULL].
             threads: Threads to use [default: one a core, and at most one for each 96 MiB of
                 `memory`].
             memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the

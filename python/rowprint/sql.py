@@ -4,7 +4,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from ._call import Many, Place, call
+from ._call import Many, Place, Time, call
 
 
 def expr(
@@ -71,6 +71,104 @@ def expr(
             allows].
     """
     return call("sql expr", str, locals())
+
+
+def merge(
+    staging: str,
+    into: str,
+    dialect: str,
+    *,
+    from_changes: bool = False,
+    as_of: Time | None = None,
+    create: bool = False,
+    carry: Many[str] | None = None,
+    scope_sql: str | None = None,
+    inline_pepper: bool = False,
+    like: Place | None = None,
+    config: Place | None = None,
+    key: Many[str] | None = None,
+    type: Many[str] | Mapping[str, str] | None = None,
+    scd1: Many[str] | None = None,
+    scd2: Many[str] | None = None,
+    ignore: Many[str] | None = None,
+    exclude: Many[str] | None = None,
+    rename: Many[str] | Mapping[str, str] | None = None,
+    add: Many[str] | Mapping[str, str] | None = None,
+    entity: str | None = None,
+    pepper: bool = False,
+    format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    no_header: bool = False,
+    columns: Many[str] | None = None,
+    skip_footer: int | None = None,
+    query: str | None = None,
+    missing: Literal["delete", "keep"] | None = None,
+    max_deleted: int | str | None = None,
+    force: bool = False,
+    mode: Literal["current", "history"] | None = None,
+    row_hash: str | None = None,
+    type1_hash: str | None = None,
+    valid_from: str | None = None,
+    valid_to: str | None = None,
+    end_reason: str | None = None,
+    current_flag: str | None = None,
+    open_end: Time | None = None,
+    threads: int | None = None,
+    memory: int | str | None = None,
+) -> str:
+    """The whole job of `track`, for rows that are in a staging table.
+
+    Args:
+        staging: The table that holds the snapshot, or the changes.
+        into: The table to keep up to date.
+        dialect: bigquery, databricks, duckdb, fabric, mssql, mysql, postgres, snowflake or sqlite.
+        from_changes: The staged rows are a file of `track `changes``, with their _op.
+        as_of: When the snapshot was taken: a date, or an RFC 3339 time [default: when the SQL
+            runs].
+        create: First make the table, unless it is there.
+        carry: Columns that only the table has, and that a new version takes from the one before.
+        scope_sql: Only live rows that meet this condition, in the database's own SQL, can be
+            deleted.
+        inline_pepper: Write the pepper into the SQL, for anyone to read, rather than a parameter.
+        like: Take the columns and their types from this source [default: those of `type`].
+        config: Take settings from this TOML file.
+        key: The columns that identify a row [default: all compared columns].
+        type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+        scd1: Columns that are overwritten in the open version (Type 1).
+        scd2: The only columns that open a new version (Type 2); the others are overwritten.
+        ignore: Columns that are stored when a version opens, and never compared.
+        exclude: Columns that are never stored.
+        rename: Carry a column on under a new name.
+        add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
+        entity: Add the keys of this entity of the settings file.
+        pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
+        format: The source's format [default: by its name or first bytes].
+        encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
+        delimiter: The field separator: one character, or `tab` [default: the header's].
+        quote: The quote character, or `none` [default: "].
+        no_header: The first line is a row; `columns` names its fields.
+        columns: Names for the fields, in place of the header's.
+        skip_footer: Leave out the last N lines that are not blank.
+        query: In a database, take the rows of this SELECT in place of a table's.
+        missing: What becomes of a key that is absent [default: delete].
+        max_deleted: The most keys that a run may delete: a number or a share [default: 50% of 20 or
+            more, 5% of 10,000 or more].
+        force: Take a snapshot that is empty, or that deletes more than the limit.
+        mode: Keep the current rows only, or every version [default for a new table: history].
+        row_hash: The column for the hash of the key and the Type 2 columns [default: _row_hash].
+        type1_hash: The column for the hash of the Type 1 columns [default: _type1_hash].
+        valid_from: The column for when a version began [default: _valid_from].
+        valid_to: The column for when a version ended [default: _valid_to].
+        end_reason: The column for why a version ended [default: _end_reason].
+        current_flag: A column that is to be true, or 1, in open versions only.
+        open_end: What open versions have as their end, such as 9999-12-31 [default: NULL].
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
+    """
+    return call("sql merge", str, locals())
 
 
 def selftest(dialect: str, *, threads: int | None = None, memory: int | str | None = None) -> str:

@@ -9,6 +9,8 @@ import pytest
 import rowprint as rp
 
 
+# DuckDB's driver needs a newer C++ library than the one that this interpreter may have loaded.
+@pytest.mark.parametrize("database", ["postgres", "sqlite"], indirect=True)
 def test_frames_keep_a_table_in_a_database(database):
     table = rp.Table(database.table("prices"))
     rp.track(pl.DataFrame({"id": [1, 2], "price": [10, 20]}), table, key="id", mode="current")
@@ -22,7 +24,9 @@ def test_frames_keep_a_table_in_a_database(database):
 
 
 def test_sql_merge_does_the_job():
-    sql = rp.sql.merge("staging", "prices", "duckdb", key="id", type={"id": "int", "v": "string"})
+    sql = rp.sql.merge(
+        "staging", "prices", "duckdb", create=True, key="id", type={"id": "int", "v": "string"}
+    )
     with closing(duckdb.connect()) as session:
         session.execute("CREATE TABLE staging AS SELECT 1::BIGINT AS id, 'a' AS v")
         session.execute(sql)
