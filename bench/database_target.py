@@ -5,6 +5,7 @@ database_target.py WORKLOAD_DIR [WAY...]
 The server, the table and the two plain ways are set up as in the shared `postgres.sh`.
 """
 
+import importlib
 import os
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from typing import Any
 import psycopg
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
-from dialects import servers
+servers = importlib.import_module("dialects.servers")
 
 BINARY = os.path.abspath(os.environ.get("ROWPRINT_BINARY", "target/release/rowprint"))
 SETTINGS = ["shared_buffers=2GB", "work_mem=256MB", "max_wal_size=8GB", "autovacuum=off"]

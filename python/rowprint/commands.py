@@ -66,7 +66,7 @@ def track(
     Args:
         sources: A file, a folder, -, https://..., s3://..., a tracked table or a database; or a
             frame.
-        into: The table: a folder or s3://..., made if there is none.
+        into: The table: a folder, s3://... or DATABASE#TABLE, made if there is none.
         as_of: When the snapshot was taken: a date, or an RFC 3339 time [default: now].
         restate: Take a late or corrected snapshot: the history becomes what it would have been in
             order.
@@ -258,7 +258,7 @@ def backfill(
 
     Args:
         files: Files or folders with dates in their names, or a folder of such.
-        into: The table: a folder or s3://..., made if there is none.
+        into: The table: a folder, s3://... or DATABASE#TABLE, made if there is none.
         git: One snapshot for each commit that touched FILE, at the commit's time.
         date_format: How the names spell their dates, if not year first: %d.%m.%Y, %Y-%m, ...
         keep_going: Carry on past a version that is refused.

@@ -260,6 +260,15 @@ def test_values_are_compared_as_postgres_holds_them(rowprint, postgres):
     assert table.refusal(first, "--type", "n=decimal(5,2)") == "type"
 
 
+def test_values_are_compared_as_sqlite_holds_them(rowprint, sqlite):
+    sqlite.run("CREATE TABLE t (id NUMERIC, d DECIMAL(30,2))")
+    table = Kept(rowprint, sqlite.table("t"))
+    table.track("id,d;007,1234567890123.45;x,1", "--key", "id", "--mode", "current")
+    assert table.counts("id,d;007,1234567890123.45;x,2") == {"updated": 1, "unchanged": 1}
+    assert table.refusal("id,d;007,12345678901234567.89;x,2") == "type"
+    assert table("verify")["findings"] == []
+
+
 def test_verify_finds_rows_edited_by_hand(table, database):
     table.track("id,v;1,a;2,b", "--key", "id")
     table.track("id,v;1,a;2,c")

@@ -54,7 +54,7 @@ pub enum Command {
         /// A file, a folder, -, https://..., s3://..., a tracked table or a database
         #[arg(required = true, value_name = "SOURCE")]
         sources: Vec<Location>,
-        /// The table: a folder or s3://..., made if there is none
+        /// The table: a folder, s3://... or DATABASE#TABLE, made if there is none
         #[arg(long, value_name = "TABLE")]
         into: String,
         #[command(flatten)]

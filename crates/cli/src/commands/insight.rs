@@ -27,7 +27,7 @@ pub enum Command {
         /// Files or folders with dates in their names, or a folder of such
         #[arg(required = true, value_name = "FILE")]
         files: Vec<String>,
-        /// The table: a folder or s3://..., made if there is none
+        /// The table: a folder, s3://... or DATABASE#TABLE, made if there is none
         #[arg(long, value_name = "TABLE")]
         into: String,
         #[command(flatten)]

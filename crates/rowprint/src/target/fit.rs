@@ -28,6 +28,8 @@ pub(super) struct Fit {
     /// Whether it cannot hold NaN, or the NUL character.
     lacks_nan: bool,
     lacks_nul: bool,
+    /// Whether it holds a decimal as a float, and so only 15 digits of it.
+    lacks_digits: bool,
 }
 
 /// How a type holds less than ours does.
@@ -87,7 +89,8 @@ impl Fit {
             )));
         }
         let (lacks_nan, lacks_nul) = (engine == "sqlite", engine == "postgres");
-        Ok(Self { held, native: native.into(), form, lacks_nan, lacks_nul })
+        let lacks_digits = engine == "sqlite" && !has_text_affinity;
+        Ok(Self { held, native: native.into(), form, lacks_nan, lacks_nul, lacks_digits })
     }
 
     /// The type that a staged value must be cast to.
@@ -229,6 +232,12 @@ impl Fit {
                 (self.lacks_nan && x.is_nan())
                     || (self.form == Form::Single && x.is_finite() && (x as f32).is_infinite())
             }),
+            (Type::Decimal { .. }, _) if self.lacks_digits => {
+                BooleanArray::from_unary(&canonical(sent), |number| {
+                    let digits = number.trim_matches(['-', '0', '.']);
+                    digits.bytes().filter(u8::is_ascii_digit).count() > 15
+                })
+            }
             (Type::String, form) => {
                 let texts = sent.as_string::<i32>();
                 let has_nul = self.lacks_nul && texts.value_data().contains(&0);

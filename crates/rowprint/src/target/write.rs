@@ -27,7 +27,9 @@ use crate::track::Destination;
 pub(super) const OVERWRITTEN: &str = "overwritten";
 
 /// By default Postgres would scan a whole table, once for each statement, to find a few rows in it.
-const POSTGRES_PLANNING: &str = "SET LOCAL random_page_cost = 1.1; SET LOCAL jit = off";
+/// A small sample of the staged rows tells it enough.
+const POSTGRES_PLANNING: &str = "SET LOCAL random_page_cost = 1.1; SET LOCAL jit = off; \
+    SET LOCAL default_statistics_target = 5";
 
 /// A table that has the columns of a catalogue, and is being written.
 pub(crate) struct Writer<'a> {

@@ -41,7 +41,7 @@ impl Merge {
     /// Makes the index that finds a live row by its key and allows no second one, where there are such.
     pub fn create_index(&self) -> Result<Option<String>> {
         let (dialect, key) = (self.dialect, self.key_names()?);
-        if !dialect.statements.has_partial_indexes || key.len() > INDEX_COLUMNS {
+        if !dialect.statements.has_partial_indexes || !(1..=INDEX_COLUMNS).contains(&key.len()) {
             return Ok(None);
         }
         let name = dialect.identifier(&Self::beside(self.own_name(), "key"))?;
