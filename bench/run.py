@@ -55,6 +55,7 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=[""], metavar="PATTERN")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--memory", default="", help="for rowprint's --memory")
     parser.add_argument("--tools", default="", help="a pattern for those beside the command")
     parser.add_argument("--log", type=Path, help="append every time to this file, as JSON Lines")
     args = parser.parse_args()
@@ -68,7 +69,7 @@ def main() -> None:
     picked = [c for c in cells() if any(re.search(p, str(c)) for p in args.patterns)]
     for _, alike in itertools.groupby(picked, lambda cell: cell.workload.first_day):
         with tempfile.TemporaryDirectory() as folder:
-            jobs = Jobs(Path(folder), args.seed, is_wanted)
+            jobs = Jobs(Path(folder), args.seed, args.memory, is_wanted)
             for cell in alike:
                 times = race(jobs.entrants(cell.job, cell.workload), OURS, args.runs)
                 stores = [n for n in times if n in ("command", "DuckDB") and cell.job == "daily"]

@@ -47,7 +47,8 @@ def has_changes(expected: Counts, printed: str) -> None:
 class Jobs:
     """Those of workloads that start alike. Each method gives the entrants of one job."""
 
-    def __init__(self, folder: Path, seed: int, tools: Callable[[str], bool]) -> None:
+    def __init__(self, folder: Path, seed: int, memory: str, tools: Callable[[str], bool]) -> None:
+        self.memory = memory
         self.folder, self.files, self.is_wanted = folder, Files(folder, seed), tools
         self.work: Workload
         self.digest: object = None
@@ -64,6 +65,7 @@ class Jobs:
         if verb in ("track", "diff", "hash", "ticket", "dedup"):
             flags |= {"encoding": "windows-1252"} if self.work.form == "cp1252" else {}
             flags |= {"ignore": "extracted_at"} if self.work.form == "stamped" else {}
+        flags |= {"memory": self.memory} if self.memory else {}
         words = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
         command = [BUILT / "rowprint", verb, *sources, *words, "--json"]
         call = json.dumps([verb, sources, flags], default=str)

@@ -178,12 +178,23 @@ def test_files_that_spark_reads_in_its_own_way_are_left_to_it(spark, tmp_path):
     assert [is_direct(df) for df in others] == [False] * len(others)
 
 
+def test_a_file_that_is_replaced_by_one_of_its_size_is_noticed(spark, tmp_path):
+    pq.write_table(pa.table({"id": [1]}), file := tmp_path / "a.parquet")
+    df = spark.read.parquet(str(file))
+    files = _files.ParquetFiles.under(df, _tasks.columns_of(df))
+    files.check()
+    pq.write_table(pa.table({"id": [2]}), file)
+    with pytest.raises(ValueError, match="changed while it was being read"):
+        files.check()
+
+
 @needs_s3
 def test_workers_read_files_on_s3(rowprint, spark, monkeypatch):
     pq.write_table(typed(0), file := rowprint.folder / "day.parquet", row_group_size=1)
-    listed = [(put(f"{new_folder()}/a b.parquet", file.read_bytes()), file.stat().st_size)]
+    listed = [(put(f"{new_folder()}/a b.parquet", file.read_bytes()), file.stat().st_size, None)]
     # Spark has no connector here with which to list them.
     monkeypatch.setattr(_files, "_listed", lambda _: listed)
+    monkeypatch.setattr(_files, "_written", lambda *_: [])
     df, table = spark.read.parquet(str(file)).where("false"), rowprint.folder / "spread"
     both(rowprint, df, file, table, key="the.id", as_of="2026-01-01")
     assert_same(rowprint, table)

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from .._rowprint import Piece, Plan
-from ..errors import Error
+from ..errors import Error, UsageError
 from ._tasks import Parcel, batches_of, collected, numbered
 
 # A file, its size, the number of a piece of it, and how many it has.
@@ -37,6 +37,8 @@ class ParquetFiles:
     spark: SparkSession
     partitions: list[list[Place]]
     rows: int
+    # Each file as Hadoop names it, and when it had last been written before it was read.
+    written: list[tuple[Any, int]]
 
     @classmethod
     def under(cls, df: DataFrame, columns: pa.Table) -> "ParquetFiles | None":
@@ -44,14 +46,15 @@ class ParquetFiles:
         spark, files = df.sparkSession, _listed(df)
         if not files:
             return None
-        partitions = _split(files, spark.sparkContext.defaultParallelism)
+        partitions = _split([file[:2] for file in files], spark.sparkContext.defaultParallelism)
+        written = _written(spark, [path for *_, path in files])
 
         def probe(number: int) -> Iterator[Parcel]:
             for place in partitions[number]:
                 yield 0, _count(place, columns).encode()
 
         counts = collected(numbered(spark, len(partitions), probe))
-        return cls(spark, partitions, sum(map(int, counts))) if all(counts) else None
+        return cls(spark, partitions, sum(map(int, counts)), written) if all(counts) else None
 
     def count(self) -> int:
         """The number of rows."""
@@ -78,12 +81,25 @@ class ParquetFiles:
 
         return numbered(self.spark, len(partitions), store)
 
+    def check(self) -> None:
+        """Fails if a file has been replaced, for its pieces may be of two versions then."""
+        now = _written(self.spark, [path for path, _ in self.written])
+        for (path, time), (_, later) in zip(self.written, now, strict=True):
+            if later != time:
+                raise UsageError(f"{path.toString()} changed while it was being read; run again")
+
     def close(self) -> None:
         """Nothing is kept."""
 
 
-def _listed(df: DataFrame) -> list[tuple[str, int]]:
-    """Each file and its size, if `df` is a scan of Parquet files with nothing done to it."""
+def _written(spark: SparkSession, paths: list[Any]) -> list[tuple[Any, int]]:
+    settings = spark._jsparkSession.sessionState().newHadoopConf()
+    statuses = (path.getFileSystem(settings).getFileStatus(path) for path in paths)
+    return [(path, it.getModificationTime()) for path, it in zip(paths, statuses, strict=True)]
+
+
+def _listed(df: DataFrame) -> list[tuple[str, int, Any]]:
+    """Each file, its size and its Hadoop path, if `df` is a plain scan of Parquet files."""
 
     def is_a(value: Any, name: str) -> bool:
         return bool(value.getClass().getName() == f"{_SOURCES}.{name}")
@@ -111,12 +127,13 @@ def _listed(df: DataFrame) -> list[tuple[str, int]]:
             return []
         match address.getScheme():
             case "file":
-                files.append((address.getPath(), file.getLen()))
+                place = address.getPath()
             case "s3" | "s3a":
-                files.append((f"s3://{address.getAuthority()}{address.getPath()}", file.getLen()))
+                place = f"s3://{address.getAuthority()}{address.getPath()}"
             case _:
                 return []
-    return sorted((path, size) for path, size in files if size)
+        files.append((place, file.getLen(), file.getPath()))
+    return sorted((file for file in files if file[1]), key=lambda file: file[0])
 
 
 def _split(files: list[tuple[str, int]], cores: int) -> list[list[Place]]:

@@ -29,7 +29,7 @@ def track(
         into: An `s3://` location, or a path that the driver and all workers share.
         shards: How many tasks compare. By default it follows the table's size.
         direct: Whether workers may read plain Parquet files themselves, which is much faster.
-        settings: As for `rowprint.track`, but for `restate`, `changes` and `quarantine`.
+        settings: As for `rowprint.track`, but for `restate`, `changes`, `ticket` and `quarantine`.
     """
     if df.isStreaming:
         raise UsageError("a stream is no snapshot; track each of its batches, in foreachBatch")
@@ -52,7 +52,9 @@ def track(
                     reports = _compare(spark, plan, snapshot.slim(plan))
                 case _, plan:
                     reports = snapshot.store(plan)
-            summary = driver.advance(collected(reports))
+            results = collected(reports)
+            snapshot.check()
+            summary = driver.advance(results)
     fields = json.loads(summary)
     for note in fields["notes"]:
         logging.getLogger("rowprint").warning("%s", note)

@@ -55,8 +55,9 @@ impl Fate {
 /// The rows of one parsed batch. All that grows with them may be on disk.
 pub(super) struct Block {
     pub rows: usize,
-    /// The position of the first.
-    pub start: u64,
+    /// The positions of the first and of the last.
+pub start: u64,
+pub end: u64,
     /// How many are [`Intent::Present`].
     pub present: usize,
     /// Whether any has neighbours in a segment of the index.

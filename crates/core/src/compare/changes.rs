@@ -77,6 +77,21 @@ impl Comparison {
         self.blocks.get(piece).map_or(u64::MAX, |block| block.start)
     }
 
+    /// The positions at which to cut the parsed rows into about `count` even parts, the first
+    /// part's start included.
+    pub fn cuts(&self, count: usize) -> Vec<u64> {
+        let (rows, mut before) = (self.blocks.iter().map(|block| block.rows).sum::<usize>(), 0);
+        let (step, mut cuts) = (rows.div_ceil(count.max(1)).max(1), vec![0]);
+        for block in &self.blocks {
+            let own = (before..before + block.rows).skip(before.next_multiple_of(step) - before);
+            let spacing = (block.end - block.start + 1) as f64 / block.rows as f64;
+            cuts.extend(own.step_by(step).map(|row| block.start + ((row - before) as f64 * spacing) as u64));
+            before += block.rows;
+        }
+        cuts.sort_unstable();
+        cuts
+    }
+
     /// The changed rows of one piece whose key and operation are `wanted`, if there are any and
     /// they were kept. Pieces are roughly in the order of the source, with deletes last.
     pub fn changes(

@@ -26,13 +26,17 @@ pub(super) enum Rest {
 pub(super) const CHANGED: &str =
     "it changed while it was being read; run again once it is complete";
 
-/// What shows that a file was written to.
+/// What shows that a file was written to, or that its name now leads to another.
 #[derive(PartialEq)]
-pub(super) struct Stamp(u64, Option<SystemTime>);
+pub(super) struct Stamp(u64, Option<SystemTime>, u64);
 
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
-        Self(metadata.len(), metadata.modified().ok())
+        #[cfg(unix)]
+        let identity = std::os::unix::fs::MetadataExt::ino(metadata);
+        #[cfg(windows)]
+        let identity = std::os::windows::fs::MetadataExt::creation_time(metadata);
+        Self(metadata.len(), metadata.modified().ok(), identity)
     }
 }
 

@@ -239,19 +239,19 @@ impl Job<'_> {
     ) -> Result<Vec<Paired>> {
         let replaced = after.counts.changes() - after.counts.inserted;
         let old_rows = if old.can_reopen() { replaced } else { index.rows() };
-        let sides = Sides::new(shown, &after, old_rows, self.runtime)?;
-        if replaced == 0 || !old.can_reopen() {
-            return sides.meet(Some(&before).filter(|_| replaced > 0));
-        }
-        let unchanged = after.unchanged_of(index)?;
-        drop(after);
-        let again =
-            self.compare(old, &unchanged, shown.catalogue.clone(), Keep::Rows, Some(&before))?;
-        if again.counts.inserted != replaced || again.counts.changes() != replaced {
+        let sides = Sides::new(shown, [&before, &after], old_rows, self.runtime)?;
+        let paired = if replaced == 0 || !old.can_reopen() {
+            sides.meet(Some(&before).filter(|_| replaced > 0))?
+        } else {
+            let (unchanged, catalogue) = (after.unchanged_of(index)?, shown.catalogue.clone());
+            drop(after);
+            let again = self.compare(old, &unchanged, catalogue, Keep::Rows, Some(&before))?;
+            sides.meet(Some(&again))?.filter(|_| again.counts.changes() == replaced)
+        };
+        paired.ok_or_else(|| {
             let name = old.parts().into_iter().next().unwrap_or_default();
-            return Err(Error::Usage(format!("{name} changed while it was read; try again")));
-        }
-        sides.meet(Some(&again))
+            Error::Usage(format!("{name} changed while it was being read; run again"))
+        })
     }
 
     /// The filter, with the places among `columns` of those that it reads.

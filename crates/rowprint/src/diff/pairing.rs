@@ -59,7 +59,7 @@ struct Shape {
 impl Pairing {
     /// The bytes of rows that a wave should have.
     pub fn wave_bytes(runtime: &Runtime) -> usize {
-        (runtime.bytes_for(Share::Table) / 8 / runtime.threads.max(1)).min(16 << 20)
+        (runtime.bytes_for(Share::Table) / 8 / runtime.threads.max(1)).clamp(4 << 10, 16 << 20)
     }
 
     /// `columns` and `tolerance` are as [`Pairs::compared`] takes them.

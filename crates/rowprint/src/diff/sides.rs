@@ -4,15 +4,13 @@ use arrow::array::{ArrayRef, RecordBatch};
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
-use rowprint_core::compare::{Changes, Comparison, Op};
+use rowprint_core::compare::{Changes, Comparison, Counts, Op};
 use rowprint_core::spill::{Join, KeyHash, Keyed};
 use rowprint_core::{Result, Runtime};
 
 use super::pairing::{Paired, Pairing, Seat};
 use crate::table::key_hash;
 
-/// A comparison's pieces are of bounded size, so this many make a wave.
-const PIECES_A_WAVE: usize = 4;
 /// In place of a wave: the old row's own position says where it goes.
 const DELETED: u32 = u32::MAX;
 
@@ -61,20 +59,27 @@ pub(super) struct Sides<'a> {
     shown: Shown<'a>,
     join: Join<'a, Entry>,
     changed: Pairing,
-    runtime: &'a Runtime,
+/// The rows that are still wanted, and about what each takes.
+replaced: u64,
+old_bytes: u64,
+runtime: &'a Runtime,
 }
 
 impl<'a> Sides<'a> {
-    /// `old_rows` is about how many [`Self::meet`] will be given.
-    pub fn new(
-        shown: Shown<'a>,
-        new: &Comparison,
-        old_rows: u64,
-        runtime: &'a Runtime,
-    ) -> Result<Self> {
-        let waves = Waves::of(new);
-        let join = Join::new(new.counts.changes() + old_rows, runtime);
-        let sides = Self { shown, join, changed: shown.pairing(waves.0.len(), runtime)?, runtime };
+    /// `old` is the snapshot before, of whose rows [`Self::meet`] will be given about `old_rows`.
+    pub fn new(shown: Shown<'a>, [old, new]: [&Comparison; 2], old_rows: u64, runtime: &'a Runtime) -> Result<Self> {
+        let row_bytes = |of: &Comparison| of.bytes / of.counts.rows().max(1) + 16 * shown.columns.len() as u64;
+        let (Counts { inserted, deleted, .. }, changes) = (new.counts, new.counts.changes());
+        let new_bytes = new.changed_bytes.max((changes - deleted) * row_bytes(new));
+        let waves = Waves::of(new, new_bytes + (changes - deleted - inserted) * row_bytes(old), runtime);
+        let sides = Self {
+            shown,
+            join: Join::new(changes + old_rows, runtime),
+            changed: shown.pairing(waves.0.len(), runtime)?,
+            replaced: changes - inserted,
+            old_bytes: row_bytes(old),
+            runtime,
+        };
         each_piece(new, |_, Changes { rows, ops, keys, positions }| {
             let is_deleted = ops[0] == Op::Delete;
             let wave =
@@ -96,10 +101,10 @@ impl<'a> Sides<'a> {
     }
 
     /// `old` has, among its inserts, each row that was replaced. Returns the changed rows in the
-    /// new snapshot's order, and the deleted ones in the old one's.
-    pub fn meet(self, old: Option<&Comparison>) -> Result<Vec<Paired>> {
-        let Self { shown, join, changed, runtime } = self;
-        let Some(old) = old else { return Ok(vec![changed.close()]) };
+    /// new snapshot's order and the deleted ones in the old one's, or `None` if it lacks one.
+    pub fn meet(self, old: Option<&Comparison>) -> Result<Option<Vec<Paired>>> {
+        let Self { shown, join, changed, replaced, old_bytes, runtime } = self;
+        let Some(old) = old else { return Ok(Some(vec![changed.close()])) };
         each_piece(old, |piece, changes| {
             join.add(changes.keys.iter().zip(0..).map(|(key, row)| Entry {
                 key: key_hash(shown.catalogue, key),
@@ -114,7 +119,10 @@ impl<'a> Sides<'a> {
                 seats.push(old.part as usize, seat);
             }
         })?;
-        let waves = Waves::of(old);
+        if (0..old.pieces()).map(|piece| seats.len(piece) as u64).sum::<u64>() != replaced {
+            return Ok(None);
+        }
+        let waves = Waves::of(old, old.counts.inserted * old_bytes, runtime);
         let deleted = shown.pairing(waves.0.len(), runtime)?;
         each_piece(old, |piece, Changes { rows, positions, .. }| {
             let (mut gone, replaced): (Vec<Seat>, Vec<Seat>) =
@@ -126,7 +134,7 @@ impl<'a> Sides<'a> {
             let values = shown.values(&rows)?;
             changed.deal(&values, &replaced).and_then(|()| deleted.deal(&values, &gone))
         })?;
-        Ok(vec![changed.close(), deleted.close()])
+        Ok(Some(vec![changed.close(), deleted.close()]))
     }
 }
 
@@ -134,9 +142,9 @@ impl<'a> Sides<'a> {
 struct Waves(Vec<u64>);
 
 impl Waves {
-    fn of(comparison: &Comparison) -> Self {
-        let firsts = (0..comparison.pieces()).step_by(PIECES_A_WAVE);
-        Self(firsts.map(|piece| comparison.start_of(piece)).collect())
+    /// For rows of `comparison` that take this many `bytes` with their other sides.
+    fn of(comparison: &Comparison, bytes: u64, runtime: &Runtime) -> Self {
+        Self(comparison.cuts(bytes as usize / Pairing::wave_bytes(runtime) + 1))
     }
 
     fn at(&self, position: u64) -> usize {

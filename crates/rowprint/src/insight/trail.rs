@@ -47,7 +47,6 @@ pub(super) struct Stage {
     /// The group's place among the stored ones.
     order: usize,
     group: u32,
-    bytes: usize,
 }
 
 /// The changes of some runs, in the order in which they were stored.
@@ -56,6 +55,8 @@ pub(super) struct Trail {
     pub stages: Vec<Stage>,
     /// By the stage of their last event.
     links: Sorted<Link>,
+/// How many come before each stage, and how many there are.
+starts: Vec<usize>,
     pub groups: GroupNumbers,
 }
 
@@ -103,31 +104,32 @@ impl Trail {
                 old = link.new;
             }
         })?;
-        Ok(Self { until, stages, links, groups })
+        let mut starts = vec![0];
+        (0..stages.len()).for_each(|stage| starts.push(starts[stage] + links.len(stage)));
+        Ok(Self { until, stages, links, starts, groups })
     }
 
-    /// The links of some stages, in order.
-    pub fn links(&self, stages: Range<usize>) -> Result<Vec<Link>> {
-        let mut all = Vec::new();
-        for stage in stages {
+    /// The numbers of the links of a stage.
+    pub fn numbers_of(&self, stage: usize) -> Range<usize> {
+        self.starts[stage]..self.starts[stage + 1]
+    }
+
+    /// The links with these numbers, in order.
+    pub fn links(&self, numbers: Range<usize>) -> Result<Vec<Link>> {
+        let (mut all, first) = (Vec::new(), self.starts.partition_point(|&at| at <= numbers.start) - 1);
+        for stage in first..self.starts.partition_point(|&at| at < numbers.end) {
             let mut links = self.links.get(stage)?;
             links.sort_unstable_by_key(|link| link.row);
-            all.append(&mut links);
+            let links = links.into_iter().zip(self.numbers_of(stage));
+            all.extend(links.filter(|(_, number)| numbers.contains(number)).map(|(link, _)| link));
         }
         Ok(all)
     }
 
-    /// The stages, cut into runs of about this many bytes of old and new rows.
-    pub fn waves(&self, most_bytes: usize) -> Vec<Range<usize>> {
-        let (mut waves, mut start, mut bytes) = (Vec::new(), 0, 0);
-        for (stage, end) in self.stages.iter().zip(1..) {
-            bytes += 2 * stage.bytes;
-            if bytes >= most_bytes || end == self.stages.len() {
-                waves.push(start..end);
-                (start, bytes) = (end, 0);
-            }
-        }
-        waves
+    /// The numbers of all links, cut so that the old and new rows of each part take about `bytes`.
+    pub fn waves(&self, bytes: usize) -> Vec<Range<usize>> {
+        let (count, step) = (self.starts[self.stages.len()], bytes / (2 * self.groups.row_bytes).max(1) + 1);
+        (0..count).step_by(step).map(|start| start..count.min(start + step)).collect()
     }
 }
 
@@ -153,15 +155,9 @@ fn add_changes(
         let Some(number) = timeline.add(&group, &rows)? else { return Ok(Vec::new()) };
         let mut runs: Vec<u32> = rows.iter().map(|(_, (_, event))| event.run).collect();
         runs.sort_unstable();
-        let row_bytes = group.row_bytes();
-        let stage = |alike: &[u32]| Stage {
-            run: alike[0],
-            order,
-            group: number,
-            bytes: alike.len() * row_bytes,
-        };
-        Ok(runs.chunk_by(|a, b| a == b).map(stage).collect())
-    });
+        runs.dedup();
+Ok(runs.into_iter().map(|run| Stage { run, order, group: number }).collect())
+});
     let mut stages: Vec<Stage> =
         stages.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     stages.sort_unstable();

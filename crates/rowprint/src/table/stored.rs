@@ -78,14 +78,14 @@ impl Group {
         (self.name.clone(), self.number)
     }
 
-    /// About what one of its rows takes in memory.
+    /// About what one of its rows takes in memory. A few long ones do not count as many would.
     pub fn row_bytes(&self) -> usize {
         let group = self.metadata.metadata().row_group(self.number);
         let plain = |column: &parquet::file::metadata::ColumnChunkMetaData| {
             column.unencoded_byte_array_data_bytes().unwrap_or(column.uncompressed_size())
         };
         let bytes: i64 = group.columns().iter().map(plain).sum();
-        (bytes / group.num_rows().max(1)) as usize + 16 * group.num_columns()
+        (bytes / group.num_rows().max(64)) as usize + 16 * group.num_columns()
     }
 
     /// The physical columns that are `wanted`, of the rows that are `picked`.

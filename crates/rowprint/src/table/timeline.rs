@@ -55,15 +55,19 @@ impl Keyed for Stored {
 
 /// A number for each row group that has had a row on a timeline.
 #[derive(Default)]
-pub(crate) struct GroupNumbers(HashMap<(String, usize), u32>);
+pub(crate) struct GroupNumbers {
+numbers: HashMap<(String, usize), u32>,
+/// The greatest of their [`Group::row_bytes`].
+pub row_bytes: usize,
+}
 
 impl GroupNumbers {
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.numbers.len()
     }
 
     pub fn of(&self, group: &Group) -> Option<usize> {
-        self.0.get(&group.id()).map(|&number| number as usize)
+        self.numbers.get(&group.id()).map(|&number| number as usize)
     }
 }
 
@@ -91,7 +95,8 @@ impl<'a> Timeline<'a> {
             return Ok(None);
         }
         let group = {
-            let numbers = &mut lock(&self.numbers).0;
+            let GroupNumbers { numbers, row_bytes } = &mut *lock(&self.numbers);
+*row_bytes = group.row_bytes().max(*row_bytes);
             let next = numbers.len() as u32;
             *numbers.entry(group.id()).or_insert(next)
         };

@@ -6,6 +6,7 @@ mod insight;
 mod model;
 mod properties;
 mod publisher;
+mod spilling;
 mod spread;
 mod support;
 mod upkeep;

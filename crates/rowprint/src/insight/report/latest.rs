@@ -46,7 +46,7 @@ pub(super) fn samples(lens: &Lens, trail: &Trail, runtime: &Runtime) -> Result<V
     for stages in trail.stages.chunk_by(|a, b| a.run == b.run).rev().take(MOST_RUNS) {
         let (mut some, mut count) = (Vec::new(), 0);
         for stage in end - stages.len()..end {
-            let links = trail.links(stage..stage + 1)?;
+            let links = trail.links(trail.numbers_of(stage))?;
             count += links.len();
             some = first_of_each_kind(&[some, links].concat()).map(|(link, _)| link).collect();
         }

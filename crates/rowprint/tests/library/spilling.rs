@@ -1,0 +1,85 @@
+//! However little memory there is, and in whatever order rows come, the results are the same.
+
+use std::collections::BTreeMap;
+
+use rand::prelude::*;
+use rowprint::{Runtime, diff};
+
+use crate::properties::assert_same;
+use crate::support::{Cells, Site, collect, day, flags};
+
+/// Enough for anchors to show that a file is shuffled.
+const ROWS: u32 = 6000;
+
+type Rows = Vec<(u32, u32)>;
+
+/// Two days of shuffled rows, between which a tenth each are updated, deleted and inserted.
+fn days(random: &mut StdRng) -> [Rows; 2] {
+    let old: Rows = (0..ROWS).map(|id| (id, id * 7)).collect();
+    let kept = old.iter().filter(|(id, _)| id % 10 != 3);
+    let updated = kept.map(|&(id, value)| (id, value + u32::from(id % 10 == 4)));
+    let new = updated.chain((ROWS..ROWS + ROWS / 10).map(|id| (id, 0))).collect();
+    [old, new].map(|mut rows: Rows| {
+        rows.shuffle(random);
+        rows
+    })
+}
+
+fn write(site: &Site, name: &str, rows: &Rows) -> String {
+    let lines: String = rows.iter().map(|(id, value)| format!("{id},{value}\n")).collect();
+    site.write(name, format!("id,v\n{lines}"))
+}
+
+/// With 200 kB, only some segments fit the table for shuffled rows.
+fn runtimes() -> [Runtime; 3] {
+    [0, 200_000, 1 << 30].map(|memory| Runtime {
+        threads: 3,
+        chunk_bytes: 9000,
+        segment_rows: 300,
+        ..Runtime::within(memory)
+    })
+}
+
+#[test]
+fn shuffled_rows_are_counted_and_their_duplicates_found() {
+    let [old, mut new] = days(&mut StdRng::seed_from_u64(1));
+    new.extend_from_within(..100);
+    for runtime in runtimes() {
+        let mut site = Site::new();
+        site.runtime = runtime;
+        let track = |rows: &Rows, number| {
+            let with = ["--key=id", "--force", &format!("--as-of={}", day(number))];
+            site.track_file(&write(&site, "today.csv", rows), &with)
+        };
+        track(&old, 1).unwrap();
+        let expected = "600 inserted, 600 updated, 600 deleted, 4800 unchanged, 100 repeated";
+        assert_eq!(track(&new, 2).unwrap().counts.to_string(), expected);
+        let refusal = track(&[&new[..], &[(new[500].0, 1)]].concat(), 3).unwrap_err();
+        assert!(refusal.to_string().contains("line 502 and line 6102"), "{refusal}");
+        site.assert_sound();
+    }
+}
+
+#[test]
+fn a_diff_has_the_new_order_and_then_the_old() {
+    let [old, new] = days(&mut StdRng::seed_from_u64(2));
+    let [before, after] = [&old, &new].map(|rows| BTreeMap::from_iter(rows.clone()));
+    let row = |&(id, value): &(u32, u32), op: &str| -> Cells {
+        vec![Some(id.to_string()), Some(value.to_string()), Some(op.into())]
+    };
+    let changed = new.iter().filter(|(id, value)| before.get(id) != Some(value));
+    let changed = changed.map(|it| row(it, if it.0 < ROWS { "update" } else { "insert" }));
+    let deleted = old.iter().filter(|(id, _)| !after.contains_key(id));
+    let expected: Vec<Cells> = changed.chain(deleted.map(|it| row(it, "delete"))).collect();
+
+    let site = Site::new();
+    let [old, new] = [("old.csv", &old), ("new.csv", &new)].map(|(name, rows)| write(&site, name, rows));
+    for runtime in runtimes() {
+        let streamed = rowprint::hashing::dedup(old.as_str().into(), &flags(&[]), &runtime).unwrap();
+        for old in [old.as_str().into(), rowprint::Snapshot::Rows("old".into(), streamed)] {
+            let found = diff(old, new.as_str().into(), &flags(&["--key=id"]), &runtime).unwrap();
+            assert_eq!(found.changes_by_column(), [("v", 600)]);
+            assert_same(collect(found.into_rows().unwrap()).1, &expected, &format!("{runtime:?}"));
+        }
+    }
+}
