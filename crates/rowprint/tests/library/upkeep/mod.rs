@@ -16,7 +16,7 @@ impl Site {
     }
 
     #[track_caller]
-    fn assert_sound(&self) {
+    pub fn assert_sound(&self) {
         assert_eq!(self.findings(), [""; 0]);
     }
 
