@@ -56,8 +56,8 @@ impl Fate {
 pub(super) struct Block {
     pub rows: usize,
     /// The positions of the first and of the last.
-pub start: u64,
-pub end: u64,
+    pub start: u64,
+    pub end: u64,
     /// How many are [`Intent::Present`].
     pub present: usize,
     /// Whether any has neighbours in a segment of the index.

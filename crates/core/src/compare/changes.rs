@@ -85,7 +85,9 @@ impl Comparison {
         for block in &self.blocks {
             let own = (before..before + block.rows).skip(before.next_multiple_of(step) - before);
             let spacing = (block.end - block.start + 1) as f64 / block.rows as f64;
-            cuts.extend(own.step_by(step).map(|row| block.start + ((row - before) as f64 * spacing) as u64));
+            cuts.extend(
+                own.step_by(step).map(|row| block.start + ((row - before) as f64 * spacing) as u64),
+            );
             before += block.rows;
         }
         cuts.sort_unstable();

@@ -315,7 +315,7 @@ impl Sieve for Intake<'_> {
             rows,
             present,
             start: notes.positions.get(0),
-end: notes.positions.get(rows - 1),
+            end: notes.positions.get(rows - 1),
             has_homes: !notes.homes.is_empty(),
             tags: shared.tags.keep(slots.tags.clone())?,
             slots: match shared.pack.filter(|_| is_layer) {

@@ -59,19 +59,26 @@ pub(super) struct Sides<'a> {
     shown: Shown<'a>,
     join: Join<'a, Entry>,
     changed: Pairing,
-/// The rows that are still wanted, and about what each takes.
-replaced: u64,
-old_bytes: u64,
-runtime: &'a Runtime,
+    /// The rows that are still wanted, and about what each takes.
+    replaced: u64,
+    old_bytes: u64,
+    runtime: &'a Runtime,
 }
 
 impl<'a> Sides<'a> {
     /// `old` is the snapshot before, of whose rows [`Self::meet`] will be given about `old_rows`.
-    pub fn new(shown: Shown<'a>, [old, new]: [&Comparison; 2], old_rows: u64, runtime: &'a Runtime) -> Result<Self> {
-        let row_bytes = |of: &Comparison| of.bytes / of.counts.rows().max(1) + 16 * shown.columns.len() as u64;
+    pub fn new(
+        shown: Shown<'a>,
+        [old, new]: [&Comparison; 2],
+        old_rows: u64,
+        runtime: &'a Runtime,
+    ) -> Result<Self> {
+        let row_bytes =
+            |of: &Comparison| of.bytes / of.counts.rows().max(1) + 16 * shown.columns.len() as u64;
         let (Counts { inserted, deleted, .. }, changes) = (new.counts, new.counts.changes());
         let new_bytes = new.changed_bytes.max((changes - deleted) * row_bytes(new));
-        let waves = Waves::of(new, new_bytes + (changes - deleted - inserted) * row_bytes(old), runtime);
+        let waves =
+            Waves::of(new, new_bytes + (changes - deleted - inserted) * row_bytes(old), runtime);
         let sides = Self {
             shown,
             join: Join::new(changes + old_rows, runtime),

@@ -55,8 +55,8 @@ pub(super) struct Trail {
     pub stages: Vec<Stage>,
     /// By the stage of their last event.
     links: Sorted<Link>,
-/// How many come before each stage, and how many there are.
-starts: Vec<usize>,
+    /// How many come before each stage, and how many there are.
+    starts: Vec<usize>,
     pub groups: GroupNumbers,
 }
 
@@ -116,7 +116,8 @@ impl Trail {
 
     /// The links with these numbers, in order.
     pub fn links(&self, numbers: Range<usize>) -> Result<Vec<Link>> {
-        let (mut all, first) = (Vec::new(), self.starts.partition_point(|&at| at <= numbers.start) - 1);
+        let (mut all, first) =
+            (Vec::new(), self.starts.partition_point(|&at| at <= numbers.start) - 1);
         for stage in first..self.starts.partition_point(|&at| at < numbers.end) {
             let mut links = self.links.get(stage)?;
             links.sort_unstable_by_key(|link| link.row);
@@ -128,7 +129,8 @@ impl Trail {
 
     /// The numbers of all links, cut so that the old and new rows of each part take about `bytes`.
     pub fn waves(&self, bytes: usize) -> Vec<Range<usize>> {
-        let (count, step) = (self.starts[self.stages.len()], bytes / (2 * self.groups.row_bytes).max(1) + 1);
+        let (count, step) =
+            (self.starts[self.stages.len()], bytes / (2 * self.groups.row_bytes).max(1) + 1);
         (0..count).step_by(step).map(|start| start..count.min(start + step)).collect()
     }
 }
@@ -156,8 +158,8 @@ fn add_changes(
         let mut runs: Vec<u32> = rows.iter().map(|(_, (_, event))| event.run).collect();
         runs.sort_unstable();
         runs.dedup();
-Ok(runs.into_iter().map(|run| Stage { run, order, group: number }).collect())
-});
+        Ok(runs.into_iter().map(|run| Stage { run, order, group: number }).collect())
+    });
     let mut stages: Vec<Stage> =
         stages.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     stages.sort_unstable();

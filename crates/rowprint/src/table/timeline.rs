@@ -56,9 +56,9 @@ impl Keyed for Stored {
 /// A number for each row group that has had a row on a timeline.
 #[derive(Default)]
 pub(crate) struct GroupNumbers {
-numbers: HashMap<(String, usize), u32>,
-/// The greatest of their [`Group::row_bytes`].
-pub row_bytes: usize,
+    numbers: HashMap<(String, usize), u32>,
+    /// The greatest of their [`Group::row_bytes`].
+    pub row_bytes: usize,
 }
 
 impl GroupNumbers {
@@ -96,7 +96,7 @@ impl<'a> Timeline<'a> {
         }
         let group = {
             let GroupNumbers { numbers, row_bytes } = &mut *lock(&self.numbers);
-*row_bytes = group.row_bytes().max(*row_bytes);
+            *row_bytes = group.row_bytes().max(*row_bytes);
             let next = numbers.len() as u32;
             *numbers.entry(group.id()).or_insert(next)
         };

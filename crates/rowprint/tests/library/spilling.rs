@@ -73,9 +73,11 @@ fn a_diff_has_the_new_order_and_then_the_old() {
     let expected: Vec<Cells> = changed.chain(deleted.map(|it| row(it, "delete"))).collect();
 
     let site = Site::new();
-    let [old, new] = [("old.csv", &old), ("new.csv", &new)].map(|(name, rows)| write(&site, name, rows));
+    let [old, new] =
+        [("old.csv", &old), ("new.csv", &new)].map(|(name, rows)| write(&site, name, rows));
     for runtime in runtimes() {
-        let streamed = rowprint::hashing::dedup(old.as_str().into(), &flags(&[]), &runtime).unwrap();
+        let streamed =
+            rowprint::hashing::dedup(old.as_str().into(), &flags(&[]), &runtime).unwrap();
         for old in [old.as_str().into(), rowprint::Snapshot::Rows("old".into(), streamed)] {
             let found = diff(old, new.as_str().into(), &flags(&["--key=id"]), &runtime).unwrap();
             assert_eq!(found.changes_by_column(), [("v", 600)]);

@@ -326,7 +326,7 @@ fn check_supported(options: &Track, settings: &Settings) -> Result<()> {
         (options.restate, "--restate", "restate with the command, or undo the later runs"),
         (options.changes.is_some(), "--changes", "ask the table for its changes afterwards"),
         (options.ticket.is_some(), "--ticket", "make the table's ticket afterwards"),
-(settings.leniency.quarantine.is_some(), "--quarantine", "filter the bad rows out first"),
+        (settings.leniency.quarantine.is_some(), "--quarantine", "filter the bad rows out first"),
     ];
     unsupported.iter().find(|(is_asked, ..)| *is_asked).map_or(Ok(()), |(_, flag, way_out)| {
         Err(Error::Usage(format!("a run on a cluster cannot take {flag}; {way_out}")))
