@@ -12,6 +12,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
@@ -66,12 +67,18 @@ def main() -> None:
         return tool == "command" or bool(re.search(args.tools, tool))
 
     print(f"| {' | '.join(HEADER)} |\n|{' --- |' * len(HEADER)}")
+    failed = []
     picked = [c for c in cells() if any(re.search(p, str(c)) for p in args.patterns)]
     for _, alike in itertools.groupby(picked, lambda cell: cell.workload.first_day):
         with tempfile.TemporaryDirectory() as folder:
             jobs = Jobs(Path(folder), args.seed, args.memory, is_wanted)
             for cell in alike:
-                times = race(jobs.entrants(cell.job, cell.workload), OURS, args.runs)
+                try:
+                    times = race(jobs.entrants(cell.job, cell.workload), OURS, args.runs)
+                except (AssertionError, RuntimeError, subprocess.CalledProcessError) as error:
+                    failed.append(str(cell))
+                    print(f"{cell}: {error}", file=sys.stderr, flush=True)
+                    continue
                 stores = [n for n in times if n in ("command", "DuckDB") and cell.job == "daily"]
                 stored = {name: jobs.stored_bytes(name, cell.job) for name in stores}
                 print(f"| {' | '.join(row(cell, times, stored))} |", flush=True)
@@ -79,6 +86,8 @@ def main() -> None:
                     timed = {name: asdict(timed) for name, timed in times.items()}
                     with args.log.open("a") as log:
                         print(json.dumps({"cell": str(cell), "goal": cell.goal} | timed), file=log)
+    if failed:
+        sys.exit(f"These failed or were wrong: {'; '.join(failed)}")
 
 
 if __name__ == "__main__":
