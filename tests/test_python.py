@@ -6,8 +6,10 @@ import json
 import logging
 import pickle
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from html.parser import HTMLParser
 from typing import get_type_hints
 
@@ -189,6 +191,7 @@ def test_each_refusal_has_its_class(table, rowprint, content, options, kind):
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     printed = rowprint.json("track", "bad.csv", "--into", "t", *flags, status=3)
     assert printed["outcome"] == f"refused:{caught.value.cause}"
+    assert printed == caught.value.details
     assert printed["message"] == pickle.loads(pickle.dumps(caught.value)).message
     assert table.log().num_rows == 2
 
@@ -254,3 +257,58 @@ def test_the_examples_of_the_manual_run(tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     printed = subprocess.check_output([sys.executable, "-c", "".join(blocks)], cwd=tmp_path)
     assert printed.startswith(b"duplicate-key")
+
+
+@pytest.mark.parametrize(
+    "location",
+    [
+        "postgresql+psycopg://me:secret@127.0.0.1/shop",
+        " mysql://me:secret/@secret@127.0.0.1/shop",
+        "s3://key:secret?secret@bucket/t",
+        "https://127.0.0.1/t?signature=secret",
+        "jdbc:sqlserver://127.0.0.1;password=secret",
+    ],
+)
+def test_no_scheme_shows_a_password(location):
+    assert "secret" not in repr(rp.Table(location))
+    assert repr(rp.Table("s3://bucket/t")) == "Table('s3://bucket/t')"
+
+
+def test_an_empty_list_never_leaves_a_setting_in_force(table):
+    rows = pa.table({"id": ["1"], "v": ["a"]})
+    with pytest.raises(rp.UsageError, match="key names no column"):
+        rp.track(rows, "new", key=[])
+    for _ in range(2):
+        rp.track(rows, "new", key="id", ignore=[], type={})
+    table.config(ignore=["v"])
+    for attempt in (lambda: table.config(ignore=[]), lambda: rp.track(rows, table, ignore=())):
+        with pytest.raises(rp.UsageError, match="unset='ignore'"):
+            attempt()
+    assert table.config(ignore=[], unset="ignore").ignore == []
+
+
+def test_rows_in_memory_can_be_pickled(table):
+    for rows in (table.show(), table.changes(), rp.ticket(table), rp.diff(table, table, key="id")):
+        copy = pickle.loads(pickle.dumps(rows))
+        assert pa.table(copy).equals(pa.table(rows)) and repr(copy) == repr(rows)
+    with pytest.raises(rp.UsageError, match="stream=True"):
+        pickle.dumps(table.show(stream=True))
+
+
+@pytest.mark.parametrize(
+    "location",
+    [
+        "a b.db",
+        "a b.db#t",
+        "a b.db-shm",
+        ".",
+        "sqlite:file:a%20b.db?mode=ro#t",
+        "sqlite:file://{}/a b.db#t",
+    ],
+)
+def test_a_locked_database_is_left_alone_under_any_name(tmp_path, monkeypatch, location):
+    monkeypatch.chdir(tmp_path)
+    with closing(sqlite3.connect("a b.db")) as session:
+        session.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (id)")
+        with pytest.raises(rp.UsageError, match="another connection"):
+            rp.inspect(location.format(tmp_path))

@@ -128,7 +128,9 @@ def test_a_producer_stays_on_its_thread(table):
     ("failure", "kind"),
     [
         (ValueError("the feed broke"), errors.InputOutputError),
+        (ValueError("bad value KeyboardInterrupt"), errors.InputOutputError),
         (KeyboardInterrupt(), KeyboardInterrupt),
+        (SystemExit(4), SystemExit),
     ],
 )
 def test_a_producer_that_fails_is_not_a_short_snapshot(table, failure, kind):
@@ -137,8 +139,9 @@ def test_a_producer_that_fails_is_not_a_short_snapshot(table, failure, kind):
         raise failure
 
     rp.track(pa.table({"id": [1, 2]}), table, key="id")
-    with pytest.raises(kind, match=str(failure) or None):
+    with pytest.raises(kind, match=str(failure) or None) as caught:
         rp.track(reader(batches()), table)
+    assert failure in (caught.value, caught.value.__cause__)
     assert table.log().num_rows == 1
 
 
@@ -149,11 +152,16 @@ def test_a_query_that_fails_halfway_is_not_a_short_snapshot(table):
 
 
 def test_what_is_no_table_is_refused(table):
-    with pytest.raises(rp.Error, match="Series"):
-        rp.track(pl.Series([1]), table)
+    for series in (pl.Series([1]), pd.Series([1])):
+        with pytest.raises(rp.UsageError, match="Series.*to_frame"):
+            rp.track(series, table)
+    with pytest.raises(rp.UsageError, match="NULL in place of a row"):
+        rp.track(pa.chunked_array([[{"id": 1}, None]]), table)
+    with pytest.raises(TypeError, match="not bytes"):
+        rp.track(ROWS, table, key=b"id")
     with pytest.raises(rp.UsageError, match="concatenate"):
         rp.track([ROWS, ROWS], table)
-    with pytest.raises(TypeError, match="LazyFrame"):
+    with pytest.raises(TypeError, match="LazyFrame.*collect"):
         rp.track(pl.LazyFrame({"id": [1]}), table)
 
 

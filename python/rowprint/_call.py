@@ -3,13 +3,14 @@
 import json
 import logging
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 from . import _rowprint
 from ._embedded import alone_with
-from .errors import TicketMismatch, refusal
+from .errors import TicketMismatch, UsageError, refusal
 from .results import Differences, Rows
 
 
@@ -39,17 +40,55 @@ class Location:
         return self.location
 
     def __repr__(self) -> str:
-        # What follows the scheme of a database may hold a password.
-        scheme, _, rest = self.location.partition(":")
-        is_hidden = scheme.lower() in ("postgres", "postgresql", "adbc") and rest
-        return f"{type(self).__name__}({f'{scheme}:…' if is_hidden else self.location!r})"
+        return f"{type(self).__name__}({_without_secrets(self.location)!r})"
+
+
+def _without_secrets(location: str) -> str:
+    """Hides a user part and options. A password may hold any of the characters that end those."""
+    found = re.fullmatch(r"(?s)(\s*[A-Za-z][\w+.-]+:/*)(.+)", location)
+    if not found:
+        return location
+    scheme, rest = found.groups()
+    place, *options = re.split(r"[?;=]", rest, maxsplit=1)
+    if scheme.strip().lower().startswith(("postgres", "adbc")) or "@" in "".join(options):
+        return f"{scheme}…"
+    return scheme + re.sub(r"(?s).*@", "…@", place) + ("…" if options else "")
+
+
+def check_empty_lists(keywords: dict[str, Any], table: Place | None) -> None:
+    """An empty list becomes no flag at all, so it is refused where that would mean another thing."""
+    lists = {
+        name: each for name, each in keywords.items() if isinstance(each, list | tuple | Mapping)
+    }
+    empty = [name for name, each in lists.items() if not each and name != "unset"]
+    for name in {"key", "scd2"}.intersection(empty):
+        raise UsageError(f"{name} names no column; give at least one, or leave it out")
+    if not empty or table is None:
+        return
+    try:
+        stored = json.loads(_rowprint.run(["config"], {"table": table}, False)["json"] or "{}")
+    except UsageError:
+        return  # There is no table yet.
+    unset = keywords.get("unset") or []
+    unset = unset.split(",") if isinstance(unset, str) else unset
+    for name in empty:
+        flag = name.replace("_", "-")
+        if stored.get(flag) and name not in unset and flag not in unset:
+            raise UsageError(
+                f"{name} is empty, but the table remembers {stored[flag]}; "
+                f"forget that with Table.config(unset={flag!r}), or leave {name} out"
+            )
 
 
 def call(path: str, kind: type[_T], arguments: dict[str, Any]) -> _T:
     """Runs the command at `path`. `self` among the arguments is its table."""
     keywords = {"table" if name == "self" else name: value for name, value in arguments.items()}
     stream = keywords.pop("stream", False)
-    with alone_with(keywords.values()):
+    with alone_with(keywords):
+        remembers = path in ("track", "backfill", "config")
+        check_empty_lists(
+            keywords, keywords.get("into", keywords.get("table")) if remembers else None
+        )
         answer = _rowprint.run(path.split(), keywords, stream)
     for remark in answer["remarks"]:
         _log.info("%s", remark)

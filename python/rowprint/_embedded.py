@@ -6,24 +6,32 @@ It would take itself for the only user, and delete the log that the other is sti
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from urllib.parse import unquote
 
 from .errors import UsageError
 
-_FILE = re.compile(r"(?i)sqlite:(?://)?([^#]+)|adbc:[^#]*[?&](?:path|uri)=(?:file:)?([^&#]+)")
+_DATABASE = re.compile(r"(?is)sqlite:(?://)?([^#]+)|adbc:[^#?]*\?([^#]+)")
+# The keywords that may be plain paths. Merely to open and close a file ends the process's locks on it.
+_PATHS = {
+    *("source", "sources", "files", "old", "new", "from_", "ticket"),
+    *("into", "table", "output", "changes", "quarantine", "config"),
+}
 
 # The files of the calls in progress, whose locks are rowprint's own.
 _in_use: list[str] = []
 
 
 @contextmanager
-def alone_with(arguments: Iterable[object]) -> Iterator[None]:
-    """Checks the embedded databases among the arguments of a call."""
-    files = [os.path.realpath(file) for argument in arguments for file in _files(argument)]
-    for file in files:
-        if file not in _in_use and _is_locked(file):
+def alone_with(keywords: Mapping[str, object]) -> Iterator[None]:
+    """Checks the embedded databases, and the plain paths, among the arguments of a call."""
+    texts = [(name, text) for name, value in keywords.items() for text in _texts(value)]
+    files = [os.path.realpath(file) for _, text in texts for file in _databases(text)]
+    paths = [path for name, text in texts if name in _PATHS for path in _before_each_hash(text)]
+    for file in [file for file in files if file not in _in_use] + paths:
+        if _is_locked(file):
             raise UsageError(
                 f"this process has another connection to {file}, which could lose data; "
                 "close it first, or run the rowprint command"
@@ -36,24 +44,53 @@ def alone_with(arguments: Iterable[object]) -> Iterator[None]:
             _in_use.remove(file)
 
 
-def _files(argument: object) -> list[str]:
-    if isinstance(argument, list | tuple):
-        return [file for item in argument for file in _files(item)]
-    found = isinstance(argument, str | os.PathLike) and _FILE.match(os.fsdecode(argument))
+def _texts(argument: object) -> list[str]:
+    if isinstance(argument, str | os.PathLike):
+        return [os.fsdecode(argument).replace("\0", "")]
+    if isinstance(argument, Sequence):
+        return [text for item in argument for text in _texts(item)]
+    return []
+
+
+def _before_each_hash(text: str) -> list[str]:
+    """A path may hold a `#`, or be followed by one and a member."""
+    return [text, *(text[: mark.start()] for mark in re.finditer("#", text))]
+
+
+def _databases(location: str) -> list[str]:
+    """The files that a database's location may stand for."""
+    found = _DATABASE.match(location)
     if not found:
         return []
-    file = found[1] or unquote(found[2])
-    return [os.environ.get(file[4:], file) if file.startswith("env:") else file]
+    options = (option.partition("=") for option in (found[2] or "").split("&"))
+    names = [unquote(value) for name, _, value in options if name.lower() in ("path", "uri")]
+    names = [os.environ.get(name[4:], name) if name.startswith("env:") else name for name in names]
+    names = [found[1]] if found[1] else names
+    uris = (re.match(r"(?i)(?:file|duckdb|sqlite):(?://[^/]*)?([^?#]+)", name) for name in names)
+    names += [unquote(uri[1]) for uri in uris if uri]
+    # DuckDB expands the tilde.
+    return [name.partition("\0")[0] for name in {*names, *map(os.path.expanduser, names)}]
 
 
-def _is_locked(file: str) -> bool:
-    """Where the system does not tell, an open file counts as locked. Windows locks by handle."""
-    for descriptor in os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else []:
+def _is_locked(path: str) -> bool:
+    """Whether the process has locked this file, or one in this folder. Windows locks by handle."""
+    if not os.path.exists(path) or not os.path.isdir("/dev/fd"):
+        return False
+    for descriptor in map(int, os.listdir("/dev/fd")):
         with suppress(OSError):
-            if os.path.samestat(os.fstat(int(descriptor)), os.stat(file)):
-                if not os.path.isdir("/proc/self/fdinfo"):
-                    return True
-                with open(f"/proc/self/fdinfo/{descriptor}") as about:
-                    if "lock:" in about.read():
-                        return True
+            link = Path(f"/dev/fd/{descriptor}")
+            if os.path.isdir(path):
+                is_meant = link.resolve().is_relative_to(os.path.realpath(path))
+            else:
+                is_meant = os.path.samestat(os.fstat(descriptor), os.stat(path))
+            if is_meant and _holds_lock(descriptor):
+                return True
     return False
+
+
+def _holds_lock(descriptor: int) -> bool:
+    """Where the system does not tell, an open database counts as locked."""
+    if os.path.isdir("/proc/self/fdinfo"):
+        return " POSIX " in Path(f"/proc/self/fdinfo/{descriptor}").read_text()
+    start = os.pread(descriptor, 16, 0)
+    return start.startswith(b"SQLite format 3") or start[8:12] == b"DUCK"

@@ -8,7 +8,7 @@ class Error(Exception):
 
     Attributes:
         message: The place, the cause and the way out. It spells `on_duplicate` as `--on-duplicate`.
-        details: What `--json` would print beside, such as the versions of a backfill.
+        details: The object that `--json` would print, where the command has such an error.
     """
 
     def __init__(self, message: str, details: dict[str, Any] | None = None) -> None:

@@ -99,3 +99,12 @@ pub fn report(outcome: &str, counts: Counts, message: &str, more: Value) -> Valu
     let parts = [json!(counts), common, more];
     Value::Object(parts.iter().filter_map(Value::as_object).flat_map(Clone::clone).collect())
 }
+
+/// What `--json` prints for an error.
+pub fn failure(error: &rowprint::Error) -> Value {
+    let outcome = match error {
+        rowprint::Error::Refused(refusal) => format!("refused:{}", refusal.cause),
+        _ => "error".into(),
+    };
+    report(&outcome, Counts::default(), &error.to_string(), Value::Null)
+}

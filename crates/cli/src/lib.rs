@@ -12,7 +12,7 @@ mod terminal;
 
 pub use commands::run;
 pub use flags::{Flags, Location};
-pub use host::{Form, Host};
+pub use host::{Form, Host, failure};
 pub use shell::Shell;
 
 /// How a command ended: its exit status.

@@ -4,11 +4,11 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use rowprint::write::{Target, write_to};
-use rowprint::{Counts, Error, Result, Rows, Runtime, Snapshot};
+use rowprint::{Error, Result, Rows, Runtime, Snapshot};
 use serde_json::Value;
 
 use crate::flags::Location;
-use crate::host::{Form, Host, report};
+use crate::host::{Form, Host, failure};
 use crate::{Status, terminal};
 
 /// The standard streams as a host.
@@ -20,14 +20,16 @@ pub struct Shell {
 impl Shell {
     /// Shows an error, and returns the exit status for it.
     pub fn fail(&self, error: &Error) -> Status {
-        let (outcome, status) = match error {
+        let status = match error {
             _ if is_closed_pipe(error) => return Status::Done,
-            Error::Refused(refusal) => (format!("refused:{}", refusal.cause), Status::Refused),
-            _ => ("error".into(), Status::Failed),
+            Error::Refused(_) => Status::Refused,
+            _ => Status::Failed,
         };
+        let object = failure(error);
+        let outcome = object["outcome"].as_str().unwrap_or_default();
         self.remark(&format!("rowprint: {outcome}: {error}"));
         if self.json {
-            line(report(&outcome, Counts::default(), &error.to_string(), Value::Null)).ok();
+            line(object).ok();
         }
         status
     }

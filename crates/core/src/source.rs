@@ -4,6 +4,7 @@
 //! does not know, which on most days is one in a hundred.
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::FieldRef;
 use rowprint_values::{Reading, Type};
 
 use crate::hash::Print;
@@ -26,6 +27,19 @@ pub trait Source: Sync {
 
     /// The columns that bring a type of their own, from all parts.
     fn types(&self) -> Result<Vec<(String, Type)>>;
+
+    /// Those of [`Self::types`] that are known to hold nothing but NULL. Their type may be an
+    /// accident, and must not change how another snapshot's values are read.
+    fn empty_columns(&self) -> Result<Vec<FieldRef>> {
+        Ok(Vec::new())
+    }
+
+    /// [`Self::types`], without the empty columns that `keeps` turns down.
+    fn types_where_empty(&self, keeps: &dyn Fn(&FieldRef) -> bool) -> Result<Vec<(String, Type)>> {
+        let (mut types, empty) = (self.types()?, self.empty_columns()?);
+        types.retain(|(name, _)| empty.iter().all(|field| field.name() != name || keeps(field)));
+        Ok(types)
+    }
 
     /// About what the sizes of all records add up to, if that is known.
     fn size(&self) -> Option<u64>;

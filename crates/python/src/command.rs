@@ -10,7 +10,7 @@ use rowprint_cli::{Flags, Form, Host, Location};
 use serde_json::Value;
 
 use crate::error::exception;
-use crate::frame::{import, import_for};
+use crate::frame::import_whole;
 use crate::job::Job;
 use crate::keywords::{Frames, parse, usage};
 use crate::stream::Stream;
@@ -51,10 +51,10 @@ fn open(frames: Frames<'_>, job: &mut Job) -> PyResult<Vec<(Location, Snapshot)>
         let (py, kind) = (frame.py(), frame.get_type().name()?);
         let name = if count == 1 { kind.to_string() } else { format!("{kind} {}", at + 1) };
         let rows = if at + 1 < count {
-            let rows = import(&frame, &name)?;
+            let rows = import_whole(None, &frame, &name)?;
             py.detach(|| Stream::held(rows)).map_err(|error| exception(py, error))?.rows()
         } else {
-            import_for(job, &frame, &name)?
+            import_whole(Some(&mut *job), &frame, &name)?
         };
         Ok((location, Snapshot::Rows(name, rows)))
     };

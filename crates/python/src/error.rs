@@ -1,27 +1,69 @@
 //! Errors as the exceptions of `rowprint.errors`.
 
+use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::exceptions::{PyException, PyKeyboardInterrupt};
 use pyo3::prelude::*;
 use rowprint::{Error, Result};
+use rowprint_cli::failure;
+
+/// An exception of a stream's producer, on its way through a run.
+#[derive(Debug)]
+pub struct Raised {
+    /// Kept so that showing it needs no GIL.
+    text: String,
+    exception: PyErr,
+}
+
+impl From<PyErr> for Raised {
+    fn from(exception: PyErr) -> Self {
+        Self { text: exception.to_string(), exception }
+    }
+}
+
+impl fmt::Display for Raised {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl std::error::Error for Raised {}
 
 /// The exception that stands for `error`.
 pub fn exception(py: Python<'_>, error: Error) -> PyErr {
-    let message = error.to_string();
-    let make = |class: &str| py.import("rowprint.errors")?.getattr(class)?.call1((&message,));
-    let made = match error {
-        Error::Refused(refusal) => py.import("rowprint.errors").and_then(|errors| {
-            errors.call_method1("refusal", (refusal.cause.to_string(), &message))
-        }),
-        Error::Usage(_) => make("UsageError"),
-        Error::Io { .. } => make("InputOutputError"),
-        Error::DamagedIndex(_) | Error::DamagedTable(_) => make("DamagedTable"),
-        Error::LostRace(_) => make("LostRace"),
-        Error::Cancelled => return PyKeyboardInterrupt::new_err(()),
-        Error::Arrow(_) => make("Error"),
+    let cause = match &error {
+        Error::Io { source, .. } => source.downcast_ref::<Raised>(),
+        _ => None,
     };
-    made.map_or_else(|failure| failure, PyErr::from_value)
+    let cause = cause.map(|raised| raised.exception.clone_ref(py));
+    match cause {
+        // Such as `SystemExit`: no failure, but an order to stop.
+        Some(stop) if !stop.is_instance_of::<PyException>(py) => stop,
+        _ => {
+            let made = make(py, &error).unwrap_or_else(|failure| failure);
+            cause.into_iter().for_each(|cause| made.set_cause(py, Some(cause)));
+            made
+        }
+    }
+}
+
+fn make(py: Python<'_>, error: &Error) -> PyResult<PyErr> {
+    let (errors, message) = (py.import("rowprint.errors")?, error.to_string());
+    let details = py.import("json")?.call_method1("loads", (failure(error).to_string(),))?;
+    let class = match error {
+        Error::Refused(refusal) => {
+            let arguments = (refusal.cause.to_string(), message, details);
+            return errors.call_method1("refusal", arguments).map(PyErr::from_value);
+        }
+        Error::Usage(_) => "UsageError",
+        Error::Io { .. } => "InputOutputError",
+        Error::DamagedIndex(_) | Error::DamagedTable(_) => "DamagedTable",
+        Error::LostRace(_) => "LostRace",
+        Error::Cancelled => return Ok(PyKeyboardInterrupt::new_err(())),
+        Error::Arrow(_) => "Error",
+    };
+    errors.call_method1(class, (message, details)).map(PyErr::from_value)
 }
 
 /// Runs `work`. A panic becomes an error, as it must not unwind into the interpreter or a consumer.

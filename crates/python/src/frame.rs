@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayReader, ArrayRef, RecordBatch, RecordBatchReader};
-use arrow::datatypes::Schema;
+use arrow::array::{Array, ArrayReader, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{DataType, Schema};
 use arrow::error::ArrowError;
-use arrow::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyList};
-use rowprint::{Error, Rows};
+use pyo3::types::{PyCapsule, PyIterator, PyList};
+use rowprint::{Error, Rows, find_empty_columns};
 
-use crate::error::exception;
+use crate::error::{Raised, exception, guarded};
 use crate::job::Job;
 use crate::stream::STREAM;
 
@@ -24,36 +24,89 @@ pub fn import(frame: &Bound<'_, PyAny>, name: &str) -> PyResult<Rows> {
     open(frame, name).map(|(rows, _)| rows)
 }
 
-/// As [`import`], for the threads of `job` to read.
-pub fn import_for(job: &mut Job, frame: &Bound<'_, PyAny>, name: &str) -> PyResult<Rows> {
-    let (rows, is_at_hand) = open(frame, name)?;
-    Ok(if is_at_hand { rows } else { job.relay(rows) })
+/// As [`import`] for a whole snapshot, for the threads of `job`, if any, to read.
+pub fn import_whole(job: Option<&mut Job>, frame: &Bound<'_, PyAny>, name: &str) -> PyResult<Rows> {
+    let (py, (rows, is_at_hand)) = (frame.py(), open(frame, name)?);
+    let in_memory = py.import("rowprint._frames")?.call_method1("is_in_memory", (frame,))?;
+    let in_memory = job.is_none() || in_memory.is_truthy()?;
+    let rows = py.detach(|| guarded(|| find_empty_columns(rows, in_memory)));
+    let rows = rows.map_err(|error| exception(py, error))?;
+    Ok(match job {
+        Some(job) if !is_at_hand => job.relay(rows),
+        _ => rows,
+    })
 }
 
-/// Also tells whether the rows are in memory already, so that any thread may take them.
+/// Also tells whether any thread may take the rows.
 fn open(frame: &Bound<'_, PyAny>, name: &str) -> PyResult<(Rows, bool)> {
     let py = frame.py();
     let frame = py.import("rowprint._frames")?.call_method1("prepared", (frame,))?;
-    let reader: Result<Box<dyn RecordBatchReader + Send>, _> = match frame.cast::<PyList>() {
-        Ok(columns) => {
-            let streams = columns.iter().map(|column| stream_of(&column));
-            Columns::new(streams.collect::<PyResult<_>>()?).map(|reader| Box::new(reader) as _)
-        }
-        Err(_) => {
-            let stream = stream_of(&frame)?;
-            py.detach(|| RecordBatchStreamReader::try_new(stream))
-                .map(|reader| Box::new(reader) as _)
-        }
+    let rows = if let Ok(columns) = frame.cast::<PyList>() {
+        let streams = columns.iter().map(|column| stream_of(&column)).collect::<PyResult<_>>()?;
+        let name = name.to_owned();
+        Columns::new(streams).map_err(|error| failure(&name, error)).map(|columns| {
+            let schema = Arc::clone(&columns.schema);
+            Rows::new(schema, columns.map(move |batch| batch.map_err(|e| failure(&name, e))))
+        })
+    } else if frame.hasattr(PROTOCOL)? {
+        let stream = stream_of(&frame)?;
+        py.detach(|| records(stream, name))
+    } else {
+        pulled(frame.try_iter()?.unbind(), name)
     };
-    let name = name.to_owned();
-    let failure = move |error: ArrowError| match error.to_string() {
-        // A producer that runs Python code gets the signal itself, and can only pass on its text.
-        text if text.contains("KeyboardInterrupt") => Error::Cancelled,
-        text => Error::Io { doing: format!("reading {name}"), source: text.into() },
+    Ok((rows.map_err(|error| exception(py, error))?, frame.is_instance_of::<PyList>()))
+}
+
+fn failure(name: &str, error: ArrowError) -> Error {
+    let text = error.to_string();
+    // A producer that runs Python code gets the signal itself, and can only pass on its traceback.
+    if text.trim_end().ends_with("\nKeyboardInterrupt") {
+        return Error::Cancelled;
+    }
+    Error::Io { doing: format!("reading {name}"), source: text.into() }
+}
+
+/// The rows of a stream of structs. The library's own reader would take a NULL struct for a row.
+fn records(stream: FFI_ArrowArrayStream, name: &str) -> Result<Rows, Error> {
+    let reader = ArrayStreamReader::try_new(stream).map_err(|error| failure(name, error))?;
+    let DataType::Struct(fields) = reader.field().data_type() else {
+        return Err(Error::Usage(format!(
+            "{name} is one column, not a table; make it one, as with to_frame()"
+        )));
     };
-    let reader = reader.map_err(|error| exception(py, failure(error)))?;
-    let rows = Rows::new(reader.schema(), reader.map(move |batch| batch.map_err(&failure)));
-    Ok((rows, frame.is_instance_of::<PyList>()))
+    let (schema, name) = (Arc::new(Schema::new(fields.clone())), name.to_owned());
+    let columns = Arc::clone(&schema);
+    let batch = move |records: Result<ArrayRef, ArrowError>| {
+        let records = records.map_err(|error| failure(&name, error))?;
+        if records.null_count() > 0 {
+            return Err(Error::Usage(format!("{name} has a NULL in place of a row; drop it")));
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(records.len()));
+        let values = records.as_struct().columns().to_vec();
+        RecordBatch::try_new_with_options(Arc::clone(&columns), values, &options)
+            .map_err(|error| failure(&name, error))
+    };
+    Ok(Rows::new(schema, reader.map(batch)))
+}
+
+/// The rows of the frames that an iterator gives, under the first one's schema. Unlike a stream,
+/// it lets the producer's own exception through.
+fn pulled(frames: Py<PyIterator>, name: &str) -> Result<Rows, Error> {
+    let (name, doing) = (name.to_owned(), format!("reading {name}"));
+    let mut frames = std::iter::from_fn(move || {
+        let stream = Python::attach(|py| {
+            let frame = frames.bind(py).clone().next()?;
+            Some(frame.and_then(|frame| stream_of(&frame)).map_err(Raised::from))
+        })?;
+        let failed = |raised: Raised| Error::Io { doing: doing.clone(), source: raised.into() };
+        Some(stream.map_err(failed).and_then(|stream| records(stream, &name)))
+    });
+    let first = frames.next().unwrap_or(Err(Error::Cancelled))?;
+    let rest = frames.flat_map(|rows| match rows {
+        Ok(rows) => rows.collect(),
+        Err(error) => vec![Err(error)],
+    });
+    Ok(Rows::new(first.schema(), first.chain(rest)))
 }
 
 fn stream_of(object: &Bound<'_, PyAny>) -> PyResult<FFI_ArrowArrayStream> {
@@ -101,11 +154,5 @@ impl Iterator for Columns {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.batch().transpose()
-    }
-}
-
-impl RecordBatchReader for Columns {
-    fn schema(&self) -> Arc<Schema> {
-        self.schema.clone()
     }
 }

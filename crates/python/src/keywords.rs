@@ -6,7 +6,7 @@ use clap::error::ContextKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyMapping, PySequence, PyString};
+use pyo3::types::{PyBool, PyByteArray, PyBytes, PyDict, PyMapping, PySequence, PyString};
 use rowprint::Error;
 use rowprint_cli::{Flags, Location};
 use serde_json::{Value, json};
@@ -101,7 +101,10 @@ fn texts<'py>(
         frames.push((Location(word.clone()), item.clone()));
         Ok(word)
     };
-    let is_list = value.cast::<PySequence>().is_ok() && !value.is_instance_of::<PyString>();
+    let is_one = value.is_instance_of::<PyString>()
+        || value.is_instance_of::<PyBytes>()
+        || value.is_instance_of::<PyByteArray>();
+    let is_list = value.cast::<PySequence>().is_ok() && !is_one;
     if repeats(flag) && is_list {
         return value.try_iter()?.map(|item| one(&item?)).collect();
     }
@@ -144,7 +147,8 @@ fn misfit(flag: &Arg, value: &Bound<'_, PyAny>) -> PyErr {
         _ if takes_rows(flag) => format!("a location, or an object with {PROTOCOL}"),
         _ => value_name(flag),
     };
-    PyTypeError::new_err(format!("{} takes {expected}, not {kind}", keyword(flag)))
+    let hint = if kind == "LazyFrame" { "; call its collect() first" } else { "" };
+    PyTypeError::new_err(format!("{} takes {expected}, not {kind}{hint}", keyword(flag)))
 }
 
 fn value_name(flag: &Arg) -> String {

@@ -83,6 +83,7 @@ impl Driver {
         shards: Option<usize>,
     ) -> PyResult<Self> {
         let (py, schema) = (columns.py(), import(columns, NAME)?.schema());
+        py.import("rowprint._call")?.call_method1("check_empty_lists", (keywords, into))?;
         let (matches, _) = parse(Track::augment_args(Command::new("track")), &[], keywords)?;
         let options = Track::from_arg_matches(&matches).map_err(|error| usage(py, error))?;
         let size = Size { cores, shards };

@@ -8,8 +8,10 @@ use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use arrow::ffi::FFI_ArrowSchema;
 use arrow::ffi_stream::FFI_ArrowArrayStream;
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
+use pyo3::types::{PyCapsule, PyType};
 use rowprint::{Error, Result, Rows, display};
 
 use crate::error::{exception, guarded};
@@ -69,6 +71,30 @@ impl Stream {
 
 #[pymethods]
 impl Stream {
+    /// Rows that were pickled.
+    #[new]
+    fn new(py: Python<'_>, ipc: &[u8]) -> PyResult<Self> {
+        let read = || {
+            let reader = StreamReader::try_new(ipc, None)?;
+            let schema = reader.schema();
+            Ok(Self { schema, supply: Supply::Held(reader.collect::<Result<_, ArrowError>>()?) })
+        };
+        py.detach(|| guarded(read)).map_err(|error| exception(py, error))
+    }
+
+    /// Held rows are pickled as Arrow IPC.
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyType>, (Vec<u8>,))> {
+        let write = || {
+            let streamed = "streamed rows cannot be pickled; leave out stream=True";
+            let batches = self.batches().ok_or_else(|| Error::Usage(streamed.into()))?;
+            let mut writer = StreamWriter::try_new(Vec::new(), &self.schema)?;
+            batches.iter().try_for_each(|batch| writer.write(batch))?;
+            Ok(writer.into_inner()?)
+        };
+        let ipc = py.detach(|| guarded(write)).map_err(|error| exception(py, error))?;
+        Ok((py.get_type::<Self>(), (ipc,)))
+    }
+
     fn __arrow_c_stream__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
         // The message leaves as a C string.
         let failure =

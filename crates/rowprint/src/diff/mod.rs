@@ -177,7 +177,7 @@ impl Job<'_> {
     fn run(&self, old: &dyn Source, new: &dyn Source) -> Result<Differences> {
         let mut catalogue = Catalogue::new(rand::random());
         catalogue.revise(&self.settings.meaning)?;
-        [old.types()?, new.types()?]
+        [old.types_where_empty(&|_| false)?, new.types_where_empty(&|_| false)?]
             .concat()
             .iter()
             .try_for_each(|(name, kind)| catalogue.meet(name, *kind))?;

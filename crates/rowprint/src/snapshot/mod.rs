@@ -5,6 +5,7 @@ mod s3;
 
 use std::path::{Path, PathBuf};
 
+use arrow::datatypes::FieldRef;
 use rowprint_core::settings::Layout;
 use rowprint_core::source::{Hints, Part, Source};
 use rowprint_core::{Error, Result, Rows, Runtime};
@@ -161,6 +162,10 @@ impl Source for Labelled {
 
     fn types(&self) -> Result<Vec<(String, Type)>> {
         self.source.types()
+    }
+
+    fn empty_columns(&self) -> Result<Vec<FieldRef>> {
+        self.source.empty_columns()
     }
 
     fn size(&self) -> Option<u64> {

@@ -15,6 +15,7 @@ mod ticket;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use clap::Args;
 use rowprint_core::catalogue::Catalogue;
 use rowprint_core::compare::{Comparison, Deletes, Holder, Keep, Request, compare};
@@ -22,6 +23,7 @@ use rowprint_core::index::Index;
 use rowprint_core::source::Source;
 use rowprint_core::{Result, Rows, Runtime};
 use rowprint_formats::write::{Staged, stage};
+use rowprint_values::{Type, fold};
 
 pub(crate) use destination::Destination;
 pub(crate) use guards::DELETE_LIMITS;
@@ -119,6 +121,21 @@ struct Verdict {
     files: Vec<Staged>,
 }
 
+/// The types that `source` brings. An empty column types only a new one, and never with what pandas,
+/// DuckDB and R make up for it.
+fn brought(
+    source: &dyn Source,
+    held: &Catalogue,
+    settings: &Settings,
+) -> Result<Vec<(String, Type)>> {
+    source.types_where_empty(&|field| {
+        let mut renamed = settings.meaning.rename.iter().flat_map(|pair| [&pair.0, &pair.1]);
+        !matches!(field.data_type(), DataType::Float64 | DataType::Int32 | DataType::Boolean)
+            && !held.find(field.name()).is_some_and(|id| held.columns()[id].is_known)
+            && !renamed.any(|name| fold(name) == fold(field.name()))
+    })
+}
+
 impl<T: Destination> Job<'_, T> {
     /// Decides what can be decided before reading, and has `run` do the rest.
     fn plan<R: Send>(
@@ -146,7 +163,7 @@ impl<T: Destination> Job<'_, T> {
         let job = Job {
             table,
             source: &*source,
-            brought: source.types()?,
+            brought: brought(&*source, &table.state().catalogue, &settings)?,
             options,
             lasting,
             settings,

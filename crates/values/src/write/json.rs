@@ -143,12 +143,16 @@ fn map(maps: &MapArray) -> Speller<'_> {
     })
 }
 
-fn union<'a>(unions: &'a UnionArray, fields: &UnionFields) -> Speller<'a> {
+/// An object of one member, whose name tells the variants apart.
+fn union<'a>(unions: &'a UnionArray, fields: &'a UnionFields) -> Speller<'a> {
     let mut variants: Vec<_> =
-        fields.iter().map(|(id, _)| (id, speller(unions.child(id)))).collect();
+        fields.iter().map(|(id, field)| (id, field.name(), speller(unions.child(id)))).collect();
     Box::new(move |row, out| {
-        for (_, variant) in variants.iter_mut().filter(|(id, _)| *id == unions.type_id(row)) {
+        let chosen = variants.iter_mut().filter(|(id, ..)| *id == unions.type_id(row));
+        join(['{', '}'], chosen, out, |(_, name, variant), out| {
+            quote(name, out);
+            out.push(':');
             variant(unions.value_offset(row), out);
-        }
+        })
     })
 }

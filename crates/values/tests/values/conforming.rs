@@ -259,7 +259,7 @@ fn every_kind_of_list_and_union_is_spelled() {
     unions.append::<Float64Type>("b", 2.5).unwrap();
     unions.append_null::<Int32Type>("a").unwrap();
     let unions: ArrayRef = Arc::new(unions.build().unwrap());
-    assert_eq!(read(&unions, "string").unwrap(), "1|2.5|~");
+    assert_eq!(read(&unions, "string").unwrap(), r#"{"a":1}|{"b":2.5}|~"#);
 }
 
 #[test]

@@ -1,18 +1,18 @@
 //! What a schema must keep to, and its columns apart from how they are laid out.
 
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, FieldRef, Schema};
 use rowprint_core::source::{MAX_COLUMNS, MAX_DEPTH, repeated_name};
 use rowprint_core::{Cause, Error, Result};
 use rowprint_values::Type;
 
+use super::extensions;
+
 /// The columns that bring a type.
-pub(super) fn types(name: &str, schema: &Schema) -> Result<Vec<(String, Type)>> {
-    check(name, schema)?;
-    let fields = schema.fields().iter();
-    Ok(fields.filter_map(|f| Some((f.name().clone(), Type::of(f.data_type())?))).collect())
+pub(in crate::read) fn types(fields: &[FieldRef]) -> Vec<(String, Type)> {
+    fields.iter().filter_map(|f| Some((f.name().clone(), Type::of(f.data_type())?))).collect()
 }
 
-/// Refuses names that do not tell columns apart, and whatever is past a limit.
+/// Refuses names that do not tell columns apart, types that are not understood, and whatever is past a limit.
 pub(super) fn check(name: &str, schema: &Schema) -> Result<()> {
     let refuse = |problem: String| Err(Cause::Malformed.refuse(format!("{name}: {problem}")));
     let fields = schema.fields();
@@ -26,8 +26,16 @@ pub(super) fn check(name: &str, schema: &Schema) -> Result<()> {
     if let Some(problem) = repeated_name(names()) {
         return refuse(format!("{problem}; rename one of them at the source"));
     }
-    let deep = fields.iter().find(|field| nests_deeper(field.data_type(), MAX_DEPTH));
-    deep.map_or(Ok(()), |field| Err(too_deep(name, field.name())))
+    if let Some(field) = fields.iter().find(|field| nests_deeper(field.data_type(), MAX_DEPTH)) {
+        return Err(too_deep(name, field.name()));
+    }
+    match fields.iter().find_map(|field| Some((field.name(), extensions::unknown(field)?))) {
+        None => Ok(()),
+        Some((column, kind)) => Err(Cause::Type.refuse(format!(
+            "{name}: column {column:?} has the extension type {kind:?}, whose meaning rowprint \
+             does not know; convert it to text at the source"
+        ))),
+    }
 }
 
 pub(super) fn too_deep(name: &str, column: &str) -> Error {
@@ -36,15 +44,22 @@ pub(super) fn too_deep(name: &str, column: &str) -> Error {
 }
 
 fn nests_deeper(kind: &DataType, limit: usize) -> bool {
-    use DataType::*;
-    let deeper = |field: &Field| limit == 0 || nests_deeper(field.data_type(), limit - 1);
+    let deeper = |field: &&FieldRef| limit == 0 || nests_deeper(field.data_type(), limit - 1);
     match decoded(kind) {
-        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => deeper(item),
-        FixedSizeList(item, _) => deeper(item),
-        Map(entries, _) => nests_deeper(entries.data_type(), limit),
-        Struct(fields) => fields.iter().any(|field| deeper(field)),
-        Union(fields, _) => fields.iter().any(|(_, field)| deeper(field)),
-        _ => false,
+        DataType::Map(entries, _) => nests_deeper(entries.data_type(), limit),
+        kind => children(kind).iter().any(deeper),
+    }
+}
+
+/// What a nested type holds.
+pub(super) fn children(kind: &DataType) -> Vec<&FieldRef> {
+    use DataType::*;
+    match kind {
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => vec![item],
+        FixedSizeList(item, _) | Map(item, _) => vec![item],
+        Struct(fields) => fields.iter().collect(),
+        Union(fields, _) => fields.iter().map(|(_, field)| field).collect(),
+        _ => Vec::new(),
     }
 }
 

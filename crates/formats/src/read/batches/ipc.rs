@@ -4,15 +4,15 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::iter::from_fn;
 
+use arrow::datatypes::Fields;
 use arrow::ipc::reader::{FileReader, StreamReader, read_footer_length};
 use arrow::ipc::{Block, root_as_footer, root_as_message};
 use rowprint_core::source::Part;
 use rowprint_core::{Result, Rows};
-use rowprint_values::Type;
 
 use super::file::SharedFile;
 use super::part::{BatchPart, Lane};
-use super::{columns, uuids};
+use super::{columns, extensions, find_empty_columns};
 
 const FORMAT: &str = "Arrow";
 const FILE_MAGIC: &[u8; 6] = b"ARROW1";
@@ -24,14 +24,16 @@ pub(in crate::read) fn open_ipc(name: String, file: File) -> Result<Box<dyn Part
     Ok(Box::new(BatchPart::new(&name, &rows.schema(), vec![Lane::new(1, rows)], Some(file))?))
 }
 
-/// The types of its columns.
-pub(in crate::read) fn ipc_types(name: &str, file: &File) -> Result<Vec<(String, Type)>> {
-    columns::types(name, &rows(SharedFile::new(name, FORMAT, file)?)?.schema())
+/// Its columns, with the empty ones marked.
+pub(in crate::read) fn ipc_columns(name: &str, file: &File) -> Result<Fields> {
+    let rows = rows(SharedFile::new(name, FORMAT, file)?)?;
+    columns::check(name, &rows.schema())?;
+    Ok(find_empty_columns(rows, false)?.schema().fields().clone())
 }
 
 fn rows(file: SharedFile) -> Result<Rows> {
     let start = file.decode(|| file.bytes(0, FILE_MAGIC.len()))?;
-    if start == FILE_MAGIC { file_rows(file) } else { stream_rows(file) }.map(uuids::marked)
+    if start == FILE_MAGIC { file_rows(file) } else { stream_rows(file) }.map(extensions::converted)
 }
 
 fn file_rows(file: SharedFile) -> Result<Rows> {

@@ -5,6 +5,8 @@
 
 mod cells;
 mod columns;
+mod empty;
+mod extensions;
 mod file;
 mod ipc;
 mod parquet;
@@ -17,14 +19,17 @@ mod weight;
 
 use std::sync::Mutex;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{FieldRef, SchemaRef};
 use rowprint_core::parallel::lock;
 use rowprint_core::source::{Hints, Part, Source};
 use rowprint_core::{Error, Result, Rows};
 use rowprint_values::Type;
 
-pub(super) use self::ipc::{ipc_types, open_ipc};
-pub(super) use self::parquet::{open_parquet, parquet_types};
+pub(super) use self::columns::types;
+pub use self::empty::find_empty_columns;
+pub(super) use self::empty::is_empty;
+pub(super) use self::ipc::{ipc_columns, open_ipc};
+pub(super) use self::parquet::{open_parquet, parquet_columns};
 use part::{BatchPart, Lane};
 
 /// A stream of Arrow batches as a snapshot. It can be read once.
@@ -37,7 +42,7 @@ pub struct Batches {
 impl Batches {
     /// `name` is what messages call it.
     pub fn new(name: &str, rows: Rows) -> Self {
-        let rows = uuids::marked(rows);
+        let rows = extensions::converted(rows);
         Self { name: name.into(), schema: rows.schema(), rows: Mutex::new(Some(rows)) }
     }
 }
@@ -55,7 +60,12 @@ impl Source for Batches {
     }
 
     fn types(&self) -> Result<Vec<(String, Type)>> {
-        columns::types(&self.name, &self.schema)
+        columns::check(&self.name, &self.schema)?;
+        Ok(types(self.schema.fields()))
+    }
+
+    fn empty_columns(&self) -> Result<Vec<FieldRef>> {
+        Ok(self.schema.fields().iter().filter(|field| is_empty(field)).cloned().collect())
     }
 
     fn size(&self) -> Option<u64> {

@@ -21,7 +21,7 @@ pub(super) fn marked(rows: Rows) -> Rows {
 pub(super) fn as_text(schema: &Schema, is_uuid: impl Fn(usize) -> bool) -> Schema {
     let field = |(at, field): (usize, &Arc<Field>)| match field.data_type() {
         DataType::FixedSizeBinary(16) if is_uuid(at) => {
-            Field::new(field.name(), DataType::Utf8, true)
+            Field::clone(field).with_data_type(DataType::Utf8).with_nullable(true)
         }
         _ => Field::clone(field),
     };

@@ -10,13 +10,15 @@ mod locate;
 mod origin;
 mod unpack;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use arrow::datatypes::FieldRef;
 use rowprint_core::catalogue::suggestion;
 use rowprint_core::settings::{Format, Layout};
 use rowprint_core::source::{Hints, Part, Source};
 use rowprint_core::{Error, Result};
-use rowprint_values::Type;
+use rowprint_values::{Type, fold};
 
 use super::excel::{Sheet, is_workbook};
 use super::json::Json;
@@ -198,6 +200,28 @@ impl<'a> Files<'a> {
     }
 }
 
+impl Files<'_> {
+    /// The columns of the typed parts. An empty one counts only where no part may have values for it.
+    fn typed_columns(&self) -> Result<Vec<FieldRef>> {
+        let (mut fields, mut seen, mut has_text) = (Vec::new(), HashSet::new(), false);
+        for Entry { name, origin, format, .. } in &self.parts {
+            let own = match format {
+                Some(Format::Parquet) => batches::parquet_columns(name, &origin.file(name)?)?,
+                Some(Format::Arrow) => batches::ipc_columns(name, &origin.file(name)?)?,
+                _ => {
+                    has_text = true;
+                    continue;
+                }
+            };
+            fields.extend(own.iter().filter(|&field| seen.insert(field.clone())).cloned());
+        }
+        let filled = fields.iter().filter(|field| !batches::is_empty(field));
+        let mut names: HashSet<_> = filled.map(|field| fold(field.name())).collect();
+        fields.retain(|f| !batches::is_empty(f) || !has_text && names.insert(fold(f.name())));
+        Ok(fields)
+    }
+}
+
 impl Source for Files<'_> {
     fn parts(&self) -> Vec<String> {
         self.parts.iter().map(|entry| entry.name.clone()).collect()
@@ -208,16 +232,11 @@ impl Source for Files<'_> {
     }
 
     fn types(&self) -> Result<Vec<(String, Type)>> {
-        let (mut types, mut seen) = (Vec::new(), std::collections::HashSet::new());
-        for Entry { name, origin, format, .. } in &self.parts {
-            let own = match format {
-                Some(Format::Parquet) => batches::parquet_types(name, &origin.file(name)?)?,
-                Some(Format::Arrow) => batches::ipc_types(name, &origin.file(name)?)?,
-                _ => continue,
-            };
-            types.extend(own.into_iter().filter(|column| seen.insert(column.clone())));
-        }
-        Ok(types)
+        Ok(batches::types(&self.typed_columns()?))
+    }
+
+    fn empty_columns(&self) -> Result<Vec<FieldRef>> {
+        Ok(self.typed_columns()?.into_iter().filter(batches::is_empty).collect())
     }
 
     fn size(&self) -> Option<u64> {

@@ -8,7 +8,7 @@ use std::io::BufReader;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::Schema;
+use arrow::datatypes::{Fields, Schema};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
@@ -20,12 +20,10 @@ use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
 use rowprint_core::Result;
 use rowprint_core::source::{MAX_DEPTH, Part};
-use rowprint_values::Type;
 
-use super::columns;
 use super::file::{Cursor, SharedFile};
 use super::part::{BATCH_ROWS, BatchPart, Lane};
-use super::uuids;
+use super::{columns, empty, extensions, uuids};
 
 const FORMAT: &str = "Parquet";
 /// Long rows are decoded in batches of about this size.
@@ -47,14 +45,32 @@ pub(in crate::read) fn open_parquet(name: String, file: File) -> Result<Box<dyn 
         first_row += left as u64;
         lane
     });
-    let spelled = uuids::as_text(&schema, is_uuid(footer.metadata()));
+    let spelled = converted(&schema, footer.metadata());
     Ok(Box::new(BatchPart::new(&name, &spelled, lanes.collect(), Some(file))?))
 }
 
-/// The types of its columns.
-pub(in crate::read) fn parquet_types(name: &str, file: &File) -> Result<Vec<(String, Type)>> {
+/// Its columns, with those marked that its statistics show to be empty.
+pub(in crate::read) fn parquet_columns(name: &str, file: &File) -> Result<Fields> {
     let footer = footer(&SharedFile::new(name, FORMAT, file)?)?;
-    columns::types(name, &uuids::as_text(&layout::of_footer(&footer), is_uuid(footer.metadata())))
+    let schema = converted(&layout::of_footer(&footer), footer.metadata());
+    let leaves = footer.parquet_schema();
+    let mut is_empty = vec![true; schema.fields().len()];
+    for group in footer.metadata().row_groups().iter().filter(|group| group.num_rows() > 0) {
+        for (leaf, chunk) in group.columns().iter().enumerate().take(leaves.num_columns()) {
+            let nulls = chunk.statistics().and_then(|statistics| statistics.null_count_opt());
+            if let Some(is_empty) = is_empty.get_mut(leaves.get_column_root_idx(leaf)) {
+                *is_empty &= nulls == Some(group.num_rows() as u64);
+            }
+        }
+    }
+    // The statistics of a nested column count its items.
+    let is_flat = |at: usize| !schema.field(at).data_type().is_nested();
+    Ok(empty::marked(schema.fields(), |at| is_empty[at] && is_flat(at)))
+}
+
+/// The schema of what a [`Group`] gives.
+fn converted(schema: &Schema, metadata: &ParquetMetaData) -> Schema {
+    extensions::as_bools(&uuids::as_text(schema, is_uuid(metadata)))
 }
 
 fn is_uuid(metadata: &ParquetMetaData) -> impl Fn(usize) -> bool {
@@ -124,7 +140,9 @@ impl Group {
                 .file
                 .damaged(format!("row group {number} has a wrong number of rows")));
         }
-        Ok(batch.map(|batch| uuids::spell(batch, is_uuid(&self.metadata))).transpose()?)
+        let convert =
+            |batch| uuids::spell(batch, is_uuid(&self.metadata)).and_then(extensions::bools);
+        Ok(batch.map(convert).transpose()?)
     }
 }
 
