@@ -85,9 +85,11 @@ def _with_exact_values(frame: Any, pandas: Any) -> Any:
     for at, (name, column) in enumerate(list(frame.items())):
         values = column.cat.categories if column.dtype == "category" else column
         kind = pandas.api.types.infer_dtype(values)
-        if kind in ("period", "interval"):
+        is_mixed = values.dtype == object and kind.startswith(("date", "time", "mixed", "unknown"))
+        spans = (pandas.Period, pandas.Interval)
+        if kind in ("period", "interval") or is_mixed and any(isinstance(v, spans) for v in values):
             frame.isetitem(at, column.astype(object).map(str, na_action="ignore"))
-        elif values.dtype == object and kind.startswith(("date", "time", "mixed", "unknown")):
+        elif is_mixed:
             _check_times(name, list(values), pandas)
     return frame
 
