@@ -116,8 +116,9 @@ def track(
         valid_from: The column for when a version began [default: _valid_from].
         valid_to: The column for when a version ended [default: _valid_to].
         end_reason: The column for why a version ended [default: _end_reason].
-        current_flag: A column that is to be true, or 1, in open versions only.
-        open_end: What open versions have as their end, such as 9999-12-31 [default: NULL].
+        current_flag: A column that is to be true, 1 or Y in open versions only.
+        open_end: What open versions have as their end, such as 9999-12-31 or infinity [default:
+            NULL].
         threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
         memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
             allows].
@@ -305,8 +306,9 @@ def backfill(
         valid_from: The column for when a version began [default: _valid_from].
         valid_to: The column for when a version ended [default: _valid_to].
         end_reason: The column for why a version ended [default: _end_reason].
-        current_flag: A column that is to be true, or 1, in open versions only.
-        open_end: What open versions have as their end, such as 9999-12-31 [default: NULL].
+        current_flag: A column that is to be true, 1 or Y in open versions only.
+        open_end: What open versions have as their end, such as 9999-12-31 or infinity [default:
+            NULL].
         threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
         memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
             allows].
@@ -851,8 +853,9 @@ class Table(Location):
             valid_from: The column for when a version began [default: _valid_from].
             valid_to: The column for when a version ended [default: _valid_to].
             end_reason: The column for why a version ended [default: _end_reason].
-            current_flag: A column that is to be true, or 1, in open versions only.
-            open_end: What open versions have as their end, such as 9999-12-31 [default: NULL].
+            current_flag: A column that is to be true, 1 or Y in open versions only.
+            open_end: What open versions have as their end, such as 9999-12-31 or infinity [default:
+                NULL].
             threads: Threads to use [default: one a core, and at most one for each 96 MiB of
                 `memory`].
             memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the

@@ -132,7 +132,8 @@ def merge(
         scope_sql: Only live rows that meet this condition, in the database's own SQL, can be
             deleted.
         inline_pepper: Write the pepper into the SQL, for anyone to read, rather than a parameter.
-        like: Take the columns and their types from this source [default: those of `type`].
+        like: Take the columns from this source; in the table's database, also its types and
+            settings [default: those of `type`].
         config: Take settings from this TOML file.
         key: The columns that identify a row [default: all compared columns].
         type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
@@ -162,8 +163,9 @@ def merge(
         valid_from: The column for when a version began [default: _valid_from].
         valid_to: The column for when a version ended [default: _valid_to].
         end_reason: The column for why a version ended [default: _end_reason].
-        current_flag: A column that is to be true, or 1, in open versions only.
-        open_end: What open versions have as their end, such as 9999-12-31 [default: NULL].
+        current_flag: A column that is to be true, 1 or Y in open versions only.
+        open_end: What open versions have as their end, such as 9999-12-31 or infinity [default:
+            NULL].
         threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
         memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
             allows].

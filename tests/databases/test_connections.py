@@ -173,11 +173,14 @@ def test_no_command_shows_a_password(rowprint, port):
         f"postgres://ada:1/hunter2@{host}/postgres#t",
         f"postgres://ada:1#hunter2@{host}/postgres#t",
         f"postgres://ada@{host}/postgres?password=a&hunter2=b#t",
+        f"postgres://ada@{host}/postgres?password=a#hunter2",
+        "adbc:./no-duckdb.so?password=a#hunter2",
         f"postgresql+psycopg://ada:hunter2@{host}/postgres",
         "adbc:./no-duckdb.so?password=hunter2&uri=me:hunter2@there#t",
         "adbc:./unknown.so?token=hunter2#t",
     ]
     file = rowprint.write("a.csv", "id\n1\n")
+    rowprint("track", file, "--into", "t")
     commands = [
         *(f"{verb} @" for verb in ["inspect", "ticket", "dedup", "log", "show", "history"]),
         *(f"{verb} @" for verb in ["changes", "config", "verify", "compact", "undo"]),
@@ -190,6 +193,14 @@ def test_no_command_shows_a_password(rowprint, port):
         "report @ -o page.html",
         "sql view @ --dialect duckdb",
         "sql expr KEY(id) --dialect duckdb --like @",
+        "sql merge s --into @ --dialect duckdb --type id=int",
+        "sql merge @ --into t --dialect duckdb --type id=int",
+        "sql ticket @ --dialect duckdb --type id=int",
+        "sql view t --dialect duckdb --name @",
+        "sql view t --dialect duckdb --over @",
+        "sql expr @ --dialect duckdb",
+        "sql selftest --dialect @",
+        "dedup @ --query SELECT",
         "@",
     ]
     for location, command in itertools.product(locations, commands):

@@ -202,3 +202,60 @@ def test_the_other_dialects_parse(rowprint, dialect):
         else:
             parsed = sqlglot.parse(sql, read=dialect)
             assert not any(isinstance(statement, sqlglot.exp.Command) for statement in parsed)
+
+
+@pytest.mark.parametrize("like", ["staging", "dim"])
+def test_a_script_reads_values_as_its_table_holds_them(rowprint, postgres, like):
+    postgres.run(
+        "CREATE TABLE dim (id int, free numeric, amt numeric(8,2), d date, own text)",
+        "CREATE TABLE staging AS SELECT 1 AS id, 1.50 AS free, 2.499 AS amt, DATE '2026-01-01' AS d",
+    )
+    table, text = Kept(rowprint, postgres.table("dim")), "id,free,amt,d;1,1.50,2.5,2026-01-01"
+    table.track(text, "--key", "id", "--mode", "history", "--add", "h=KEY(free)")
+    postgres.run("UPDATE dim SET own = 'mine'")
+    sql = script(rowprint, "postgres", "--like", postgres.table(like))
+    assert run_script(postgres, sql) == {"unchanged": 1}
+    assert run_script(postgres, sql, "UPDATE staging SET free = 2.50") == {"updated": 1}
+    assert postgres.run("SELECT own FROM dim") == [("mine",), ("mine",)]
+    assert table("verify")["findings"] == []
+    assert table.counts(text.replace("1.50", "2.5"), "--as-of", "2999-01-01") == {"unchanged": 1}
+    shown = rowprint.rows("show", table.location)
+    assert postgres.run("SELECT h FROM dim WHERE _valid_to IS NULL") == [(shown[0]["h"],)]
+
+
+def test_a_script_stops_where_track_keeps_the_table_otherwise(rowprint, hashing):
+    hashing.run("CREATE TABLE dim (a TEXT, b BIGINT, own TEXT)", *staged("a,b;x,1"))
+    table, like = Kept(rowprint, hashing.table("dim")), ["--like", hashing.table("dim")]
+    table.track("a,b;x,1;y,2", "--key", "a", "--mode", "history")
+    table.track("a,b;x,1", "--scope", "a = 'x'")
+    rowprint.write("dim.toml", rowprint("config", table.location).stdout)
+    typed = ["--config", "dim.toml", "--type=a=string", "--type=b=int"]
+    before = hashing.run("SELECT * FROM dim ORDER BY a")
+    for flags, said in [
+        ([*typed, "--mode", "current"], "another --mode"),
+        ([*typed, "--key", "b"], "another --key"),
+        (["--config", "dim.toml", "--like", "today.csv"], "other columns, types"),
+        (typed, "--carry"),
+        ([*typed, "--carry", "own"], "--scope-sql"),
+        (like, "--scope-sql"),
+    ]:
+        with pytest.raises(Exception, match=said):
+            run_script(hashing, script(rowprint, hashing.dialect, *flags))
+    assert hashing.run("SELECT * FROM dim ORDER BY a") == before
+    whole = script(rowprint, hashing.dialect, *like, "--scope", "all")
+    assert run_script(hashing, whole) == {"deleted": 1, "unchanged": 1}
+
+
+def test_current_mode_leaves_versions_alone(rowprint, hashing):
+    flags = ["--type=a=string", "--key", "a", "--create"]
+    run_script(hashing, script(rowprint, hashing.dialect, *flags), *staged("a;x"))
+    with pytest.raises(Exception, match="has versions"):
+        run_script(hashing, script(rowprint, hashing.dialect, *flags, "--mode", "current"))
+
+
+def test_a_script_names_tables_as_a_location_does(rowprint, postgres):
+    Kept(rowprint, postgres.table("Orders")).track("a;x", "--key", "a")
+    command = ["sql", "merge", "Staging", "--dialect=postgres", "--type=a=string", "--key=a"]
+    for into, expected in [("Orders", {"unchanged": 1}), ('"Orders.X"', {"inserted": 1})]:
+        sql = rowprint.json(*command, "--create", "--into", into)["sql"]
+        assert run_script(postgres, sql, *staged("a;x")) == expected

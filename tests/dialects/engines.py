@@ -122,8 +122,8 @@ class MariaDb(Engine):
         BINARY: "blob",
     }
 
-    def __init__(self, stack: ExitStack) -> None:
-        self.cursor = stack.enter_context(servers.mariadb()).cursor()
+    def __init__(self, stack: ExitStack, has_transactions: bool = False) -> None:
+        self.cursor = stack.enter_context(servers.mariadb(has_transactions)).cursor()
         self.query("CREATE DATABASE test CHARACTER SET utf8mb4")
         self.query("USE test")
 

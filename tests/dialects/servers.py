@@ -92,7 +92,7 @@ def postgres(*settings: str) -> Iterator[psycopg.Connection[Any]]:
 
 
 @contextmanager
-def mariadb() -> Iterator[Any]:
+def mariadb(has_transactions: bool = False) -> Iterator[Any]:
     server = program("mariadbd", "mariadb-server-core")
     libraries = os.pathsep.join(map(str, server.parents[1].glob("lib/*-linux-gnu")))
     with scratch() as folder:
@@ -105,7 +105,8 @@ def mariadb() -> Iterator[Any]:
             f"--socket={folder}/socket",
         ]
         serve += ["--bind-address=127.0.0.1", f"--port={port}", "--skip-grant-tables"]
-        serve += ["--skip-innodb", "--default-storage-engine=MyISAM"]
+        if not has_transactions:
+            serve += ["--skip-innodb", "--default-storage-engine=MyISAM"]
 
         def connect() -> Any:
             return pymysql.connect(host="127.0.0.1", port=port, user="test", autocommit=True)

@@ -7,6 +7,8 @@ use rowprint_core::{Error, Result};
 use rowprint_lang::Dialect;
 use rowprint_values::Type;
 
+use crate::location::{Location, name};
+
 /// The name of a table, spelled as the database's catalogue has it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TableName {
@@ -22,6 +24,21 @@ impl TableName {
     /// A temporary table of this session.
     pub fn temporary(name: impl Into<String>) -> Self {
         Self { qualifiers: Vec::new(), name: name.into(), is_temporary: true }
+    }
+
+    /// Reads `TABLE` or `SCHEMA.TABLE` as it is read after a location's `#`.
+    pub fn parse(text: &str, dialect: &Dialect) -> Result<Self> {
+        // What is wrong is not quoted back, as it may hold a password.
+        let is_address = Location::is_one(text)
+            || text.contains("://")
+            || text.to_lowercase().contains("password=");
+        name::parse(text, dialect).ok().filter(|_| !is_address).ok_or_else(|| {
+            Error::Usage(
+                "in SQL a table is named TABLE or SCHEMA.TABLE, without its database's location, \
+                 and with double quotes around a name that holds . \" # or @"
+                    .into(),
+            )
+        })
     }
 
     /// Another table in the same schema.
@@ -89,6 +106,8 @@ pub struct Column {
     pub is_nullable: bool,
     /// Whether an insert that leaves it out gives it a value.
     pub has_default: bool,
+    /// Whether a constraint or an index keeps any two rows from sharing its value.
+    pub is_unique: bool,
     /// Whether the database numbers it: an identity, a serial, SQLite's row id.
     pub is_identity: bool,
     /// Whether it is computed from other columns, and cannot be written.

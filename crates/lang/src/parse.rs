@@ -45,6 +45,9 @@ impl Display for SyntaxError {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         const CONTEXT: usize = 40;
         let (before, after) = self.text.split_at_checked(self.offset).unwrap_or_default();
+        // A database's location, given by mistake, may hold a password.
+        let is_location = after.starts_with(':') || after.contains("://");
+        let after = after.split_inclusive(':').next().filter(|_| is_location).unwrap_or(after);
         let place = before.chars().count();
         let hidden = place.saturating_sub(CONTEXT);
         let shown = before.chars().skip(hidden).chain(after.chars().take(CONTEXT));

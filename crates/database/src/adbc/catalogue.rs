@@ -63,6 +63,10 @@ fn listed(table: &Value) -> Option<Table> {
     let columns = columns.into_iter().map(|item| {
         let text = |key: &str| item[key].as_str().unwrap_or_default().to_owned();
         let is_identity = item["xdbc_is_autoincrement"] == true;
+        let is_own = |constraint: &Value| {
+            matches!(constraint["constraint_type"].as_str(), Some("UNIQUE" | "PRIMARY KEY"))
+                && list(constraint, "constraint_column_names") == [text("column_name")]
+        };
         let column = Column {
             name: text("column_name"),
             native: text("xdbc_type_name"),
@@ -70,6 +74,7 @@ fn listed(table: &Value) -> Option<Table> {
             hashes_alike: false,
             is_nullable: item["xdbc_is_nullable"] != "NO",
             has_default: is_identity || !matches!(&*text("xdbc_column_def"), "" | "NULL"),
+            is_unique: constraints.iter().any(is_own),
             is_identity,
             is_generated: item["xdbc_is_generatedcolumn"] == true,
         };

@@ -23,7 +23,13 @@ pub fn describe(adbc: &mut Adbc, table: &TableName) -> Result<Option<Table>> {
         r#"SELECT column_name, data_type, is_nullable, column_default,
             list_bool_or([contains(t.sql, concat(lead_in, ' ', data_type, ' GENERATED '))
                 FOR lead_in IN ['(' || column_name, ', ' || column_name, quoted]]),
-            list_position(k.constraint_column_names, column_name)
+            list_position(k.constraint_column_names, column_name),
+            EXISTS (FROM duckdb_constraints() u WHERE u.constraint_type IN ('UNIQUE', 'PRIMARY KEY')
+                AND (u.database_oid, u.table_oid) = (c.database_oid, c.table_oid)
+                AND u.constraint_column_names = [column_name])
+            OR EXISTS (FROM duckdb_indexes() i WHERE i.is_unique
+                AND (i.database_oid, i.table_oid) = (c.database_oid, c.table_oid)
+                AND trim(CAST(i.expressions AS VARCHAR), '[]''"') = column_name)
         FROM (SELECT *, '"' || replace(column_name, '"', '""') || '"' AS quoted FROM duckdb_columns()) c
         LEFT JOIN duckdb_tables() t ON (t.database_oid, t.table_oid) = (c.database_oid, c.table_oid)
         LEFT JOIN duckdb_constraints() k ON k.constraint_type = 'PRIMARY KEY'
@@ -42,6 +48,7 @@ pub fn describe(adbc: &mut Adbc, table: &TableName) -> Result<Option<Table>> {
             hashes_alike: false,
             is_nullable: text(2) == "1",
             has_default: row[3].is_some(),
+            is_unique: text(6) == "1",
             is_identity: text(3).starts_with("nextval("),
             is_generated: text(4) == "1",
         };

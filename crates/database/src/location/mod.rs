@@ -3,13 +3,14 @@
 //! A password that was not escaped can end up in any part of a location, so text that does not
 //! parse is never quoted back.
 
-mod name;
+pub(crate) mod name;
 mod options;
 
 use std::fmt::{self, Debug, Display, Formatter};
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rowprint_core::{Error, Progress, Result};
 use rowprint_lang::Dialect;
@@ -22,11 +23,13 @@ use crate::{Connection, TableName};
 
 /// `postgres://…`, `sqlite:FILE` or `adbc:DRIVER?OPTIONS`, and perhaps `#schema.table`.
 ///
-/// It prints without its secrets, as text that parses again.
+/// It prints without its secrets, as text that parses again. A table that follows a secret may be
+/// the rest of that, and is left out until a connection has been made.
 #[derive(Clone)]
 pub struct Location {
     database: Database,
     table: Option<TableName>,
+    hides_table: Arc<AtomicBool>,
 }
 
 #[derive(Clone)]
@@ -67,6 +70,11 @@ impl Location {
         self.table.as_ref().ok_or_else(none)
     }
 
+    /// Another table of the same database.
+    pub fn with_table(&self, table: TableName) -> Self {
+        Self { table: Some(table), ..self.clone() }
+    }
+
     /// Opens a session with a database that exists. Cancelling `progress` stops its statements.
     pub fn connect(&self, progress: &Arc<Progress>) -> Result<Box<dyn Connection>> {
         self.open(false, progress)
@@ -92,11 +100,13 @@ impl Location {
 
     fn open(&self, may_create: bool, progress: &Arc<Progress>) -> Result<Box<dyn Connection>> {
         let (name, progress) = (self.to_string(), progress.clone());
-        Ok(match &self.database {
+        let connection: Box<dyn Connection> = match &self.database {
             Database::Postgres(server) => Box::new(Postgres::open(server, name, progress)?),
             Database::Sqlite(file) => Box::new(Sqlite::open(file, may_create, name, progress)?),
             Database::Adbc(driver) => Box::new(Adbc::open(driver, may_create, name, progress)?),
-        })
+        };
+        self.hides_table.store(false, Ordering::Relaxed);
+        Ok(connection)
     }
 }
 
@@ -117,7 +127,13 @@ impl FromStr for Location {
             "adbc:" => rest.parse().map(Database::Adbc),
             _ => rest.parse().map(Database::Postgres),
         };
-        let mut location = Self { database: database.map_err(wrong)?, table: None };
+        let database = database.map_err(wrong)?;
+        let hides_table = Arc::new(AtomicBool::new(matches!(
+            database,
+            Database::Postgres(Server { ends_in_secret: true, .. })
+                | Database::Adbc(Driver { ends_in_secret: true, .. })
+        )));
+        let mut location = Self { database, table: None, hides_table };
         let table = table.map(|table| name::parse(table, location.dialect()));
         location.table = table.transpose().map_err(wrong)?;
         Ok(location)
@@ -131,7 +147,8 @@ impl Display for Location {
             Database::Sqlite(file) => write!(f, "sqlite:{}", file.display())?,
             Database::Adbc(driver) => write!(f, "adbc:{driver}")?,
         }
-        self.table.iter().try_for_each(|table| write!(f, "#{}", name::spell(table, self.dialect())))
+        let mut shown = self.table.iter().filter(|_| !self.hides_table.load(Ordering::Relaxed));
+        shown.try_for_each(|table| write!(f, "#{}", name::spell(table, self.dialect())))
     }
 }
 

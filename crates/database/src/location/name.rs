@@ -7,7 +7,7 @@ use crate::TableName;
 /// Characters that a name holds only in quotes. The last two are how a stray password would show.
 const RESERVED: [char; 4] = ['.', '"', '#', '@'];
 
-pub(super) fn parse(text: &str, dialect: &Dialect) -> Result<TableName, String> {
+pub(crate) fn parse(text: &str, dialect: &Dialect) -> Result<TableName, String> {
     let wrong = || {
         "what follows # must be TABLE or SCHEMA.TABLE, with double quotes around a name that \
          holds . \" # or @; in a password, write # as %23"

@@ -60,6 +60,7 @@ pub(crate) struct Server {
     /// Values of [`KEYWORDS`]. The last of a keyword counts.
     pub options: Vec<(String, String)>,
     shown: String,
+    pub ends_in_secret: bool,
 }
 
 impl FromStr for Server {
@@ -87,13 +88,13 @@ impl FromStr for Server {
                 options.push((keyword.to_string(), decode(value)?));
             }
         }
-        let shown = add_options(query, &mut options, |key, _| key != "password")?;
+        let (shown, ends_in_secret) = add_options(query, &mut options, |key, _| key != "password")?;
         if options.iter().any(|(key, _)| KEYWORDS.iter().all(|(keyword, _)| key != keyword)) {
             let known = KEYWORDS.map(|(keyword, _)| keyword).join(", ");
             return Err(format!("an option is unknown; there are {known}"));
         }
         let at = if user.is_empty() { "" } else { "@" };
-        Ok(Self { options, shown: format!("{user}{at}{hosts}{path}{shown}") })
+        Ok(Self { options, shown: format!("{user}{at}{hosts}{path}{shown}"), ends_in_secret })
     }
 }
 
@@ -111,6 +112,7 @@ pub(crate) struct Driver {
     pub dialect: &'static Dialect,
     pub options: Vec<(String, String)>,
     shown: String,
+    pub ends_in_secret: bool,
 }
 
 impl Driver {
@@ -134,7 +136,7 @@ impl FromStr for Driver {
         let is_shown = |key: &str, value: &str| {
             Self::is_harmless(key) || value.starts_with(Self::FROM_ENVIRONMENT)
         };
-        let shown = add_options(query, &mut options, is_shown)?;
+        let (shown, ends_in_secret) = add_options(query, &mut options, is_shown)?;
         let said = options.extract_if(.., |(key, _)| key == "dialect").last();
         let dialect = match said {
             Some((_, dialect)) => dialect.parse().ok(),
@@ -144,7 +146,13 @@ impl FromStr for Driver {
             let names = Dialect::ALL.map(Dialect::name).join(", ");
             format!("the driver's SQL is not known; add dialect= with one of {names}")
         })?;
-        Ok(Self { name: name.into(), dialect, options, shown: format!("{name}{shown}") })
+        Ok(Self {
+            name: name.into(),
+            dialect,
+            options,
+            shown: format!("{name}{shown}"),
+            ends_in_secret,
+        })
     }
 }
 
@@ -169,24 +177,26 @@ fn split_port(host: &str) -> (&str, &str) {
     (name.trim_matches(['[', ']']), port)
 }
 
-/// Adds each `KEY=VALUE` of `query`, and returns the query of those that may be shown.
+/// Adds each `KEY=VALUE` of `query`, and returns the query of those that may be shown, and whether
+/// the last may not.
 fn add_options(
     query: &str,
     options: &mut Vec<(String, String)>,
     is_shown: impl Fn(&str, &str) -> bool,
-) -> Result<String, String> {
-    let mut shown = String::new();
+) -> Result<(String, bool), String> {
+    let (mut shown, mut is_secret) = (String::new(), false);
     for option in query.split('&').filter(|option| !option.is_empty()) {
         let (key, value) =
             option.split_once('=').ok_or_else(|| format!("an option has no value; {ESCAPES}"))?;
         let (key, value) = (decode(key)?, decode(value)?);
-        if is_shown(&key, &value) {
+        is_secret = !is_shown(&key, &value);
+        if !is_secret {
             shown.push(if shown.is_empty() { '?' } else { '&' });
             shown += option;
         }
         options.push((key, value));
     }
-    Ok(shown)
+    Ok((shown, is_secret))
 }
 
 fn decode(text: &str) -> Result<String, String> {

@@ -43,7 +43,9 @@ const COLUMNS: &str = "
         ), NOT a.attnotnull,
         a.attidentity <> '' OR a.atthasdef,
         a.attidentity <> '' OR coalesce(pg_get_expr(d.adbin, d.adrelid) LIKE 'nextval(%', false),
-        a.attgenerated <> '', array_position(k.conkey, a.attnum)
+        a.attgenerated <> '', array_position(k.conkey, a.attnum),
+        EXISTS (SELECT FROM pg_index WHERE indrelid = a.attrelid AND indisunique
+            AND indnkeyatts = 1 AND indkey[0] = a.attnum AND indpred IS NULL)
     FROM pg_attribute a
     JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
     LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
@@ -152,6 +154,7 @@ impl Connection for Postgres {
                 hashes_alike: mapping.hashes_alike,
                 is_nullable: row.get(2),
                 has_default: row.get(3),
+                is_unique: row.get(7),
                 is_identity: row.get(4),
                 is_generated: row.get(5),
             };

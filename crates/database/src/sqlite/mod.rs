@@ -22,8 +22,10 @@ const DIALECT: &Dialect = &Dialect::SQLITE;
 /// A lone `INTEGER` key is the row id. Hidden columns of kind 1 are not selected by `*`.
 const COLUMNS: &str = "
     SELECT name, type, NOT \"notnull\", dflt_value IS NOT NULL,
-        pk = 1 AND upper(type) = 'INTEGER' AND max(pk) OVER () = 1, hidden > 1, nullif(pk, 0)
-    FROM pragma_table_xinfo(?1, ?2) WHERE hidden <> 1 ORDER BY cid";
+        pk = 1 AND upper(type) = 'INTEGER' AND max(pk) OVER () = 1, hidden > 1, nullif(pk, 0),
+        EXISTS (SELECT 1 FROM pragma_index_list(?1, ?2) AS i WHERE i.\"unique\" AND NOT i.partial
+            AND (SELECT min(k.cid = c.cid) FROM pragma_index_info(i.name, ?2) AS k))
+    FROM pragma_table_xinfo(?1, ?2) AS c WHERE hidden <> 1 ORDER BY cid";
 
 pub struct Sqlite {
     file: Arc<File>,
@@ -145,6 +147,7 @@ impl Connection for Sqlite {
                     hashes_alike: false,
                     is_nullable: row.get::<_, bool>(2)? && !is_identity,
                     has_default: row.get::<_, bool>(3)? || is_identity,
+                    is_unique: row.get::<_, bool>(7)? || is_identity,
                     is_identity,
                     is_generated: row.get(5)?,
                 };

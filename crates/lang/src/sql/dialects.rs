@@ -1,6 +1,6 @@
 //! The shared behaviour, and how each database differs from it.
 
-use super::merge::{Scratch, Statements};
+use super::merge::{Facts, Scratch, Statements};
 use super::quote::Quoting;
 use super::{CAST, Dialect, FromText, Join, ToText, TypeNames};
 
@@ -75,19 +75,38 @@ const BASE: Dialect = Dialect {
         update: "UPDATE {table} AS t SET {set}\nFROM {staged} AS s\nWHERE {x}",
         set_prefix: "",
         delete: "DELETE FROM {table} AS t USING {staged} AS s\nWHERE {x}",
+        insert: "INSERT INTO {table} ({x})",
+        writes_at_once: false,
         create: "CREATE TABLE IF NOT EXISTS {table} ({x})",
         add_column: "ALTER TABLE {table} ADD COLUMN {x}",
         rename_column: Some("ALTER TABLE {table} RENAME COLUMN {x} TO {new}"),
         hash_type: "VARCHAR(64)",
-        has_partial_indexes: false,
         same: None,
         holds_as_text: false,
+        ordered_date: "{x}",
+        ordered_timestamp: "{x}",
+        facts: NO_FACTS,
+        recall: None,
         scratch: TEMPORARY,
-        begin: Some("BEGIN TRANSACTION"),
+        begin: &["BEGIN TRANSACTION"],
+        commit: &["COMMIT"],
         lock: None,
         unlock: None,
         now: "CURRENT_TIMESTAMP",
     },
+};
+
+const NO_FACTS: Facts =
+    Facts { refers_to_itself: None, has_side_effects: None, has_versions: None, lacks_index: None };
+
+/// For those that take any correlated subquery: a column that the table lacks is the outer one.
+const CORRELATED: Facts = Facts {
+    has_versions: Some(
+        "(SELECT CASE WHEN EXISTS (SELECT 1 FROM {table} AS t \
+         WHERE _valid_from IS NOT NULL OR _valid_to IS NOT NULL) THEN 1 ELSE 0 END \
+         FROM (SELECT NULL AS _valid_from, NULL AS _valid_to) AS lacking) = 1",
+    ),
+    ..NO_FACTS
 };
 
 const TEMPORARY: Scratch = Scratch {
@@ -200,7 +219,13 @@ impl Dialect {
         guard: "CASE WHEN {bad} THEN raise_error({message}) ELSE {x} END",
         delta_table: Some("delta.{identifier}"),
         null_safe_equals: Some("<=>"),
-        statements: Statements { hash_type: "STRING", scratch: BESIDE, begin: None, ..BY_MERGE },
+        statements: Statements {
+            hash_type: "STRING",
+            scratch: BESIDE,
+            begin: &[],
+            commit: &[],
+            ..BY_MERGE
+        },
         ..BASE
     };
 
@@ -224,6 +249,16 @@ impl Dialect {
         hex_to_number: Some("CAST('0x' || {x} AS BIGINT)"),
         delta_table: Some("delta_scan({literal})"),
         null_safe_equals: Some("IS NOT DISTINCT FROM"),
+        statements: Statements {
+            facts: Facts {
+                refers_to_itself: Some(
+                    "EXISTS (SELECT 1 FROM duckdb_constraints() \
+                     WHERE lower(table_name) = lower({name}) AND lower(referenced_table) = lower({name}))",
+                ),
+                ..CORRELATED
+            },
+            ..BASE.statements
+        },
         ..BASE
     };
 
@@ -247,6 +282,8 @@ impl Dialect {
         strict_concat: Join("(CAST('' AS VARCHAR(MAX)) + {x})", " + "),
         utf8: "{x}",
         statements: Statements {
+            facts: CORRELATED,
+            commit: BASE.statements.commit,
             lock: None,
             now: "CAST(SYSUTCDATETIME() AS DATETIME2(6))",
             ..Self::MSSQL.statements
@@ -313,7 +350,20 @@ impl Dialect {
                 create: "SELECT * INTO {table} FROM (\n{x}\n) AS made",
                 ..TEMPORARY
             },
-            begin: Some("SET XACT_ABORT ON; BEGIN TRANSACTION"),
+            facts: Facts {
+                refers_to_itself: Some(
+                    "EXISTS (SELECT 1 FROM sys.foreign_keys \
+                     WHERE parent_object_id = OBJECT_ID({literal}) AND referenced_object_id = parent_object_id)",
+                ),
+                has_side_effects: Some(
+                    "(EXISTS (SELECT 1 FROM sys.triggers WHERE parent_id = OBJECT_ID({literal})) \
+                     OR EXISTS (SELECT 1 FROM sys.foreign_keys WHERE referenced_object_id = OBJECT_ID({literal}) \
+                     AND delete_referential_action + update_referential_action > 0))",
+                ),
+                ..CORRELATED
+            },
+            begin: &["SET XACT_ABORT ON; BEGIN TRANSACTION"],
+            commit: &["IF {side_effects}\n{x}", "COMMIT"],
             lock: Some("SELECT TOP (1) 1 AS locked FROM {table} WITH (TABLOCKX, HOLDLOCK)"),
             now: "CAST(SYSUTCDATETIME() AS DATETIMEOFFSET(6))",
             ..BY_MERGE
@@ -371,7 +421,25 @@ impl Dialect {
             same: Some("<=>"),
             // A query can read a temporary table only once.
             scratch: BESIDE,
-            begin: Some("START TRANSACTION"),
+            facts: Facts {
+                refers_to_itself: Some(
+                    "EXISTS (SELECT 1 FROM information_schema.referential_constraints \
+                     WHERE table_name = {name} AND referenced_table_name = {name})",
+                ),
+                has_side_effects: Some(
+                    "(EXISTS (SELECT 1 FROM information_schema.triggers WHERE event_object_table = {name}) \
+                     OR EXISTS (SELECT 1 FROM information_schema.referential_constraints \
+                     WHERE referenced_table_name = {name}))",
+                ),
+                ..CORRELATED
+            },
+            begin: &["START TRANSACTION"],
+            commit: &[
+                "SET @rowprint_ending = 'ROLLBACK'",
+                "SET @rowprint_ending = (SELECT IF(proved = 1, 'COMMIT', 'ROLLBACK') FROM (\n{x}\n) AS p)",
+                "PREPARE rowprint_ending FROM @rowprint_ending",
+                "EXECUTE rowprint_ending",
+            ],
             lock: Some("DO GET_LOCK(SHA2({literal}, 256), 31536000)"),
             unlock: Some("DO RELEASE_LOCK(SHA2({literal}, 256))"),
             now: "NOW(6)",
@@ -409,8 +477,47 @@ impl Dialect {
         hex_to_number: Some("CAST(CAST('x' || {x} AS BIT(64)) AS BIGINT)"),
         compute_once: " OFFSET 0",
         statements: Statements {
+            insert: "INSERT INTO {table} ({x}) OVERRIDING SYSTEM VALUE",
+            writes_at_once: true,
             hash_type: "TEXT",
-            has_partial_indexes: true,
+            facts: Facts {
+                refers_to_itself: Some(
+                    "EXISTS (SELECT FROM pg_constraint \
+                     WHERE conrelid = to_regclass({literal}) AND confrelid = conrelid)",
+                ),
+                // A cascade can come back by another, or by a trigger of a table that it reaches.
+                has_side_effects: Some(
+                    "EXISTS (WITH acting AS (SELECT conrelid, confrelid FROM pg_constraint
+      WHERE confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd')),
+    triggered AS (SELECT tgrelid FROM pg_trigger WHERE NOT tgisinternal AND tgname <> 'rowprint_generation')
+  SELECT FROM pg_class own WHERE own.oid = to_regclass({literal}) AND (own.relhasrules
+    OR own.oid IN (TABLE triggered)
+    OR own.relhassubclass AND EXISTS (SELECT FROM pg_inherits WHERE inhrelid IN (TABLE triggered))
+    OR own.oid IN (SELECT confrelid FROM acting)
+      AND EXISTS (SELECT FROM acting WHERE conrelid = own.oid OR conrelid IN (TABLE triggered))))",
+                ),
+                lacks_index: Some(
+                    "NOT EXISTS (SELECT FROM pg_index WHERE indisunique AND indrelid = to_regclass({literal}))",
+                ),
+                ..CORRELATED
+            },
+            // Making a table would need a right to the schema, even where it is there.
+            recall: Some((
+                &[
+                    "SET LOCAL rowprint.state = {literal}",
+                    "DO $$ DECLARE state regclass := to_regclass(current_setting('rowprint.state')); kept text;
+BEGIN
+  IF state IS NOT NULL THEN EXECUTE format('SELECT record FROM %s', state) INTO kept; END IF;
+  PERFORM set_config('rowprint.record', COALESCE(kept, ''), true);
+END $$",
+                ],
+                "(SELECT current_setting('rowprint.record') AS record)",
+            )),
+            commit: &[
+                "SET CONSTRAINTS ALL IMMEDIATE",
+                "CREATE TEMPORARY TABLE rowprint_proof ON COMMIT DROP AS\n{x}\nWHERE {side_effects}",
+                "COMMIT",
+            ],
             scratch: Scratch { prepare: Some("ANALYZE {table} ({x})"), ..TEMPORARY },
             lock: Some("LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE"),
             // The transaction may have begun before the run that it waited for.
@@ -462,7 +569,7 @@ impl Dialect {
         },
         from_text: FromText { timestamptz: CAST, binary: "X{x}", ..BASE.from_text },
         to_text: ToText {
-            string: "CAST({x} AS VARCHAR)",
+            string: "(CAST({x} AS VARCHAR) COLLATE BINARY)",
             decimal: "CASE WHEN instr({x}, '.') THEN rtrim(rtrim({x}, '0'), '.') \
                       ELSE CAST({x} AS TEXT) END",
             date: "{x}",
@@ -489,15 +596,46 @@ impl Dialect {
         create_view: "DROP VIEW IF EXISTS {name};\nCREATE VIEW {name} AS\n{x};",
         statements: Statements {
             delete: "DELETE FROM {table} AS t WHERE EXISTS (SELECT 1 FROM {staged} AS s\nWHERE {x})",
+            // A table's own ON CONFLICT could replace rows, or pass over them.
+            update: "UPDATE OR ROLLBACK {table} AS t SET {set}\nFROM {staged} AS s\nWHERE {x}",
+            insert: "INSERT OR ROLLBACK INTO {table} ({x})",
             hash_type: "TEXT",
-            has_partial_indexes: true,
+            ordered_date: "date({x})",
+            // `strftime` reads every ISO spelling, but keeps only milliseconds.
+            ordered_timestamp: "CASE WHEN {x} GLOB '????-??-?????:??:??.[0-9][0-9][0-9][0-9][0-9][0-9]' \
+                                THEN replace({x}, 'T', ' ') ELSE strftime('%Y-%m-%d %H:%M:%f000', {x}) END",
+            facts: Facts {
+                refers_to_itself: Some(
+                    "EXISTS (SELECT 1 FROM pragma_foreign_key_list({name}) \
+                     WHERE \"table\" = {name} COLLATE NOCASE)",
+                ),
+                has_side_effects: Some(
+                    "(EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND tbl_name = {name} COLLATE NOCASE) \
+                     OR EXISTS (SELECT 1 FROM sqlite_master AS m, pragma_foreign_key_list(m.name) AS f \
+                     WHERE m.type = 'table' AND f.\"table\" = {name} COLLATE NOCASE \
+                     AND (f.on_delete, f.on_update) <> ('NO ACTION', 'NO ACTION')))",
+                ),
+                lacks_index: Some(
+                    "NOT EXISTS (SELECT 1 FROM pragma_index_list({name}) WHERE \"unique\")",
+                ),
+                ..CORRELATED
+            },
             same: Some("IS"),
             holds_as_text: true,
             scratch: Scratch {
                 prepare: Some("CREATE INDEX {index} ON {table} ({x})"),
                 ..TEMPORARY
             },
-            begin: Some("BEGIN IMMEDIATE"),
+            // If the lock is not to be had, the savepoint still begins a transaction.
+            begin: &["BEGIN IMMEDIATE", "SAVEPOINT rowprint"],
+            // Only a broken constraint can roll back.
+            commit: &[
+                "CREATE TEMPORARY TABLE rowprint_proof (all_is_applied NOT NULL)",
+                "INSERT INTO rowprint_proof\n{x}",
+                "INSERT OR ROLLBACK INTO rowprint_proof SELECT MAX(all_is_applied) FROM rowprint_proof",
+                "DROP TABLE rowprint_proof",
+                "COMMIT",
+            ],
             now: "strftime('%Y-%m-%d %H:%M:%f000', 'now')",
             ..BASE.statements
         },

@@ -225,6 +225,8 @@ impl FromStr for &'static Dialect {
 
     fn from_str(name: &str) -> Result<Self> {
         let found = Dialect::ALL.into_iter().find(|d| d.name.eq_ignore_ascii_case(name));
-        found.ok_or_else(|| Error::UnknownDialect(name.to_owned()))
+        // A database's location, given by mistake, may hold a password.
+        let shown = name.split_inclusive(':').next().unwrap_or(name);
+        found.ok_or_else(|| Error::UnknownDialect(shown.to_owned()))
     }
 }

@@ -118,7 +118,11 @@ fn from_database(
 ) -> Result<Collected> {
     let (mut present, mut latest) = (Some(from), None);
     let has_past = table.settings()?.keeping.is_history() || as_of.is_some();
-    for run in versions(table.runs(), as_of).take(if has_past { usize::MAX } else { 1 }) {
+    let runs = versions(table.runs(), as_of).take(if has_past { usize::MAX } else { 1 });
+    // A ticket of the table has the columns that only it has, and one of a run does not.
+    let has_own = !table.own_columns()?.is_empty();
+    let tries = |run: &Run| 1 + usize::from(has_own && run.number == table.last_run());
+    for run in runs.flat_map(|run| std::iter::repeat_n(run, tries(run))) {
         let rows = match present.take().filter(|_| run.number == table.last_run()) {
             Some(present) => present,
             None => {

@@ -18,18 +18,17 @@ pub(crate) struct Relation {
 }
 
 impl Relation {
-    /// `None` for a tracked table whose rows only `show` can give.
+    /// `None` for a tracked table whose rows need converting on our side.
     pub fn open(
         location: &Location,
         query: Option<&str>,
         runtime: &Runtime,
     ) -> Result<Option<Self>> {
-        let name = location.to_string();
-        let usage = |problem: &str| Err(Error::Usage(format!("{name} {problem}")));
+        let usage = |problem: &str| Err(Error::Usage(format!("{location} {problem}")));
         let connect = || location.connect(&runtime.progress);
         match (location.table(), query) {
             (Ok(table), None) => {
-                let mut connection = connect()?;
+                let (mut connection, name) = (connect()?, location.to_string());
                 if let Some(kept) = DatabaseTable::if_kept(location, &mut *connection, runtime)? {
                     let relation = |(sql, all)| Self { name, connection, sql, columns: Some(all) };
                     return Ok(kept.present()?.map(relation));
@@ -39,9 +38,12 @@ impl Relation {
                 let sql = format!("SELECT * FROM {}", table.sql(connection.dialect())?);
                 Ok(Some(Self { name, connection, sql, columns }))
             }
-            (Err(_), Some(query)) => {
-                Ok(Some(Self { connection: connect()?, name, sql: query.into(), columns: None }))
-            }
+            (Err(_), Some(query)) => Ok(Some(Self {
+                connection: connect()?,
+                name: location.to_string(),
+                sql: query.into(),
+                columns: None,
+            })),
             (Ok(_), Some(_)) => usage("names a table, and there is a --query too; give only one"),
             (Err(_), None) => usage("names no table; add #TABLE, #SCHEMA.TABLE or --query SQL"),
         }

@@ -18,6 +18,7 @@ use rowprint_values::Type;
 pub(crate) use self::database::Relation;
 use self::s3::S3;
 use crate::table::{Query, storage};
+use crate::target::{Access, DatabaseTable};
 use crate::tracked::Table;
 
 /// The whole state of a table at one time.
@@ -108,6 +109,11 @@ impl Snapshot {
         if let Some(relation) = self.relation(layout, runtime)? {
             return relation.into_snapshot()?.open(&Layout::default(), runtime);
         }
+        // Any other table in a database has been taken for a relation.
+        if let Some(location) = self.database()? {
+            let table = DatabaseTable::open(&location, Access::Read, &runtime.progress)?;
+            return Ok(Box::new(Batches::new(&table.to_string(), table.present_rows()?)));
+        }
         let locations = match self {
             Self::Rows(name, rows) => return Ok(Box::new(Batches::new(&name, rows))),
             Self::Labelled { location, label } => {
@@ -125,11 +131,8 @@ impl Snapshot {
                     "{location} is a tracked table, so it cannot be one of several parts"
                 )));
             }
-            let table = Table::open(location)?;
-            let name =
-                if Location::is_one(location) { table.to_string() } else { location.clone() };
-            let rows = table.show(&Query::default(), runtime)?;
-            return Ok(Box::new(Batches::new(&name, rows)));
+            let rows = Table::open(location)?.show(&Query::default(), runtime)?;
+            return Ok(Box::new(Batches::new(location, rows)));
         }
         Ok(Box::new(Files::new(&locations, layout, &S3)?))
     }
@@ -137,8 +140,7 @@ impl Snapshot {
 
 fn is_table(location: &str) -> Result<bool> {
     if !location.starts_with("s3://") {
-        // Any other table in a database has been taken for a relation.
-        return Ok(Location::is_one(location) || Path::new(location).join("_delta_log").is_dir());
+        return Ok(Path::new(location).join("_delta_log").is_dir());
     }
     let log = Store::open(location).and_then(|store| store.list("_delta_log"));
     Ok(!log.map_err(storage)?.is_empty())

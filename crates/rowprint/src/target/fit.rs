@@ -17,6 +17,12 @@ use rowprint_values::{Misfit, Reading, Type, canonical, conform, display};
 const TEXT: [&str; 8] =
     ["text", "character", "char", "varchar", "nchar", "nvarchar", "citext", "name"];
 
+/// Whether a type's name says that it is for text.
+pub(super) fn is_textual(native: &str) -> bool {
+    let name = native.to_lowercase();
+    ["char", "clob", "text"].iter().any(|part| name.contains(part))
+}
+
 /// A column's type in the database.
 #[derive(Clone)]
 pub(super) struct Fit {
@@ -59,7 +65,7 @@ impl Fit {
         let size = name.split(['(', ')']).nth(1).and_then(|size| size.parse::<u32>().ok());
         let word = name.split([' ', '(']).next().unwrap_or_default();
         let is_text = TEXT.contains(&word) && !name.ends_with(']');
-        let has_text_affinity = ["char", "clob", "text"].iter().any(|part| name.contains(part));
+        let has_text_affinity = is_textual(native);
         let form = match (held, &*name) {
             (Type::Decimal { .. }, _) if may_round => Form::Rounded,
             (Type::String, "" | "any") if engine == "sqlite" => Form::Whole,
@@ -107,11 +113,16 @@ impl Fit {
         }
     }
 
+    /// Whether it is Postgres's `numeric` with no sizes.
+    pub fn is_free_number(&self) -> bool {
+        self.form == Form::Opaque && self.native == "numeric"
+    }
+
     /// The SQL that reads the stored value `x`.
     pub fn reading(&self, x: &str) -> String {
         match self.form {
             // 1.5 and 1.50 are one number.
-            Form::Opaque if self.native == "numeric" => format!("CAST(trim_scale({x}) AS VARCHAR)"),
+            _ if self.is_free_number() => format!("CAST(trim_scale({x}) AS VARCHAR)"),
             Form::Opaque | Form::NumericAffinity => format!("CAST({x} AS VARCHAR)"),
             _ => x.into(),
         }

@@ -34,10 +34,10 @@ pub struct Keeping {
     /// The column for why a version ended [default: _end_reason]
     #[arg(long, value_name = "COL")]
     pub end_reason: Option<String>,
-    /// A column that is to be true, or 1, in open versions only
+    /// A column that is to be true, 1 or Y in open versions only
     #[arg(long, value_name = "COL")]
     pub current_flag: Option<String>,
-    /// What open versions have as their end, such as 9999-12-31 [default: NULL]
+    /// What open versions have as their end, such as 9999-12-31 or infinity [default: NULL]
     #[arg(long, value_name = "TIME")]
     pub open_end: Option<String>,
 }
@@ -122,16 +122,27 @@ impl Keeping {
         }
         let time = if is_text { Type::TimestampTz } else { from.ty };
         let open_end = self.open_end.as_deref().map(|text| {
+            if text == "infinity" && has_infinity(dialect) {
+                return dialect.literal(text).map_err(usage);
+            }
             let end: When = text.parse().map_err(|e| Error::Usage(format!("--open-end: {e}")))?;
             instant(dialect, time, end.start())
         });
+        let current_flag = self.current_flag.as_deref().map(|name| or_new(name, Type::Bool));
+        if let Some(Column { name, ty, .. }) = &current_flag
+            && (ty.is_time() || *ty == Type::Binary)
+        {
+            return Err(Error::Usage(format!(
+                "--current-flag: {name:?} is {ty}, and must be a boolean, a number or text"
+            )));
+        }
         Ok(Some(Versions {
             valid_from: from.name,
             valid_to: to.name,
             time,
             open_end: open_end.transpose()?,
             end_reason: reason.name,
-            current_flag: self.current_flag.as_deref().map(|name| or_new(name, Type::Bool)),
+            current_flag,
         }))
     }
 
@@ -166,6 +177,11 @@ impl Keeping {
     pub(crate) fn instant(dialect: &Dialect, versions: &Versions, time: Time) -> Result<String> {
         instant(dialect, versions.time, time)
     }
+}
+
+/// Whether the database's times can be `infinity` and `-infinity`.
+pub(super) fn has_infinity(dialect: &Dialect) -> bool {
+    ["postgres", "duckdb"].contains(&dialect.name())
 }
 
 fn instant(dialect: &Dialect, ty: Type, time: Time) -> Result<String> {

@@ -11,7 +11,7 @@ use rowprint_database::{self as database, Table};
 use rowprint_lang::merge::{Kept, Merge};
 use rowprint_values::{Type, fold};
 
-use super::fit::Fit;
+use super::fit::{Fit, is_textual};
 use super::{DatabaseTable, Keeping, kept};
 use crate::hashing::reading::usage;
 use crate::settings::Settings;
@@ -128,11 +128,22 @@ impl DatabaseTable {
             let is_key = described.iter().any(|table| table.primary_key.contains(&column.name));
             own.is_some_and(|own| own.stored.is_empty())
                 && !(keeping.has_column(&column.name) || column.is_identity || column.is_generated)
-                && !(is_key && column.has_default)
+                && !((is_key || column.is_unique) && column.has_default)
         };
         let find = |name: &str| columns.iter().find(|column| fold(&column.name) == fold(name));
         let spelled = |name: &str| find(name).map_or(name, |column| &column.name).to_owned();
-        let typed = |name: &str| find(name).map(|c| rowprint_lang::Column::new(&c.name, c.ty));
+        let typed = |name: &str| {
+            let column = find(name)?;
+            // A flag of a type that we read as text, such as plain `numeric`, still holds numbers.
+            let is_number = keeping.current_flag.as_deref() == Some(name)
+                && column.ty == Type::String
+                && !is_textual(&column.native)
+                && !column.native.eq_ignore_ascii_case("string");
+            Some(rowprint_lang::Column::new(
+                &column.name,
+                if is_number { Type::Int } else { column.ty },
+            ))
+        };
         let versions = keeping.versions(dialect, &typed)?;
         let dating =
             keeping.interval().into_iter().take(2).filter(|_| versions.is_some()).filter_map(find);
@@ -321,13 +332,14 @@ impl Layout {
         let Some(versions) = &self.merge.versions else {
             return Ok(["NULL".into(), "NULL".into()]);
         };
-        let (is_open, end) = (self.is_open()?, self.of(&versions.valid_to)?);
+        let ordered = |name: &str| self.of(name).map(|x| self.merge.ordered(versions, &x));
+        let (is_open, end) = (self.is_open()?, ordered(&versions.valid_to)?);
         let end = if versions.open_end.is_some() {
             format!("CASE WHEN NOT {is_open} THEN {end} END")
         } else {
             end
         };
-        Ok([self.of(&versions.valid_from)?, end])
+        Ok([ordered(&versions.valid_from)?, end])
     }
 
     /// The condition that the version `t` had begun by `time`.

@@ -12,8 +12,11 @@ mod holder;
 mod keeping;
 mod layout;
 mod past;
+mod proof;
 mod read;
 mod record;
+mod script;
+mod source;
 mod upkeep;
 mod watch;
 mod write;
@@ -29,7 +32,7 @@ use rowprint_core::parallel::lock;
 use rowprint_core::{Error, Progress, Result, Rows, Runtime};
 use rowprint_database::{Connection, Fault, Location, Table, TableName};
 use rowprint_lang::Dialect;
-use rowprint_lang::merge::Merge;
+use rowprint_lang::merge::{Merge, STATE};
 use rowprint_values::Type;
 
 pub(crate) use holder::{Holding, kept};
@@ -101,7 +104,7 @@ impl DatabaseTable {
         runtime: &Runtime,
     ) -> Result<Option<Self>> {
         let name = location.table()?;
-        let record = name.sibling(Merge::beside(&name.name, record::STATE));
+        let record = name.sibling(Merge::beside(&name.name, STATE));
         if session.describe(&record)?.is_none() {
             return Ok(None);
         }
@@ -194,11 +197,19 @@ impl DatabaseTable {
     fn has_row_where(&self, condition: &str) -> Result<bool> {
         let rows =
             format!("SELECT 1 FROM {} AS t WHERE {condition}", self.name.sql(self.dialect())?);
-        Ok(self.number(&format!("SELECT CASE WHEN EXISTS ({rows}) THEN 1 ELSE 0 END"))? == 1)
+        self.holds(Some(format!("EXISTS ({rows})")))
+    }
+
+    /// Whether there is a condition, and it is met.
+    fn holds(&self, condition: Option<String>) -> Result<bool> {
+        let Some(condition) = condition else { return Ok(false) };
+        Ok(self.number(&format!("SELECT CASE WHEN {condition} THEN 1 ELSE 0 END"))? == 1)
     }
 }
 
 impl Destination for DatabaseTable {
+    const CAN_RESTATE: bool = false;
+
     fn state(&self) -> &State {
         &self.record.state
     }

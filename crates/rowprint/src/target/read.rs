@@ -15,6 +15,7 @@ use rowprint_core::compare::Time;
 use rowprint_core::{Cause, Error, Result, Rows};
 use rowprint_values::{Type, conform};
 
+use super::keeping::has_infinity;
 use super::{DatabaseTable, Layout};
 use crate::hashing::reading::usage;
 use crate::table::{INTERVAL, Query, Select};
@@ -40,28 +41,6 @@ impl DatabaseTable {
             return Err(self.has_no_past("`show --as-of` an earlier time"));
         }
         self.rows(&layout, state.show(query)?, time)
-    }
-
-    /// The `SELECT` of the present rows and its columns, if they need no converting on our side.
-    pub fn present(&self) -> Result<Option<(String, Vec<rowprint_database::Column>)>> {
-        let (catalogue, dialect) = (&self.state().catalogue, self.dialect());
-        let (layout, mut list, mut columns) = (self.layout(catalogue)?, Vec::new(), Vec::new());
-        for id in self.state().show(&Query::default())?.columns {
-            let column = &catalogue.columns()[id];
-            let is_plain = column.reading.nulls.is_empty() && !column.reading.trim;
-            let place =
-                layout.places.get(&id).filter(|(_, fit)| is_plain && fit.held == column.kind());
-            let held =
-                place.and_then(|(name, _)| layout.column(name)).filter(|held| held.hashes_alike);
-            let Some(((_, fit), held)) = place.zip(held) else { return Ok(None) };
-            let [stored, shown] = [&held.name, &column.name].map(|name| dialect.identifier(name));
-            let value = fit.reading(&format!("t.{}", stored.map_err(usage)?));
-            list.push(format!("{value} AS {}", shown.map_err(usage)?));
-            columns.push(rowprint_database::Column { name: column.name.clone(), ..held.clone() });
-        }
-        let (table, is_open) = (self.name.sql(dialect)?, layout.is_open()?);
-        let sql = format!("SELECT {} FROM {table} AS t WHERE {is_open}", list.join(", "));
-        Ok((!columns.is_empty()).then_some((sql, columns)))
     }
 
     /// Every version of every row.
@@ -192,8 +171,7 @@ impl DatabaseTable {
         }
         list.extend_from_slice(more);
         list.extend(list.is_empty().then(|| "1".into()));
-        let list: Vec<_> =
-            list.iter().enumerate().map(|(at, value)| format!("{value} AS c{at}")).collect();
+        let list = layout.named(&list)?;
         let sql = format!(
             "SELECT {} FROM {} AS t {clauses}",
             list.join(", "),
@@ -232,9 +210,14 @@ impl DatabaseTable {
         if !layout.is_dated() {
             return Ok(None);
         }
-        let ([from, _], keys) = (layout.interval()?, keys()?);
+        let [from, _] = layout.interval()?;
+        let began = format!("{} AND {from} = {}", layout.is_open()?, layout.instant(time)?);
+        // The keys are held whole, so they are gathered only where runs share an instant.
+        if !self.has_row_where(&began)? {
+            return Ok(None);
+        }
+        let (keys, clauses) = (keys()?, format!("WHERE {began}"));
         let keys: HashSet<&[u8]> = keys.iter().collect();
-        let clauses = format!("WHERE {} AND {from} = {}", layout.is_open()?, layout.instant(time)?);
         for read in self.read(layout, &layout.catalogue.key(), &[], &clauses)? {
             if let Some(key) =
                 layout.catalogue.keys(&read?.rows)?.iter().find(|key| keys.contains(key))
@@ -252,7 +235,7 @@ impl DatabaseTable {
         }
         Err(Cause::OutOfOrder.refuse(format!(
             "{self} has versions that begin or end after {}; give a later --as-of, \
-             or --open-end if a far date marks its open versions",
+             or --open-end if a far date or infinity marks its open versions",
             show(time)
         )))
     }
@@ -273,6 +256,23 @@ impl Layout {
             let time = self.instant(time)?;
             ending = ending.map(|value| format!("CASE WHEN {to} <= {time} THEN {value} END"));
         }
+        let from = match has_infinity(self.merge.dialect) && self.is_dated() {
+            true => format!("NULLIF({from}, '-infinity')"),
+            false => from,
+        };
         Ok([from].into_iter().chain(ending).collect())
+    }
+
+    /// Each value of a `SELECT`, named after the column that it reads, for the message if it does not fit.
+    fn named(&self, values: &[String]) -> Result<Vec<String>> {
+        let columns = self.described.iter().flat_map(|table| &table.columns);
+        let names =
+            columns.map(|column| self.merge.dialect.identifier(&column.name).map_err(usage));
+        let mut names = names.collect::<Result<Vec<_>>>()?;
+        let named = |(at, value): (usize, &String)| {
+            let read = names.iter().position(|name| value.contains(name));
+            format!("{value} AS {}", read.map_or(format!("rowprint_{at}"), |at| names.remove(at)))
+        };
+        Ok(values.iter().enumerate().map(named).collect())
     }
 }

@@ -5,17 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use rowprint_core::catalogue::ColumnId;
 use rowprint_core::index::Root;
 use rowprint_core::{Context, Error, Result};
-use rowprint_values::{Type, fold};
+use rowprint_database::Fault;
+use rowprint_lang::merge::STATE;
+use rowprint_values::fold;
 use serde::{Deserialize, Serialize};
 
-use super::DatabaseTable;
+use super::{DatabaseTable, with_remark};
 use crate::hashing::reading::usage;
 use crate::table::State;
 
 /// The version of the stored format.
 const FORMAT: u32 = 1;
-/// What the record's table is for, as its name says.
-pub(super) const STATE: &str = "state";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Record {
@@ -26,6 +26,9 @@ pub(super) struct Record {
     pub made: BTreeSet<ColumnId>,
     /// For each column, all that decides what it adds to the stored hashes.
     pub recipes: BTreeMap<ColumnId, String>,
+    /// What a script of `sql merge` must agree with.
+    #[serde(default)]
+    pub terms: Vec<String>,
     /// The run whose overwritten values are kept aside.
     pub overwritten_in: Option<u64>,
     /// The index in the cache of whoever ran last, and the seal under which it holds.
@@ -39,6 +42,7 @@ impl Record {
             state: State::new(),
             made: BTreeSet::new(),
             recipes: BTreeMap::new(),
+            terms: Vec::new(),
             overwritten_in: None,
             cached: None,
         }
@@ -53,7 +57,17 @@ impl DatabaseTable {
             return Ok(());
         }
         let [table, generation, record] = self.record_names()?;
-        let rows = self.session().texts(&format!("SELECT {generation}, {record} FROM {table}"))?;
+        let rows = self.session().texts(&format!("SELECT {generation}, {record} FROM {table}"));
+        let rows = rows.map_err(|error| match Fault::of(&error) {
+            Some(Fault::Other) => with_remark(
+                error,
+                &format!(
+                    "that says how rowprint keeps the table, so the role needs GRANT SELECT ON {table}; \
+                     a --query reads the rows without it"
+                ),
+            ),
+            _ => error,
+        })?;
         let damaged = |problem: String| {
             Error::DamagedTable(format!(
                 "the record of {self}, in {table}, is damaged: {problem}; restore it, or drop it and track with --adopt"
@@ -98,10 +112,8 @@ impl DatabaseTable {
             return Ok(Vec::new());
         }
         let (dialect, [table, generation, _]) = (self.dialect(), self.record_names()?);
-        let columns = [("generation", Type::Int), ("record", Type::String)];
-        let columns = columns.map(|(name, ty)| (name.into(), dialect.type_name(ty)));
         Ok(vec![
-            dialect.create_table(&table, &columns).map_err(usage)?,
+            dialect.create_state(&table).map_err(usage)?,
             format!("INSERT INTO {table} ({generation}) VALUES (0)"),
         ])
     }

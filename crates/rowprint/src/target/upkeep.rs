@@ -1,10 +1,10 @@
 //! `config`, `undo` and `verify` for a table in a database.
 
 use rowprint_core::{Error, Result, Runtime};
-use rowprint_values::display;
+use rowprint_values::{Type, display};
 
-use super::DatabaseTable;
 use super::write::OVERWRITTEN;
+use super::{DatabaseTable, Layout};
 use crate::hashing::reading::usage;
 use crate::settings::Settings;
 use crate::table::Run;
@@ -78,9 +78,13 @@ impl DatabaseTable {
             let aside = self.beside(OVERWRITTEN).sql(self.dialect())?;
             writer.execute(&merge.restore(&aside).map_err(usage)?, counts.overwritten)?;
         }
-        let statements = merge.take_back(versions, &time).map_err(usage)?;
+        let (rows_before, statements) =
+            (self.count_where("1 = 1")?, merge.take_back(versions, &time).map_err(usage)?);
         for (sql, rows) in statements.iter().zip([opened, closed]).filter(|(_, rows)| *rows > 0) {
             writer.execute(sql, rows)?;
+        }
+        if self.count_where("1 = 1")? + opened != rows_before {
+            return Err(self.went_astray());
         }
         writer.forget_overwritten()?;
         // The versions that are open again may have been hashed under other settings.
@@ -141,6 +145,56 @@ impl DatabaseTable {
                 format!("versions that end before they begin, or overlap the next of their key: {overlaps}; correct their dates")
             }));
         }
+        findings.extend(self.faults_of_dating(&layout)?);
         Ok((self.count_where("1 = 1")?, findings))
+    }
+
+    /// Fails if rows that are being taken over do not say plainly when they held.
+    pub fn check_adoptable(&self, layout: &Layout, adopts: bool) -> Result<()> {
+        if self.is_kept && !adopts {
+            return Ok(());
+        }
+        let fault = self.faults_of_dating(layout)?.into_iter().next();
+        fault.map_or(Ok(()), |fault| Err(Error::Usage(format!("{self} has {fault}"))))
+    }
+
+    /// Dates that cannot be read, and flags that disagree with them.
+    fn faults_of_dating(&self, layout: &Layout) -> Result<Vec<String>> {
+        let (merge, mut faults) = (&layout.merge, Vec::new());
+        let Some(versions) = &merge.versions else { return Ok(faults) };
+        let mut find = |condition: String, what: String, way_out: &str| -> Result<()> {
+            let count = self.count_where(&condition)?;
+            faults
+                .extend((count > 0).then(|| format!("versions whose {what}: {count}; {way_out}")));
+            Ok(())
+        };
+        // Elsewhere the column's type sees to this.
+        if layout.is_dated() && merge.dialect.name() == "sqlite" {
+            for name in [&versions.valid_from, &versions.valid_to] {
+                let (x, is_day) = (layout.of(name)?, versions.time == Type::Date);
+                let lost =
+                    if is_day { format!(" OR time({x}) <> '00:00:00'") } else { String::new() };
+                let time = merge.ordered(versions, &x);
+                find(
+                    format!(
+                        "{x} IS NOT NULL AND ({x} NOT GLOB '????-??-??*' OR {time} IS NULL{lost})"
+                    ),
+                    format!("{name:?} is no {} in ISO 8601", if is_day { "date" } else { "time" }),
+                    "respell those",
+                )?;
+            }
+        }
+        if let Some(flag) = versions.current_flag.as_ref().filter(|flag| layout.has(&flag.name)) {
+            let (x, is_open) = (layout.of(&flag.name)?, layout.is_open()?);
+            let [yes, no] =
+                [true, false].map(|is_open| merge.flag_value(flag, is_open).map_err(usage));
+            let (yes, no) = (yes?, no?);
+            find(
+                format!("COALESCE({x}, {no}) <> CASE WHEN {is_open} THEN {yes} ELSE {no} END"),
+                format!("{:?} disagrees with their {:?}", flag.name, versions.valid_to),
+                "it must be true, 1 or Y in just those that have no end, and else false, 0 or N",
+            )?;
+        }
+        Ok(faults)
     }
 }

@@ -7,22 +7,17 @@
 
 use rowprint_core::Result;
 use rowprint_database::{Connection, Fault, TableName};
+use rowprint_lang::merge::STATE;
 
 use super::DatabaseTable;
-use super::record::STATE;
 use crate::hashing::reading::usage;
 
 const TRIGGER: &str = "rowprint_generation";
 
-/// When the table `c` changes by its own statements only, and those by rowprint's alone.
-const IS_WATCHABLE: &str = "c.relkind = 'r' AND c.relpersistence = 'p'
-  AND NOT c.relrowsecurity AND NOT c.relhasrules
+/// When all that changes the table `c` fires its statement triggers.
+const IS_PLAIN: &str = "c.relkind = 'r' AND c.relpersistence = 'p' AND NOT c.relrowsecurity
   AND NOT EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent))
-  AND NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = c.oid)
-  AND NOT EXISTS (SELECT FROM pg_trigger
-    WHERE tgrelid = c.oid AND NOT tgisinternal AND tgname <> 'rowprint_generation')
-  AND (SELECT bool_or(conrelid = c.oid) AND bool_or(confrelid = c.oid) FROM pg_constraint
-    WHERE confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd')) IS NOT TRUE";
+  AND NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = c.oid)";
 
 /// `name` with its schema, which a trigger must know whatever the search path.
 pub(super) fn with_schema(session: &mut dyn Connection, name: &TableName) -> Result<TableName> {
@@ -45,13 +40,14 @@ impl DatabaseTable {
             return Ok(None);
         }
         let (record, triggers) = (self.beside(STATE).sql(self.dialect())?, self.own_trigger()?);
+        let is_watchable = self.is_watchable()?;
         // Type 62 is before each INSERT, UPDATE, DELETE and TRUNCATE, and `A` is also on a replica.
         self.value(&format!(
             "SELECT concat_ws(' ', c.oid, c.xmin, c.relfilenode, g.oid, g.xmin, p.xmin,
                (SELECT concat_ws(' ', r.generation, r.xmin, k.oid, k.xmin)
                 FROM {record} r JOIN pg_class k ON k.oid = r.tableoid),
                (SELECT string_agg(CAST(xmin AS TEXT), ' ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = c.oid))
-             FROM pg_class c, {triggers} AND c.oid = g.tgrelid AND {IS_WATCHABLE}
+             FROM pg_class c, {triggers} AND c.oid = g.tgrelid AND {is_watchable}
                AND g.tgenabled = 'A' AND g.tgtype = 62 AND g.tgqual IS NULL AND CAST(g.tgattr AS TEXT) = ''"
         ))
     }
@@ -62,9 +58,9 @@ impl DatabaseTable {
         if dialect.name() != "postgres" {
             return Ok(Vec::new());
         }
-        let table = self.name.sql(dialect)?;
+        let (table, is_watchable) = (self.name.sql(dialect)?, self.is_watchable()?);
         let is_wanted = format!(
-            "SELECT COUNT(*) FROM pg_class c WHERE c.oid = to_regclass({}) AND {IS_WATCHABLE} \
+            "SELECT COUNT(*) FROM pg_class c WHERE c.oid = to_regclass({}) AND {is_watchable} \
              AND NOT EXISTS (SELECT FROM {})",
             self.literal(&table)?,
             self.own_trigger()?
@@ -102,6 +98,11 @@ impl DatabaseTable {
             Ok(()) => {}
         }
         session.execute("RELEASE attempt").map(drop)
+    }
+
+    /// The condition that the table `c` changes by its own statements only, and as they say.
+    fn is_watchable(&self) -> Result<String> {
+        Ok(format!("{IS_PLAIN} AND NOT {}", self.side_effects()?.unwrap_or_default()))
     }
 
     /// What follows `FROM` to find the table's trigger `g` and its function `p`, as they were made.

@@ -11,9 +11,10 @@ use rowprint_core::catalogue::{Catalogue, ColumnId, OP};
 use rowprint_core::compare::{Comparison, Op, Time};
 use rowprint_core::index::{Index, Root};
 use rowprint_core::parallel::in_order;
+use rowprint_core::spill::temporary_file;
 use rowprint_core::{Context, Error, Result, Rows, Runtime};
 use rowprint_database::{Fault, TableName};
-use rowprint_lang::merge::{Merge, Part};
+use rowprint_lang::merge::{Merge, PARTIAL, Part};
 use rowprint_values::{Type, conform};
 
 use super::read::Read;
@@ -70,7 +71,8 @@ impl DatabaseTable {
     pub fn finishing(&self, catalogue: &Catalogue) -> Result<[Vec<String>; 2]> {
         // Whole rows can be too long for an index.
         let is_indexed = self.described.is_none() && !catalogue.meaning().key.is_empty();
-        let index = is_indexed.then(|| self.layout(catalogue)?.merge.create_index().map_err(usage));
+        let index =
+            is_indexed.then(|| self.layout(catalogue)?.merge.create_index(1).map_err(usage));
         let watch = self.cache().map(|_| self.watch_definition()).transpose()?;
         Ok([index.transpose()?.flatten().into_iter().collect(), watch.unwrap_or_default()])
     }
@@ -177,7 +179,8 @@ impl Writer<'_> {
             return Ok(());
         }
         let Staged { name, merge } = self.stage("hashes", merge, rows)?;
-        self.execute(&merge.rehash(&name).map_err(usage)?, count)
+        let rehash = merge.rehash(&name).map_err(usage)?;
+        self.proving(&merge, &name, false, || self.execute(&rehash, count))
     }
 
     /// Applies the changes of `comparison`, and caches the index that follows `index`.
@@ -211,13 +214,21 @@ impl Writer<'_> {
             Some(Op::Overwrite) => counts.overwritten,
             _ => counts.deleted,
         };
-        for step in merge.apply(&name, &self.layout.instant(time)?).map_err(usage)? {
-            match step.ops.iter().map(count).sum() {
-                0 => {}
-                rows => self.execute(&step.sql, rows)?,
+        self.proving(&merge, &name, true, || {
+            if self.table.holds(merge.refers_to_itself().map_err(usage)?)? {
+                let statements = merge.apply_among_references(&name).map_err(usage)?;
+                return statements
+                    .iter()
+                    .try_for_each(|sql| self.table.session().execute(sql).map(drop));
             }
-        }
-        Ok(())
+            for step in merge.apply(&name, &self.layout.instant(time)?).map_err(usage)? {
+                match step.ops.iter().map(count).sum() {
+                    0 => {}
+                    rows => self.execute(&step.sql, rows)?,
+                }
+            }
+            Ok(())
+        })
     }
 
     /// Drops the values that an earlier run overwrote.
@@ -232,13 +243,24 @@ impl Writer<'_> {
     pub fn commit(mut self, state: State) -> Result<()> {
         let table = self.table;
         let [index, watch] = table.finishing(&self.layout.catalogue)?;
-        index.iter().try_for_each(|sql| table.session().execute(sql).map(drop))?;
+        if !index.is_empty() {
+            self.create_index()?;
+        }
         table.attempt(&watch)?;
         let (root, packs) = self.cached.take().unzip();
         let seal = root.as_ref().map(|_| table.seal()).transpose()?.flatten();
         let packs = packs.filter(|_| seal.is_some()).unwrap_or_default();
-        let record =
-            Record { state, recipes: self.layout.recipes(), cached: root.zip(seal), ..self.record };
+        let mut terms = self.layout.scripted().terms();
+        let is_partial =
+            state.runs.last().is_some_and(|run| run.scope.is_some() || run.keeps_missing);
+        terms.extend(is_partial.then(|| PARTIAL.into()));
+        let record = Record {
+            state,
+            terms,
+            recipes: self.layout.recipes(),
+            cached: root.zip(seal),
+            ..self.record
+        };
         table.store_record(&record)?;
         self.runtime.progress.check()?;
         table.session().commit().map_err(|error| match Fault::of(&error) {
@@ -256,6 +278,21 @@ impl Writer<'_> {
         }
         table.cache().inspect(|cache| cache.sweep(&packs));
         Ok(())
+    }
+
+    /// Gives a new table its index, under the first name that is free.
+    fn create_index(&self) -> Result<()> {
+        let Self { table, layout: Layout { merge, .. }, .. } = self;
+        for attempt in 1..=u8::MAX {
+            if !table.holds(merge.lacks_index().map_err(usage)?)? {
+                return Ok(());
+            }
+            let create = merge.create_index(attempt).map_err(usage)?;
+            create.map(|sql| table.session().execute(&sql)).transpose()?;
+        }
+        Err(Error::Usage(format!(
+            "tables that were once {table} have all names for its index; drop one"
+        )))
     }
 
     /// Runs a statement that must write exactly `rows` rows.
@@ -371,7 +408,7 @@ fn schema_of(merge: &Merge, has_op: bool) -> SchemaRef {
 /// The same rows from a temporary file, and their number. A session cannot load while it reads.
 fn spooled(rows: Rows) -> Result<(Rows, u64)> {
     let doing = || "keeping rows in a temporary file".to_owned();
-    let (schema, mut file, mut count) = (rows.schema(), tempfile::tempfile().doing(doing)?, 0);
+    let (schema, mut file, mut count) = (rows.schema(), temporary_file()?, 0);
     let mut writer = StreamWriter::try_new_buffered(&mut file, &schema)?;
     for batch in rows {
         let batch = batch?;

@@ -99,6 +99,7 @@ impl Job<'_, DatabaseTable> {
         }
         if moment.is_new() {
             table.check_nothing_follows(&layout, moment.time)?;
+            table.check_adoptable(&layout, self.options.adopt)?;
         }
         let mut verdict = self.judge(&comparison, &index)?;
         verdict.summary.notes.extend(notes);

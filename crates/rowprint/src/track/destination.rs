@@ -13,6 +13,9 @@ use crate::table::{Added, Run, Select, State};
 
 /// A table that snapshots are recorded in, as it was when it was opened.
 pub(crate) trait Destination: Display + Sync {
+    /// Whether a late snapshot can be put in its place.
+    const CAN_RESTATE: bool = true;
+
     fn state(&self) -> &State;
 
     /// The catalogue for a run with these settings, whose source brings these types.

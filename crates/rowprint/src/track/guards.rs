@@ -89,9 +89,8 @@ impl<T: Destination> Job<'_, T> {
             ),
             _ => return Ok(()),
         };
-        Err(Cause::OutOfOrder.refuse(format!(
-            "{problem}; add --restate to put it in its place, or give it a later --as-of"
-        )))
+        let restate = if T::CAN_RESTATE { "add --restate to put it in its place, or " } else { "" };
+        Err(Cause::OutOfOrder.refuse(format!("{problem}; {restate}give it a later --as-of")))
     }
 
     /// With no `--key`, an erased row that lacks one of its values is another key.

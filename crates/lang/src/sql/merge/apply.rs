@@ -62,6 +62,43 @@ impl Merge {
         Ok(steps)
     }
 
+    /// As [`Self::apply`], for a table of current rows that [refers to itself](Self::refers_to_itself):
+    /// a row must be there before another refers to it, and must not go while one still does.
+    pub fn apply_among_references(&self, staged: &str) -> Result<Vec<String>> {
+        let steps = self.apply(staged, "NULL")?.into_iter().map(|step| step.sql);
+        if !self.dialect.statements.writes_at_once {
+            return Ok(steps.rev().collect());
+        }
+        // Each step waits for the one before it, as unique indexes are still checked row by row.
+        let after = |(at, step): (usize, String)| match at {
+            0 => step,
+            _ => format!("{step}{AND}(SELECT COUNT(*) FROM rowprint_step_{at}) >= 0"),
+        };
+        let mut steps: Vec<_> = steps.enumerate().map(after).collect();
+        let last = steps.pop().unwrap_or_default();
+        let named = |(step, at)| format!("rowprint_step_{at} AS (\n{step}\nRETURNING 1)");
+        let steps: Vec<_> = steps.iter().zip(1..).map(named).collect();
+        Ok(vec![format!("WITH {}\n{last}", steps.join(", "))])
+    }
+
+    /// The query for the hashes that the live rows are to have once `staged` is applied.
+    pub fn due_hashes(&self, staged: &str, has_op: bool) -> Result<String> {
+        let list = |alias| {
+            let hashes = self.hash_names().map(|name| self.of(alias, name));
+            hashes.collect::<Result<Vec<_>>>().map(|hashes| hashes.join(", "))
+        };
+        let (table, is_open, same_key) = (self.name()?, self.is_open()?, self.same_key()?);
+        let stays =
+            if has_op { format!("NOT {}", self.has_op(&["delete"])?) } else { "1 = 1".into() };
+        Ok(format!(
+            "SELECT {} FROM {table} AS t WHERE {is_open} \
+             AND NOT EXISTS (SELECT 1 FROM {staged} AS s WHERE {same_key}) \
+             UNION ALL SELECT {} FROM {staged} AS s WHERE {stays}",
+            list("t")?,
+            list("s")?
+        ))
+    }
+
     /// Gives live rows the hashes and added columns of the rows of `staged` with their keys.
     pub fn rehash(&self, staged: &str) -> Result<String> {
         self.update(staged, &self.assignments(&[Part::Added])?, "1 = 1")
@@ -86,7 +123,7 @@ impl Merge {
 
     /// The query that counts the versions that end before they begin, or after the next begins.
     pub fn overlaps(&self, versions: &Versions) -> Result<String> {
-        let (from, to) = (self.of("t", &versions.valid_from)?, self.of("t", &versions.valid_to)?);
+        let (from, to) = self.interval(versions)?;
         let (table, key, is_open) = (self.name()?, self.grouping("t")?, self.is_open()?);
         Ok(format!(
             "SELECT COUNT(*) FROM (SELECT {from} AS began, CASE WHEN NOT ({is_open}) THEN {to} END AS ended, \
@@ -146,8 +183,7 @@ impl Merge {
         let mut set =
             vec![(&*versions.valid_to, time.into()), (&*versions.end_reason, reason.into())];
         if let Some(flag) = &versions.current_flag {
-            let value = if end.is_some() { "0" } else { "1" };
-            set.push((&flag.name, self.dialect.constant(flag.ty, value)?));
+            set.push((&flag.name, self.flag_value(flag, end.is_none())?));
         }
         Ok(set)
     }
@@ -186,6 +222,7 @@ impl Merge {
         let names = values.iter().map(|(name, _)| self.dialect.identifier(name));
         let names = names.collect::<Result<Vec<_>>>()?.join(", ");
         let values = values.iter().map(|(_, value)| &**value).collect::<Vec<_>>().join(", ");
-        Ok(format!("INSERT INTO {} ({names})\nSELECT {values}\nFROM {from}", self.name()?))
+        let insert = self.on_table(self.dialect.statements.insert, &names, &[])?;
+        Ok(format!("{insert}\nSELECT {values}\nFROM {from}"))
     }
 }

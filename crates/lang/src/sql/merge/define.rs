@@ -20,6 +20,9 @@ impl Merge {
     /// As [`Self::staged_columns`], with those that date the versions.
     pub fn table_columns(&self) -> Vec<(String, String)> {
         let mut columns = self.staged_columns();
+        for ((_, ty), kept) in columns.iter_mut().zip(&self.columns) {
+            kept.cast.iter().for_each(|native| ty.clone_from(native));
+        }
         if let Some(versions) = &self.versions {
             let flag = versions.current_flag.iter().map(|flag| (&flag.name, flag.ty));
             let ours = [
@@ -39,12 +42,17 @@ impl Merge {
     }
 
     /// Makes the index that finds a live row by its key and allows no second one, where there are such.
-    pub fn create_index(&self) -> Result<Option<String>> {
+    ///
+    /// It does nothing if its name is taken, as by a table that was renamed. Each `attempt` from 1 has another.
+    pub fn create_index(&self, attempt: u8) -> Result<Option<String>> {
         let (dialect, key) = (self.dialect, self.key_names()?);
-        if !dialect.statements.has_partial_indexes || !(1..=INDEX_COLUMNS).contains(&key.len()) {
+        if dialect.statements.facts.lacks_index.is_none()
+            || !(1..=INDEX_COLUMNS).contains(&key.len())
+        {
             return Ok(None);
         }
-        let name = dialect.identifier(&Self::beside(self.own_name(), "key"))?;
+        let purpose = if attempt == 1 { "key".into() } else { format!("key{attempt}") };
+        let name = dialect.identifier(&Self::beside(self.own_name(), &purpose))?;
         let open = self.versions.as_ref().map(|_| self.is_open()).transpose()?;
         let valid_to =
             self.versions.as_ref().map(|v| dialect.identifier(&v.valid_to)).transpose()?;
@@ -94,6 +102,11 @@ impl Merge {
         let mark = &crate::Algorithm::Sha256.hex(table)[..8];
         let start = &table[..table.floor_char_boundary(LONGEST - mark.len())];
         format!("{start}{mark}_rowprint_{purpose}")
+    }
+
+    /// The qualifiers and the name of a table of rowprint's that stands beside this one.
+    pub(super) fn sibling(&self, purpose: &str) -> Vec<String> {
+        [&self.table[..self.table.len() - 1], &[Self::beside(self.own_name(), purpose)]].concat()
     }
 
     pub(super) fn own_name(&self) -> &str {

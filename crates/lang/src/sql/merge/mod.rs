@@ -1,17 +1,19 @@
 //! The statements that keep a table up to date from staged rows.
 //!
 //! A [`Merge`] describes the table. [`define`] makes it and [`apply`] changes it, whoever has
-//! decided what changed; [`script`] decides that in SQL too. The table is always called `t`, and the
-//! staged rows `s`.
+//! decided what changed; [`script`] decides that in SQL too, on the [`terms`] that `track` left. The
+//! table is always called `t`, and the staged rows `s`.
 
 mod apply;
 mod define;
 mod script;
+mod terms;
 
 use rowprint_values::Type;
 
 pub use self::apply::Step;
 pub use self::script::{Job, MostDeleted};
+pub use self::terms::{PARTIAL, STATE};
 use super::{Dialect, Template, fill};
 use crate::{Addition, Algorithm, Column, Expr, Field, Fields, Result};
 
@@ -27,6 +29,10 @@ pub(super) struct Statements {
     pub set_prefix: &'static str,
     /// As `update`, to delete those rows.
     pub delete: Template,
+    /// What comes before the query whose rows go into the columns `{x}` of `{table}`.
+    pub insert: Template,
+    /// Whether one statement can hold the others, and checks references only at its end.
+    pub writes_at_once: bool,
     /// Makes `{table}` with the columns `{x}` unless it is there; `{literal}` is its name as text.
     pub create: Template,
     /// Adds the column `{x}` to `{table}`.
@@ -35,19 +41,40 @@ pub(super) struct Statements {
     pub rename_column: Option<Template>,
     /// The type of a hash.
     pub hash_type: &'static str,
-    /// Whether a unique index can be partial, and over any of our types.
-    pub has_partial_indexes: bool,
     /// An equality that holds for two NULLs and joins quickly, beside the views' one.
     pub same: Option<&'static str>,
     /// Whether one decimal or time can be held as several texts.
     pub holds_as_text: bool,
+    /// A version's date or timestamp `{x}`, as an operand that compares by time.
+    pub ordered_date: Template,
+    pub ordered_timestamp: Template,
+    pub facts: Facts,
+    /// Statements that read the state `{table}` if it is there, and then the relation with its
+    /// `record`. With none, an empty one is made.
+    pub recall: Option<(&'static [Template], &'static str)>,
     pub scratch: Scratch,
-    pub begin: Option<&'static str>,
+    pub begin: &'static [&'static str],
+    /// Commits, unless the query `{x}` fails. That is needed where the table has `{side_effects}`,
+    /// or the transaction outlives an error.
+    pub commit: &'static [Template],
     /// Keeps other writers from `{table}`, whose name is also the `{literal}`, and lets them in again.
     pub lock: Option<Template>,
     pub unlock: Option<Template>,
     /// The present instant, as our zoned type.
     pub now: &'static str,
+}
+
+/// Conditions on `{table}`, whose name is also the `{literal}`, and without its schema the `{name}`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Facts {
+    /// It has a foreign key to itself, if those are enforced.
+    pub refers_to_itself: Option<Template>,
+    /// A trigger, a rule or a cascade may make a statement write other rows or values than it says.
+    pub has_side_effects: Option<Template>,
+    /// It has rows that are dated in columns of the default names.
+    pub has_versions: Option<Template>,
+    /// It has no unique index, if one can be partial and over any of our types.
+    pub lacks_index: Option<Template>,
 }
 
 /// Where a script keeps rows between its statements.
@@ -125,7 +152,7 @@ pub struct Versions {
     pub open_end: Option<String>,
     /// Why it ended: `updated` or `deleted`.
     pub end_reason: String,
-    /// A column that is 1 or true in open versions, and 0 or false in the others.
+    /// A column that is true, 1 or `Y` in open versions, and false, 0 or `N` in the others.
     pub current_flag: Option<Column>,
 }
 
@@ -171,9 +198,51 @@ impl Merge {
         let Some(versions) = &self.versions else { return Ok("1 = 1".into()) };
         let valid_to = self.of("t", &versions.valid_to)?;
         Ok(match &versions.open_end {
-            Some(end) => format!("({valid_to} IS NULL OR {valid_to} >= {end})"),
+            Some(end) => {
+                format!("({valid_to} IS NULL OR {} >= {end})", self.ordered(versions, &valid_to))
+            }
             None => format!("{valid_to} IS NULL"),
         })
+    }
+
+    /// The start or the end `x` of a version, as an operand that compares by time.
+    pub fn ordered(&self, versions: &Versions, x: &str) -> String {
+        let Statements { ordered_date, ordered_timestamp, .. } = self.dialect.statements;
+        fill(if versions.time == Type::Date { ordered_date } else { ordered_timestamp }, x, &[])
+    }
+
+    /// What the current `flag` is in a version that is open, or is not.
+    pub fn flag_value(&self, flag: &Column, is_open: bool) -> Result<String> {
+        let values = if flag.ty == Type::String { ["N", "Y"] } else { ["0", "1"] };
+        self.dialect.constant(flag.ty, values[usize::from(is_open)])
+    }
+
+    /// The condition that the table has a foreign key to itself, where that matters.
+    pub fn refers_to_itself(&self) -> Result<Option<String>> {
+        self.fact(
+            self.dialect.statements.facts.refers_to_itself.filter(|_| self.versions.is_none()),
+        )
+    }
+
+    /// The condition that the table has no unique index, where it can be given one.
+    pub fn lacks_index(&self) -> Result<Option<String>> {
+        self.fact(self.dialect.statements.facts.lacks_index)
+    }
+
+    /// The value of the column `name` in the staged row `s`, as the table's type.
+    pub fn staged_value(&self, name: &str) -> Result<String> {
+        let kept = self.columns.iter().find(|kept| kept.column.name == name);
+        kept.map_or_else(|| self.of("s", name), |kept| self.staged(kept))
+    }
+
+    /// The start and the end of the version `t`, as they compare.
+    fn interval(&self, versions: &Versions) -> Result<(String, String)> {
+        let ordered = |name: &str| self.of("t", name).map(|x| self.ordered(versions, &x));
+        Ok((ordered(&versions.valid_from)?, ordered(&versions.valid_to)?))
+    }
+
+    fn fact(&self, template: Option<Template>) -> Result<Option<String>> {
+        template.map(|template| self.on_table(template, "", &[])).transpose()
     }
 
     /// The condition that the rows `s` and `t` have one key: NULL equals NULL, and text is compared
@@ -239,11 +308,31 @@ impl Merge {
         Ok(kept.cast.as_ref().map(|ty| fill(super::CAST, &value, &[("type", ty)])).unwrap_or(value))
     }
 
-    /// `template`, whose holes include `{table}` and its name as a `{literal}`.
     fn on_table(&self, template: Template, x: &str, more: &[(&str, &str)]) -> Result<String> {
-        let table = self.name()?;
-        let literal = self.dialect.literal(&table)?;
-        Ok(fill(template, x, &[&[("table", &*table), ("literal", &literal)], more].concat()))
+        self.dialect.on_table(&self.table, template, x, more)
+    }
+}
+
+impl Dialect {
+    /// The condition that a trigger, a rule or a cascade may make a statement on `table` write other
+    /// rows or values than it says, in a database that has such.
+    pub fn has_side_effects(&self, table: &[impl AsRef<str>]) -> Result<Option<String>> {
+        let template = self.statements.facts.has_side_effects;
+        template.map(|template| self.on_table(table, template, "", &[])).transpose()
+    }
+
+    /// `template`, whose holes include those of [`Facts`].
+    fn on_table(
+        &self,
+        table: &[impl AsRef<str>],
+        template: Template,
+        x: &str,
+        more: &[(&str, &str)],
+    ) -> Result<String> {
+        let name = self.literal(table.last().map_or("", AsRef::as_ref))?;
+        let table = self.qualified(table)?;
+        let own = [("table", &*table), ("literal", &self.literal(&table)?), ("name", &name)];
+        Ok(fill(template, x, &[&own, more].concat()))
     }
 }
 

@@ -1,11 +1,11 @@
 //! The whole job as SQL: hash the staged rows, find the changes, check them, apply them.
 //!
 //! The statements that write read the result of the checks, so a client that goes on after a
-//! refusal still changes nothing.
+//! refusal still changes nothing. The commit waits for a proof that the table is what they made it.
 
 use rowprint_values::Type;
 
-use super::{Kept, Merge, OP, Part, hashes};
+use super::{Kept, Merge, OP, Part, STATE, hashes};
 use crate::sql::fill;
 use crate::{Column, KeyPepper, PepperSql, Program, Result};
 
@@ -25,6 +25,10 @@ pub struct Job {
     pub as_of: Option<String>,
     /// The live rows that absence deletes, as a condition in SQL; with none, no rows.
     pub scope: Option<String>,
+    /// Whether that is all rows only because nobody has said otherwise.
+    pub presumes_whole: bool,
+    /// The [terms](Merge::terms) that the table must have, if `track` keeps it.
+    pub terms: Vec<String>,
     /// Whether a snapshot may have no rows.
     pub may_be_empty: bool,
     /// The limits on deletes. Each that applies must hold.
@@ -57,64 +61,69 @@ impl Merge {
         let index = |name: &[String], has_op| {
             self.prepare_staged(name.last().map_or("", String::as_str), has_op)
         };
-        let optional =
-            |template: Option<_>| template.map(|t| self.on_table(t, "", &[])).transpose();
         let drops =
             [&hashed, &changes, &checked].map(|name| format!("DROP TABLE IF EXISTS {name}"));
-        let begin = statements.begin.map(String::from);
-        let (early, late) = if statements.scratch.commits { (None, begin) } else { (begin, None) };
+        let begin: Vec<String> = statements.begin.iter().map(|&sql| sql.into()).collect();
+        let (early, late) =
+            if statements.scratch.commits { (Vec::new(), begin) } else { (begin, Vec::new()) };
+        let state = self.sibling(STATE);
+        let state_name = self.dialect.qualified(&state)?;
+        let (recall, record) = statements.recall.unwrap_or((&[], state_name.as_str()));
 
         let mut sql = Vec::new();
         if job.creates {
             sql.push(self.create_table()?);
-            sql.extend(self.create_index()?.filter(|_| job.is_indexed));
+            sql.extend(self.create_index(1)?.filter(|_| job.is_indexed));
+        }
+        if recall.is_empty() {
+            sql.push(self.dialect.create_state(&state_name)?);
         }
         sql.extend(early);
-        sql.extend(optional(statements.lock)?);
+        sql.extend(self.fact(statements.lock)?);
+        for template in recall {
+            sql.push(self.dialect.on_table(&state, template, "", &[])?);
+        }
         sql.extend(drops.clone());
         sql.push(create(&hashed, self.hashed(job)?));
         sql.extend(index(&names[0], false)?);
         sql.push(create(&changes, self.changes(job, &hashed)?));
         sql.extend(index(&names[1], true)?);
-        sql.push(create(&checked, self.checked(job, &hashed, &changes)?));
+        sql.push(create(&checked, self.checked(job, &hashed, &changes, record)?));
         sql.extend(late);
-        let staged =
-            format!("(SELECT c.*, k.{AS_OF} FROM {changes} AS c CROSS JOIN {checked} AS k)");
-        sql.extend(self.apply(&staged, &format!("s.{AS_OF}"))?.into_iter().map(|step| step.sql));
-        sql.extend(statements.begin.map(|_| "COMMIT".into()));
+        sql.extend(self.writes(&changes, &checked)?);
+        sql.extend(self.commit(job, &hashed, &checked)?);
         sql.push(format!(
             "SELECT inserted, updated, overwritten, deleted, unchanged FROM {checked}"
         ));
         sql.extend(drops);
-        sql.extend(optional(statements.unlock)?);
+        sql.extend(self.fact(statements.unlock)?);
         Ok(sql)
     }
 
     fn scratch(&self, purpose: &str) -> Vec<String> {
-        let name = Self::beside(self.own_name(), purpose);
         match self.dialect.statements.scratch.prefix {
-            Some(prefix) => vec![format!("{prefix}{name}")],
-            None => [&self.table[..self.table.len() - 1], &[name]].concat(),
+            Some(prefix) => vec![format!("{prefix}{}", Self::beside(self.own_name(), purpose))],
+            None => self.sibling(purpose),
         }
     }
 
-    /// The SQL of each hash of the rows called `alias`.
-    fn hashes_of(&self, alias: &str) -> Result<Vec<String>> {
+    /// The SQL of each hash of a row, given that of each column's `value`.
+    fn hashes_of(&self, value: impl Fn(&str) -> Result<String>) -> Result<Vec<String>> {
         let columns: Vec<Column> = self.columns.iter().map(|kept| kept.column.clone()).collect();
         let program = Program::bind(
             &hashes(&self.columns, self.type1_hash.is_some()),
             &columns,
             KeyPepper::Without,
         )?;
-        program.sql_over(self.dialect, PepperSql::Parameter, &|column| self.of(alias, &column.name))
+        program.sql_over(self.dialect, PepperSql::Parameter, &|column| value(&column.name))
     }
 
     /// The staged rows with their hashes, and of equal ones only one.
     fn hashed(&self, job: &Job) -> Result<String> {
         let (dialect, mut added) = (self.dialect, job.added.iter());
         let mut values = Vec::new();
-        for Kept { column, part, .. } in &self.columns {
-            let staged = self.of("s", &column.name)?;
+        for kept @ Kept { column, part, .. } in &self.columns {
+            let staged = self.staged(kept)?;
             let has_spellings = dialect.statements.holds_as_text
                 && matches!(column.ty, Type::Decimal { .. } | Type::Timestamp | Type::TimestampTz);
             let value = match added.by_ref().take(usize::from(*part == Part::Added)).next() {
@@ -125,7 +134,7 @@ impl Merge {
             values.push(format!("{value} AS {}", dialect.identifier(&column.name)?));
         }
         let mut identity = Vec::new();
-        for (name, hash) in self.hash_names().zip(self.hashes_of("s")?) {
+        for (name, hash) in self.hash_names().zip(self.hashes_of(|name| self.staged_value(name))?) {
             values.push(format!("{hash} AS {}", dialect.identifier(name)?));
             identity.push(self.of("h", name)?);
         }
@@ -153,7 +162,7 @@ impl Merge {
 
         // A row that someone else put there has no hash yet.
         let mut hashes = Vec::new();
-        for (name, hash) in self.hash_names().zip(self.hashes_of("t")?) {
+        for (name, hash) in self.hash_names().zip(self.hashes_of(|name| self.of("t", name))?) {
             let (stored, name) = (self.of("t", name)?, self.dialect.identifier(name)?);
             hashes.push(format!("COALESCE({stored}, {hash}) AS {name}"));
         }
@@ -195,7 +204,7 @@ impl Merge {
     }
 
     /// One row with the time and the counts, or an error that says why there is none.
-    fn checked(&self, job: &Job, hashed: &str, changes: &str) -> Result<String> {
+    fn checked(&self, job: &Job, hashed: &str, changes: &str, record: &str) -> Result<String> {
         let (dialect, table, is_open) = (self.dialect, self.name()?, self.is_open()?);
         let count = |condition: &str, name: &str| {
             format!("COUNT(CASE WHEN {condition} THEN 1 END) AS {name}")
@@ -231,9 +240,9 @@ impl Merge {
         let of_changes = format!("SELECT {} FROM {changes} AS s", of_changes.join(",\n    "));
         let scope = job.scope.as_deref().unwrap_or("1 = 1");
         let mut of_table = vec![count(&format!("{is_open} AND ({scope})"), "live")];
+        of_table.push(count(&is_open, "all_live"));
         if let Some(versions) = &self.versions {
-            let (from, to) =
-                (self.of("t", &versions.valid_from)?, self.of("t", &versions.valid_to)?);
+            let (from, to) = self.interval(versions)?;
             of_table.push(format!("MAX(CASE WHEN {is_open} THEN {from} ELSE {to} END) AS latest"));
         }
         let of_table = format!("SELECT {} FROM {table} AS t", of_table.join(",\n    "));
@@ -241,7 +250,8 @@ impl Merge {
         let mut columns = vec![AS_OF.to_owned()];
         columns.extend(ops.map(|(_, counted)| counted.into()));
         columns.push("given - inserted - updated - overwritten AS unchanged".into());
-        for (number, (bad, message)) in self.refusals(job).iter().enumerate() {
+        columns.push("given, all_live + inserted - deleted AS due".into());
+        for (number, (bad, message)) in self.refusals(job)?.iter().enumerate() {
             columns.push(format!("{} AS check_{number}", dialect.guarded("1", bad, message)?));
         }
         let as_of = job.as_of.as_deref().unwrap_or(dialect.statements.now);
@@ -249,14 +259,27 @@ impl Merge {
             "SELECT {}\nFROM (SELECT {as_of} AS {AS_OF}) AS moment\n\
              CROSS JOIN ({of_staged}) AS of_staged\n\
              CROSS JOIN ({of_changes}) AS of_changes\n\
-             CROSS JOIN ({of_table}) AS of_table",
-            columns.join(",\n  ")
+             CROSS JOIN ({of_table}) AS of_table\n\
+             CROSS JOIN (SELECT MAX({}) AS remembered FROM {record} AS r) AS of_record",
+            columns.join(",\n  "),
+            self.of("r", "record")?
         ))
     }
 
     /// Each condition on the counts that refuses the job, in the order of the causes.
-    fn refusals(&self, job: &Job) -> Vec<(String, &'static str)> {
-        let mut all = Vec::new();
+    fn refusals(&self, job: &Job) -> Result<Vec<(String, &'static str)>> {
+        let mut all = self.breaches(job);
+        let is_copied = self.columns.iter().any(|kept| kept.column.name.starts_with("_valid_"));
+        let has_versions = self.dialect.statements.facts.has_versions;
+        all.extend(
+            self.fact(has_versions.filter(|_| self.versions.is_none() && !is_copied))?.zip(Some(
+                "the table has versions, which --mode current would overwrite and delete",
+            )),
+        );
+        let is_indexed = job.creates && job.is_indexed && self.create_index(1)?.is_some();
+        all.extend(self.lacks_index()?.filter(|_| is_indexed).zip(Some(
+            "another table has the index of this one's name and _rowprint_key; rename or drop it",
+        )));
         let mut refuse = |applies: bool, bad: &str, message| {
             all.extend(applies.then(|| (bad.to_owned(), message)));
         };
@@ -287,6 +310,57 @@ impl Merge {
             };
             refuse(true, &bad, "refused:mass-delete: too many keys would go; see --max-deleted");
         }
-        all
+        Ok(all)
+    }
+
+    /// The statements that apply the changes, in the order that the table's references need.
+    fn writes(&self, changes: &str, checked: &str) -> Result<Vec<String>> {
+        let staged = |picked: &str| {
+            format!("(SELECT c.*, k.{AS_OF} FROM {changes} AS c CROSS JOIN {checked} AS k{picked})")
+        };
+        let apply = |picked: &str| -> Result<Vec<String>> {
+            let steps = self.apply(&staged(picked), &format!("s.{AS_OF}"))?;
+            Ok(steps.into_iter().map(|step| step.sql).collect())
+        };
+        let Some(refers) = self.refers_to_itself()? else { return apply("") };
+        let among_references =
+            self.apply_among_references(&staged(&format!("\n  WHERE {refers}")))?;
+        Ok([apply(&format!("\n  WHERE NOT {refers}"))?, among_references].concat())
+    }
+
+    /// The statements that commit, unless a live row is missing, extra, or not what was staged.
+    fn commit(&self, job: &Job, hashed: &str, checked: &str) -> Result<Vec<String>> {
+        let side_effects = self.dialect.has_side_effects(&self.table)?.unwrap_or("1 = 0".into());
+        let mut differs = Vec::new();
+        for (name, hash) in self.hash_names().zip(self.hashes_of(|name| self.of("t", name))?) {
+            let (staged, stored) = (self.of("s", name)?, self.of("t", name)?);
+            differs.push(format!(
+                "COALESCE({staged}, {stored}) <> \
+                 CASE WHEN {stored} IS NULL OR e.may_differ = 1 THEN {hash} ELSE {stored} END"
+            ));
+        }
+        let mut is_staged = self.same_key()?;
+        if job.holds_changes {
+            is_staged += &format!(" AND {} <> 'delete'", self.of("s", OP)?);
+        }
+        let proved = self.dialect.guarded(
+            "1",
+            "(live <> due OR staged <> given OR edited > 0)",
+            "the table would differ from the staged rows, so nothing is committed: a statement failed, \
+             a cascade or a trigger changed rows, or rows were edited by hand",
+        )?;
+        let proof = format!(
+            "SELECT {proved} AS proved\nFROM (SELECT COUNT(*) AS live, COUNT({}) AS staged,\n    \
+             COUNT(CASE WHEN {} THEN 1 END) AS edited\n  FROM {} AS t\n  \
+             CROSS JOIN (SELECT CASE WHEN {side_effects} THEN 1 ELSE 0 END AS may_differ) AS e\n  \
+             LEFT JOIN {hashed} AS s ON {is_staged}\n  WHERE {}) AS applied\n\
+             CROSS JOIN {checked} AS k",
+            self.of("s", &self.row_hash)?,
+            differs.join("\n    OR "),
+            self.name()?,
+            self.is_open()?
+        );
+        let filled = |&template| fill(template, &proof, &[("side_effects", &side_effects)]);
+        Ok(self.dialect.statements.commit.iter().map(filled).collect())
     }
 }

@@ -4,19 +4,21 @@ use std::path::PathBuf;
 
 use clap::Args;
 use rowprint_core::catalogue::{Catalogue, OP};
-use rowprint_core::settings::{Absence, Limit, Missing, Scope};
+use rowprint_core::settings::{Absence, Layout, Limit, Missing, Pair, Scope};
 use rowprint_core::{Error, Result, Runtime};
+use rowprint_database::{Location, TableName};
 use rowprint_lang::merge::{Job, Kept, Merge, MostDeleted};
 use rowprint_lang::{Column, Dialect, PepperSql};
-use rowprint_values::{Type, fold};
+use rowprint_values::{Declared, Type, fold};
 
 use super::super::additions::pepper;
-use super::super::reading::usage;
+use super::super::reading::{Use, columns, scan, usage};
 use super::{HOW_TO_DECLARE, Shape, qualified};
 use crate::settings::Settings;
-use crate::target::{Keeping, kept};
+use crate::target::{DatabaseTable, Keeping, kept};
 use crate::time::When;
-use crate::track::DELETE_LIMITS;
+use crate::track::{DELETE_LIMITS, Destination};
+use crate::tracked::database;
 
 /// What [`merge`] does with the staged rows.
 #[derive(Debug, Default, Clone, Args)]
@@ -40,7 +42,7 @@ pub struct MergeOptions {
     /// Write the pepper into the SQL, for anyone to read, rather than a parameter
     #[arg(long)]
     pub inline_pepper: bool,
-    /// Take the columns and their types from this source [default: those of --type]
+    /// Take the columns from this source; in the table's database, also its types and settings [default: those of --type]
     #[arg(long, value_name = "SOURCE")]
     pub like: Option<String>,
     /// Take settings from this TOML file
@@ -59,63 +61,66 @@ pub fn merge(
     options: &MergeOptions,
     runtime: &Runtime,
 ) -> Result<Vec<String>> {
-    let settings =
-        Settings::default().with_file(options.config.as_deref())?.with_flags(&options.settings)?;
+    let (staging, into) = (qualified(dialect, staging)?, TableName::parse(into, dialect)?);
+    // Where --like is in the table's database, the table itself says how it is kept.
+    let like = options.like.as_deref().map(database).transpose()?.flatten();
+    let like = like.filter(|like| like.dialect().name() == dialect.name());
+    let target =
+        like.as_ref().map(|like| DatabaseTable::find(&like.with_table(into.clone()), runtime));
+    let mut target = target.transpose()?.flatten();
+    let terms = target.as_ref().and_then(DatabaseTable::terms);
+    let stored = target.as_ref().filter(|_| options.config.is_none()).map(Destination::settings);
+    let stored = Settings { layout: Layout::default(), ..stored.transpose()?.unwrap_or_default() };
+    let mut settings =
+        stored.with_file(options.config.as_deref())?.with_flags(&options.settings)?;
     check_expressible(&settings, options)?;
-    let Settings { meaning, keeping, additions, absence, .. } = &settings;
-    let shape = Shape { like: options.like.clone(), ..Shape::default() };
-    let mut columns = shape.columns(&settings, |_| true, runtime)?;
 
-    // The type of a bookkeeping column can be declared too.
-    let declared = |name: &str| {
-        let declared = meaning.types.iter().rfind(|pair| fold(&pair.0) == fold(name));
-        declared.map(|pair| Column::new(name, pair.1.kind))
+    let mut columns = match (&options.like, &terms) {
+        (Some(_), Some(_)) if like.iter().any(|like| is_same(like, &into)) => Vec::new(),
+        (Some(like), Some(_)) => {
+            scan(like.as_str().into(), &settings, Use::Stored, runtime, |scan| {
+                Ok(columns(scan, |_| true))
+            })?
+        }
+        (like, _) => Shape { like: like.clone(), ..Shape::default() }.columns(
+            &settings,
+            |_| true,
+            runtime,
+        )?,
     };
-    let versions = keeping.versions(dialect, &declared)?;
-    let added = additions.listed(false).map_err(usage)?;
-    let is_ours = |name: &str| {
+    let added = settings.additions.listed(false).map_err(usage)?;
+    let (keeping, types) = (settings.keeping.clone(), settings.meaning.types.clone());
+    let is_unstaged = |name: &str| {
+        let mut others = added.iter().map(|one| &one.name).chain(&options.carry);
         keeping.has_column(name)
             || fold(name) == OP
-            || added.iter().any(|one| fold(&one.name) == fold(name))
+            || others.any(|other| fold(other) == fold(name))
     };
-    columns.retain(|column| !is_ours(&column.name));
-    if columns.is_empty() {
-        return Err(Error::Usage(format!("there is nothing to merge: {HOW_TO_DECLARE}")));
-    }
+    columns.retain(|column| !is_unstaged(&column.name));
+    settings.meaning.types.retain(|pair| !is_unstaged(&pair.0));
+    let mut merge = match &mut target {
+        Some(target) => target.merge_for(&settings, &columns)?,
+        None => declared(dialect, &settings, &columns, &types)?,
+    };
+    merge.table = into.parts().into_iter().map(String::from).collect();
+    merge.carried.retain(|name| options.carry.iter().all(|given| fold(given) != fold(name)));
+    merge.carried.extend_from_slice(&options.carry);
 
-    let (mut catalogue, mut meaning) = (Catalogue::new(0), meaning.clone());
-    meaning.types.retain(|pair| !is_ours(&pair.0));
-    catalogue.revise(&meaning)?;
-    let mut merged = Vec::new();
-    for column in &columns {
-        let id = catalogue.admit(&column.name)?;
-        merged.extend(
-            kept(&catalogue.columns()[id], catalogue.meaning())
-                .map(|kept| Kept { column: column.clone(), ..kept }),
-        );
-    }
-    let named = [("--key", &meaning.key), ("--scd1", &meaning.scd1), ("--scd2", &meaning.scd2)];
-    for (flag, name) in
-        named.iter().flat_map(|(flag, names)| names.iter().map(move |name| (flag, name)))
-    {
-        catalogue
-            .known(flag, name)
-            .map_err(|error| Error::Usage(format!("{error} ({HOW_TO_DECLARE})")))?;
-    }
-    let column_of = |name: &str| Ok(format!("s.{}", dialect.identifier(name)?));
     let added_sql = match options.from_changes {
-        true => added.iter().map(|one| column_of(&one.name)).collect(),
+        true => added.iter().map(|one| merge.staged_value(&one.name)).collect(),
         false => {
-            let program = additions.program(&columns).map_err(usage)?;
+            let columns: Vec<_> = merge.columns.iter().map(|kept| kept.column.clone()).collect();
+            let program = settings.additions.program(&columns).map_err(usage)?;
             let secret =
                 (options.inline_pepper && program.uses_pepper()).then(pepper).transpose()?;
             let pepper = secret.as_ref().map_or(PepperSql::Parameter, PepperSql::Inline);
-            program.sql_over(dialect, pepper, &|column| column_of(&column.name))
+            program.sql_over(dialect, pepper, &|column| merge.staged_value(&column.name))
         }
     };
-    merged.extend(added.iter().map(|one| Kept::added(&one.name)));
+    merge.columns.extend(added.iter().map(|one| Kept::added(&one.name)));
 
-    let as_of = match (&versions, options.as_of) {
+    let Settings { meaning, absence, .. } = &settings;
+    let as_of = match (&merge.versions, options.as_of) {
         (Some(versions), Some(time))
             if versions.time != Type::Date || matches!(time, When::Day(_)) =>
         {
@@ -131,26 +136,70 @@ pub fn merge(
     };
     let deletes_absent = !options.from_changes && absence.missing != Some(Missing::Keep);
     let job = Job {
-        staging: qualified(dialect, staging)?,
+        staging,
         holds_changes: options.from_changes,
         added: added_sql.map_err(usage)?,
         as_of,
         scope: deletes_absent.then(|| options.scope_sql.clone().unwrap_or("1 = 1".into())),
+        presumes_whole: deletes_absent && options.scope_sql.is_none() && absence.scope.is_none(),
+        terms: terms.unwrap_or_else(|| merge.terms()),
         may_be_empty: absence.force || !deletes_absent,
         most_deleted: most_deleted(absence, deletes_absent),
         creates: options.create,
         is_indexed: !meaning.key.is_empty(),
     };
-    let merge = Merge {
+    merge.script(&job).map_err(usage)
+}
+
+/// Whether `like` names the table `into`, as far as both say where that is.
+fn is_same(like: &Location, into: &TableName) -> bool {
+    like.table().is_ok_and(|like| {
+        like.parts().iter().rev().zip(into.parts().iter().rev()).all(|(a, b)| a == b)
+    })
+}
+
+/// A table that is known only by the settings and the staged `columns`. `types` may have those of
+/// its bookkeeping.
+fn declared(
+    dialect: &'static Dialect,
+    Settings { meaning, keeping, .. }: &Settings,
+    columns: &[Column],
+    types: &[Pair<Declared>],
+) -> Result<Merge> {
+    if columns.is_empty() {
+        return Err(Error::Usage(format!("there is nothing to merge: {HOW_TO_DECLARE}")));
+    }
+    let mut catalogue = Catalogue::new(0);
+    catalogue.revise(meaning)?;
+    let mut merged = Vec::new();
+    for column in columns {
+        let id = catalogue.admit(&column.name)?;
+        merged.extend(
+            kept(&catalogue.columns()[id], catalogue.meaning())
+                .map(|kept| Kept { column: column.clone(), ..kept }),
+        );
+    }
+    let named = [("--key", &meaning.key), ("--scd1", &meaning.scd1), ("--scd2", &meaning.scd2)];
+    for (flag, name) in
+        named.iter().flat_map(|(flag, names)| names.iter().map(move |name| (flag, name)))
+    {
+        catalogue
+            .known(flag, name)
+            .map_err(|error| Error::Usage(format!("{error} ({HOW_TO_DECLARE})")))?;
+    }
+    let typed = |name: &str| {
+        let declared = types.iter().rfind(|pair| fold(&pair.0) == fold(name));
+        declared.map(|pair| Column::new(name, pair.1.kind))
+    };
+    Ok(Merge {
         dialect,
-        table: into.split('.').map(String::from).collect(),
+        table: Vec::new(),
         columns: merged,
-        carried: options.carry.clone(),
+        carried: Vec::new(),
         row_hash: keeping.row_hash().into(),
         type1_hash: catalogue.has_type1().then(|| keeping.type1_hash().into()),
-        versions,
-    };
-    merge.script(&job).map_err(usage)
+        versions: keeping.versions(dialect, &typed)?,
+    })
 }
 
 /// Changes have passed the default limits when they were found.

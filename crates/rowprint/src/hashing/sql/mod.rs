@@ -10,6 +10,7 @@ use clap::Args;
 use rowprint_core::catalogue::Role;
 use rowprint_core::settings::Pair;
 use rowprint_core::{Error, Result, Runtime};
+use rowprint_database::TableName;
 use rowprint_lang::{Addition, Column, Dialect, Expr, PepperSql};
 use rowprint_values::fold;
 
@@ -126,5 +127,5 @@ pub fn ticket(
 
 /// `schema.table` as SQL.
 fn qualified(dialect: &Dialect, name: &str) -> Result<String> {
-    dialect.qualified(&name.split('.').collect::<Vec<_>>()).map_err(usage)
+    TableName::parse(name, dialect)?.sql(dialect)
 }

@@ -6,6 +6,7 @@
 use clap::Args;
 use rowprint_core::catalogue::{AS_OF, Catalogue, ColumnId, OP, RUN};
 use rowprint_core::{Context, Error, Result};
+use rowprint_database::TableName;
 use rowprint_lang::{Column, Dialect};
 use rowprint_values::fold;
 
@@ -82,11 +83,16 @@ pub fn view(location: &str, dialect: &Dialect, options: &Views) -> Result<ViewSq
             dialect.delta_table(&path.display().to_string()).map_err(usage)?
         }
     };
-    let name = options.name.clone().or_else(|| Some(table_name(location)?.replace('.', "_")));
+    let given = options.name.as_deref().map(|name| TableName::parse(name, dialect)).transpose()?;
+    let own = || {
+        let name = table_name(location)?.replace('.', "_");
+        Some(TableName { qualifiers: Vec::new(), name, is_temporary: false })
+    };
+    let name = given.or_else(own);
     let name = name.ok_or_else(|| Error::Usage("give the views a --name".into()))?;
     let queries = Queries { catalogue, added, dialect, from };
     let statement = |ending, query: Sql| {
-        let name = qualified(dialect, &format!("{name}_{ending}"))?;
+        let name = name.sibling(format!("{}_{ending}", name.name)).sql(dialect)?;
         Ok::<_, Error>(dialect.create_view(&name, &query.map_err(usage)?))
     };
     let sql = format!(

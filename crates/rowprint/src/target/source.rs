@@ -1,0 +1,77 @@
+//! A kept table as a source: its present rows, with every column that is not rowprint's.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Field, Schema};
+use rowprint_core::{Result, Rows};
+use rowprint_database::Column;
+use rowprint_values::fold;
+
+use super::DatabaseTable;
+use super::read::Read;
+use crate::hashing::reading::usage;
+use crate::table::Query;
+use crate::track::Destination;
+
+impl DatabaseTable {
+    /// The `SELECT` of the present rows and its columns, if they need no converting on our side.
+    pub fn present(&self) -> Result<Option<(String, Vec<Column>)>> {
+        let (catalogue, dialect) = (&self.state().catalogue, self.dialect());
+        let (layout, mut list, mut columns) = (self.layout(catalogue)?, Vec::new(), Vec::new());
+        for id in self.state().show(&Query::default())?.columns {
+            let column = &catalogue.columns()[id];
+            let is_plain = column.reading.nulls.is_empty() && !column.reading.trim;
+            let place =
+                layout.places.get(&id).filter(|(_, fit)| is_plain && fit.held == column.kind());
+            let held =
+                place.and_then(|(name, _)| layout.column(name)).filter(|held| held.hashes_alike);
+            let Some(((_, fit), held)) = place.zip(held) else { return Ok(None) };
+            let [stored, shown] = [&held.name, &column.name].map(|name| dialect.identifier(name));
+            let value = fit.reading(&format!("t.{}", stored.map_err(usage)?));
+            list.push(format!("{value} AS {}", shown.map_err(usage)?));
+            columns.push(Column { name: column.name.clone(), ..held.clone() });
+        }
+        for column in self.own_columns()? {
+            list.push(layout.of(&column.name)?);
+            columns.push(column.clone());
+        }
+        let (table, is_open) = (self.name.sql(dialect)?, layout.is_open()?);
+        let sql = format!("SELECT {} FROM {table} AS t WHERE {is_open}", list.join(", "));
+        Ok((!columns.is_empty()).then_some((sql, columns)))
+    }
+
+    /// The present rows, where there is no such `SELECT`.
+    pub fn present_rows(&self) -> Result<Rows> {
+        let layout = self.layout(&self.state().catalogue)?;
+        let (ids, own) = (self.state().show(&Query::default())?.columns, self.own_columns()?);
+        let shown: Vec<_> = ids.iter().map(|&id| layout.catalogue.columns()[id].clone()).collect();
+        let typed = shown.iter().map(|column| (&column.name, column.kind()));
+        let typed = typed.chain(own.iter().map(|column| (&column.name, column.ty)));
+        let fields: Vec<_> = typed.map(|(name, ty)| Field::new(name, ty.arrow(), true)).collect();
+        let more = own.iter().map(|column| layout.of(&column.name)).collect::<Result<Vec<_>>>()?;
+        let batches = self.read(&layout, &ids, &more, &format!("WHERE {}", layout.is_open()?))?;
+        let schema = Arc::new(Schema::new(fields));
+        Ok(Rows::new(
+            schema.clone(),
+            batches.map(move |read| {
+                let Read { rows, more } = read?;
+                let values = shown.iter().map(|column| column.values(&rows));
+                let values = values.chain(more.into_iter().map(Ok)).collect::<Result<_>>()?;
+                Ok(RecordBatch::try_new(schema.clone(), values)?)
+            }),
+        ))
+    }
+
+    /// The columns that the table has beside those of `show`, the added ones and the bookkeeping.
+    pub fn own_columns(&self) -> Result<Vec<&Column>> {
+        let (state, keeping) = (self.state(), self.settings()?.keeping);
+        let shown = state.show(&Query::default())?.columns;
+        let is_own = |column: &&Column| {
+            !keeping.has_column(&column.name)
+                && state.ledger.stored.iter().all(|added| fold(added) != fold(&column.name))
+                && state.catalogue.find(&column.name).is_none_or(|id| !shown.contains(&id))
+        };
+        Ok(self.described.iter().flat_map(|table| &table.columns).filter(is_own).collect())
+    }
+}
