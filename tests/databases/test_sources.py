@@ -256,3 +256,11 @@ def test_a_lost_connection_records_nothing(rowprint, postgres):
         holder.execute(f"SELECT pg_terminate_backend({once_waiting(postgres)})")
         assert "the connection was lost" in run.communicate()[1] and run.returncode == 2
     assert "there is no table" in complaint(rowprint, "log", "t")
+
+
+def test_duckdb_types_that_arrow_would_spoil_come_as_text(rowprint, adbc):
+    values = {"TIMETZ": "12:00:00+05", "UHUGEINT": str(2**128 - 1), "BIT": "0101", "BIGNUM": "12"}
+    columns = ", ".join(f"'{text}'::{kind} AS \"{kind}\"" for kind, text in values.items())
+    adbc.run(f"CREATE TABLE t AS SELECT 1 AS id, {columns}")
+    for source in ([adbc.table("t")], [adbc.url, "--query", "FROM t -- all"]):
+        assert rowprint.rows("dedup", *source) == [{"id": 1} | values]

@@ -64,3 +64,28 @@ pub fn load(adbc: &mut Adbc, table: &TableName, rows: Rows) -> Result<u64> {
     let count = adbc.execute(&format!("INSERT INTO {destination} FROM temp._rowprint_load"))?;
     adbc.execute("DROP TABLE temp._rowprint_load").map(|_| count)
 }
+
+/// The driver drops the zone of a time, wraps the largest integers around, and gives bits and big
+/// numbers as its own bytes. Columns with such types are read as text.
+pub fn read(adbc: &mut Adbc, sql: &str) -> Result<Rows> {
+    const BEGIN: &str = "BEGIN TRANSACTION READ ONLY";
+    let query = sql.trim_end().trim_end_matches(';');
+    adbc.execute(BEGIN)?;
+    let described = adbc.texts(&format!(
+        "SELECT column_name FROM (DESCRIBE {query}\n)
+        WHERE regexp_matches(column_type, '\\b(TIME WITH TIME ZONE|UHUGEINT|BIT|BIGNUM|VARINT)\\b')"
+    ));
+    let Ok(lossy) = described else {
+        // It is no single query, and its own error says why.
+        adbc.execute("ROLLBACK").and_then(|_| adbc.execute(BEGIN))?;
+        return adbc.query(sql);
+    };
+    let as_text = |name: &String| {
+        let name = DIALECT.identifier(name).map_err(unspellable)?;
+        Ok(format!("CAST({name} AS VARCHAR) AS {name}"))
+    };
+    match lossy.iter().flatten().flatten().map(as_text).collect::<Result<Vec<_>>>()? {
+        casts if casts.is_empty() => adbc.query(sql),
+        casts => adbc.query(&format!("SELECT * REPLACE ({}) FROM ({query}\n)", casts.join(", "))),
+    }
+}

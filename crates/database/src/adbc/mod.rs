@@ -210,11 +210,10 @@ impl Connection for Adbc {
     }
 
     fn read(mut self: Box<Self>, sql: &str) -> Result<Rows> {
-        match self.is_duckdb() {
-            true => self.execute("BEGIN TRANSACTION READ ONLY").map(drop)?,
-            false => self.begin_read()?,
+        if self.is_duckdb() {
+            return duckdb::read(&mut self, sql);
         }
-        self.query(sql)
+        self.begin_read().and_then(|()| self.query(sql))
     }
 }
 
