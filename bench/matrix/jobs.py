@@ -138,11 +138,9 @@ class Jobs:
             lines = counts["inserted"] + 2 * counts["updated"] + counts["deleted"]
             expect(duckdb.sql(signs).fetchone(), (lines,))
 
-        if qsv := shutil.which("qsv"):
-            places = ",".join(map(str, range(len(self.work.key))))
-            entrants["qsv"] = Entrant(
-                [qsv, "diff", "--key", places, old, new, "-o", out], has_lines
-            )
+        # With a key of two columns it reports rows that did not change.
+        if (qsv := shutil.which("qsv")) and len(self.work.key) == 1:
+            entrants["qsv"] = Entrant([qsv, "diff", "--key", 0, old, new, "-o", out], has_lines)
         return entrants
 
     def output(self, suffix: str = "") -> tuple[Path, Check]:
