@@ -4,9 +4,9 @@ mod json;
 mod scalars;
 
 use arrow::array::{
-    Array, ArrayAccessor, ArrayRef, AsArray, StringArray, StringBuilder, downcast_integer,
-    downcast_run_array,
+    Array, ArrayAccessor, ArrayRef, AsArray, StringArray, downcast_integer, downcast_run_array,
 };
+use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::*;
 
 pub use scalars::{per_second, shortest_f32};
@@ -38,18 +38,15 @@ fn spell(values: &ArrayRef, style: Style) -> StringArray {
         return text.clone();
     }
     let (mut speller, nulls) = (speller(values, style), values.logical_nulls());
-    let mut column = StringBuilder::with_capacity(values.len(), values.len() * 12);
-    let mut text = String::new();
-    for row in 0..values.len() {
-        if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-            column.append_null();
-        } else {
-            text.clear();
+    let mut text = String::with_capacity(values.len() * 12);
+    let lengths = (0..values.len()).map(|row| {
+        let start = text.len();
+        if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
             speller(row, &mut text);
-            column.append_value(&text);
         }
-    }
-    column.finish()
+        text.len() - start
+    });
+    StringArray::new(OffsetBuffer::from_lengths(lengths), text.into_bytes().into(), nulls)
 }
 
 fn speller(values: &dyn Array, style: Style) -> Speller<'_> {

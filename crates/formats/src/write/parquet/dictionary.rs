@@ -7,7 +7,7 @@ use rowprint_core::hash::hash64;
 const MOST_VALUES: usize = 8192;
 /// If nearly all of this many first values are distinct, there will be too many.
 const SAMPLE: usize = 1024;
-const BUCKETS: usize = 4 * MOST_VALUES;
+pub(super) const BUCKETS: usize = 4 * MOST_VALUES;
 /// A value's first bytes are read whole and masked, whatever its length.
 const HEAD: usize = WORDS * 8;
 const WORDS: usize = 4;
@@ -131,7 +131,7 @@ impl Dictionary {
     #[inline(never)]
     fn add(&mut self, bucket: usize, head: [u64; WORDS], value: &[u8], seen: usize) -> Option<u32> {
         let number = self.entries.len();
-        if number == MOST_VALUES || (number == SAMPLE && seen < SAMPLE + SAMPLE / 32) {
+        if is_too_varied(number, seen) {
             return None;
         }
         self.page.extend_from_slice(&(value.len() as u32).to_le_bytes());
@@ -140,6 +140,11 @@ impl Dictionary {
         self.buckets[bucket] = number as u16 + 1;
         Some(number as u32)
     }
+}
+
+/// Whether to give up on a dictionary when the first `seen` values have this many `distinct` ones.
+pub(super) fn is_too_varied(distinct: usize, seen: usize) -> bool {
+    distinct == MOST_VALUES || (distinct == SAMPLE && seen < SAMPLE + SAMPLE / 32)
 }
 
 /// The value of a column that has the same in every row, as `_op` has in a first load.

@@ -1,13 +1,15 @@
 //! Parquet, with row groups encoded apart from the file so that every core can make one.
 
 mod dictionary;
+mod numbers;
 mod pages;
+mod text;
 
 use std::io::Write;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
-use arrow::datatypes::{DataType, Int64Type, SchemaRef, TimeUnit};
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::{DataType, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowWriterOptions, compute_leaves,
@@ -48,18 +50,20 @@ impl RowGroup {
             .set_data_page_row_count_limit(GROUP_ROWS);
         let (file, factory) =
             writer(std::io::sink(), schema, properties.build())?.into_serialized_writer()?;
-        let (layout, rows) = (file.schema_descr(), batches.iter().map(RecordBatch::num_rows).sum());
+        let (layout, has_rows) = (file.schema_descr(), batches.iter().any(|b| b.num_rows() > 0));
         let encode = |(at, mut library): (usize, ArrowColumnWriter)| {
             let (field, arrays) = (schema.field(at), batches.iter().map(|batch| batch.column(at)));
-            if rows > 0 && field.is_nullable() {
+            if has_rows && field.is_nullable() {
                 if *field.data_type() == DataType::Utf8 {
                     let is_searched =
                         searched.iter().any(|name| name.eq_ignore_ascii_case(field.name()));
                     let texts: Vec<_> = arrays.map(|array| array.as_string()).collect();
-                    return pages::text(layout.column(at), &texts, is_searched).map(Column::Ours);
+                    return text::chunk(layout.column(at), &texts, is_searched).map(Column::Ours);
                 }
-                if let Some(value) = only_number(arrays.clone()) {
-                    return pages::constant(layout.column(at), value, rows).map(Column::Ours);
+                if let Some(chunk) =
+                    numbers::chunk(layout.column(at), &Vec::from_iter(arrays.clone()))
+                {
+                    return chunk.map(Column::Ours);
                 }
             }
             for array in arrays {
@@ -75,28 +79,6 @@ impl RowGroup {
             .collect::<Result<_>>()
             .map(Self)
     }
-}
-
-/// The integer or timestamp that every row has, as a run's number and time are.
-fn only_number<'a>(arrays: impl Iterator<Item = &'a ArrayRef>) -> Option<i64> {
-    let mut only = None;
-    for array in arrays {
-        if array.null_count() > 0
-            || !matches!(
-                array.data_type(),
-                DataType::Int64 | DataType::Timestamp(TimeUnit::Microsecond, _)
-            )
-        {
-            return None;
-        }
-        let numbers = arrow::compute::cast(array, &DataType::Int64).ok()?;
-        let numbers = numbers.as_primitive::<Int64Type>().values();
-        only = only.or(numbers.first().copied());
-        if numbers.iter().fold(0, |any, number| any | (number ^ only.unwrap_or(0))) != 0 {
-            return None;
-        }
-    }
-    only
 }
 
 fn writer<W: Write + Send>(
@@ -142,7 +124,8 @@ impl<W: Write + Send> ParquetFile<W> {
 #[cfg(test)]
 mod tests {
     use arrow::array::{BooleanArray, Int64Array, StringArray};
-    use arrow::compute::{concat_batches, nullif};
+    use arrow::compute::{cast, concat_batches, nullif};
+    use arrow::datatypes::TimeUnit;
     use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
     use rand::prelude::*;
 
@@ -151,11 +134,13 @@ mod tests {
     #[test]
     fn the_library_reads_back_what_our_pages_hold() {
         let mut random = StdRng::seed_from_u64(1);
-        for _ in 0..150 {
-            let distinct = *[1, 2, 3, 17, 300, 5000, u32::MAX].choose(&mut random).unwrap();
+        for _ in 0..100 {
+            let distinct =
+                *[1, 2, 3, 17, 300, 5000, 1 << 30, u32::MAX].choose(&mut random).unwrap();
             let padding = *[0, 1, 29, 33, 300].choose(&mut random).unwrap();
             let start = *["", "", "a", "SKU-", "a longer start"].choose(&mut random).unwrap();
             let null_share = *[0.0, 0.0, 0.3, 1.0].choose(&mut random).unwrap();
+            let base = *[0, -7, 1 << 40, i64::MIN].choose(&mut random).unwrap();
             let batch = |_| {
                 let rows = *[1, 7, 33, 129, 130, 2500].choose(&mut random).unwrap();
                 let numbers: Vec<u32> =
@@ -170,11 +155,21 @@ mod tests {
                 let text = StringArray::from_iter_values(numbers.iter().map(word));
                 let is_null: BooleanArray =
                     numbers.iter().map(|_| Some(random.random_bool(null_share))).collect();
-                let number =
-                    Int64Array::from_iter_values(numbers.iter().map(|&n| i64::from(n) - 7));
+                let typed = |kind: DataType, number: &dyn Fn(i64) -> i64| {
+                    let all =
+                        Int64Array::from_iter_values(numbers.iter().map(|&n| number(n.into())));
+                    cast(&nullif(&all, &is_null).unwrap(), &kind).unwrap()
+                };
+                let time = DataType::Timestamp(TimeUnit::Microsecond, None);
                 let columns = [
                     ("text", nullif(&text, &is_null).unwrap(), true),
-                    ("number", Arc::new(number), true),
+                    ("int", typed(DataType::Int64, &|n| base + n), true),
+                    ("time", typed(time, &|n| n * 1_000_000), true),
+                    ("date", typed(DataType::Date32, &|n| n - (1 << 31)), true),
+                    ("float", typed(DataType::Float64, &|n| n - 2), true),
+                    ("short", typed(DataType::Decimal128(9, 2), &|n| n % 999_999 - 9), true),
+                    ("long", typed(DataType::Decimal128(18, 2), &|n| 5 - n), true),
+                    ("longer", typed(DataType::Decimal128(30, 2), &|n| base + n), true),
                 ];
                 RecordBatch::try_from_iter_with_nullable(columns).unwrap().slice(3, rows)
             };

@@ -1,0 +1,103 @@
+//! Column chunks of numbers and times.
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float64Type, Int64Type, TimeUnit,
+    TimestampMicrosecondType,
+};
+use parquet::basic::{Encoding, Type as Physical};
+use parquet::errors::Result;
+use parquet::file::statistics::Statistics;
+use parquet::schema::types::ColumnDescPtr;
+
+use super::dictionary::{BUCKETS, is_too_varied};
+use super::pages::{Chunk, assemble, levels, put_differences, put_indices};
+
+/// A nullable column, unless its type is one that is left to the library.
+pub(super) fn chunk(column: ColumnDescPtr, arrays: &[&ArrayRef]) -> Option<Result<Chunk>> {
+    let physical = column.physical_type();
+    let numbers = match (arrays.first()?.data_type(), physical) {
+        (DataType::Int64, _) => present::<Int64Type>(arrays, |number| number),
+        (DataType::Date32, _) => present::<Date32Type>(arrays, i64::from),
+        (DataType::Float64, _) => present::<Float64Type>(arrays, |float| float.to_bits() as i64),
+        (DataType::Timestamp(TimeUnit::Microsecond, _), _) => {
+            present::<TimestampMicrosecondType>(arrays, |micros| micros)
+        }
+        (DataType::Decimal128(..), Physical::INT32 | Physical::INT64) => {
+            present::<Decimal128Type>(arrays, |digits| digits as i64)
+        }
+        _ => return None,
+    };
+    let rows: usize = arrays.iter().map(|array| array.len()).sum();
+    let mut page = levels(arrays.iter().map(|array| array.as_ref()));
+    let (min, max) = (numbers.iter().copied().min(), numbers.iter().copied().max());
+    let put_plain = |out: &mut Vec<u8>, numbers: &[i64]| match physical {
+        Physical::INT32 => out.extend(numbers.iter().flat_map(|&n| (n as i32).to_le_bytes())),
+        _ => out.extend_from_slice(bytemuck::cast_slice(numbers)),
+    };
+    let few = match min {
+        Some(only) if min == max => Some((vec![only], vec![0; numbers.len()])),
+        _ => distinct(&numbers),
+    };
+    let mut dictionary = Vec::new();
+    let encoding = match (&few, min.zip(max)) {
+        (Some((values, indices)), _) => {
+            put_plain(&mut dictionary, values);
+            put_indices(&mut page, indices, values.len())
+        }
+        (_, Some((min, max))) if physical != Physical::DOUBLE && max.abs_diff(min) < 1 << 30 => {
+            let above = Vec::from_iter(numbers.iter().map(|number| (number - min) as i32));
+            put_differences(&mut page, min, &above);
+            Encoding::DELTA_BINARY_PACKED
+        }
+        _ => {
+            put_plain(&mut page, &numbers);
+            Encoding::PLAIN
+        }
+    };
+    let (nulls, short) = (Some((rows - numbers.len()) as u64), |n: Option<i64>| Some(n? as i32));
+    let statistics = match physical {
+        Physical::INT32 => Statistics::int32(short(min), short(max), None, nulls, false),
+        Physical::INT64 => Statistics::int64(min, max, None, nulls, false),
+        // Readers disagree on where NaN and -0 belong in a range.
+        _ => Statistics::double(None, None, None, nulls, false),
+    };
+    let dictionary = few.map(|(values, _)| (&dictionary[..], values.len()));
+    Some(assemble(column, rows, dictionary, (&page, encoding), statistics))
+}
+
+/// The values that are not NULL.
+fn present<T: ArrowPrimitiveType>(arrays: &[&ArrayRef], bits: fn(T::Native) -> i64) -> Vec<i64> {
+    let mut numbers = Vec::with_capacity(arrays.iter().map(|array| array.len()).sum());
+    for array in arrays {
+        let values = array.as_primitive::<T>().values();
+        match array.nulls() {
+            Some(nulls) => numbers.extend(nulls.valid_indices().map(|row| bits(values[row]))),
+            None => numbers.extend(values.iter().map(|&value| bits(value))),
+        }
+    }
+    numbers
+}
+
+/// The distinct numbers and the place of each row's among them, if they are few.
+fn distinct(numbers: &[i64]) -> Option<(Vec<i64>, Vec<u32>)> {
+    let (mut values, mut indices) = (Vec::new(), Vec::with_capacity(numbers.len()));
+    // A value's place plus one, or zero.
+    let mut buckets = vec![0_u16; BUCKETS];
+    for &number in numbers {
+        let mixed = (number as u64 ^ number as u64 >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mut bucket = (mixed >> (u64::BITS - BUCKETS.ilog2())) as usize;
+        while buckets[bucket] != 0 && values[usize::from(buckets[bucket]) - 1] != number {
+            bucket = (bucket + 1) % BUCKETS;
+        }
+        if buckets[bucket] == 0 {
+            if is_too_varied(values.len(), indices.len()) {
+                return None;
+            }
+            values.push(number);
+            buckets[bucket] = values.len() as u16;
+        }
+        indices.push(u32::from(buckets[bucket]) - 1);
+    }
+    (!values.is_empty() && values.len() * 2 <= numbers.len()).then_some((values, indices))
+}
