@@ -44,7 +44,7 @@ impl Index {
             }
             if garbage > live || self.packs[base].name.is_empty() {
                 treatments[at] = Treatment::Fold;
-            } else if garbage * 8 > live {
+            } else if garbage * 4 > live {
                 wishes.push((std::cmp::Reverse(garbage * 1024 / live), at, live));
             }
             if live < edit.runtime.segment_rows / 4 {

@@ -56,14 +56,22 @@ fn put_groups<'a>(keys: impl ExactSizeIterator<Item = &'a [u8]>, out: &mut Vec<u
             out[start + 4 + at / GROUP * 4..][..4].copy_from_slice(&distance.to_le_bytes());
             before = &[];
         }
-        let head = key.iter().zip(before).take_while(|(a, b)| a == b).count();
+        // The first byte is a length, which may differ where much that follows does not.
+        let is_patched = key.first() != before.first()
+            && key.get(1..4).is_some_and(|own| Some(own) == before.get(1..4));
+        let first = usize::from(is_patched);
+        let head = first + key.iter().zip(before).skip(first).take_while(|(a, b)| a == b).count();
         let tails = key[head..].iter().rev().zip(before[head..].iter().rev());
         let tail = tails.take_while(|(a, b)| a == b).count();
         let middle = &key[head..key.len() - tail];
-        if head | tail | middle.len() < 0x80 {
-            out.extend_from_slice(&[head as u8, tail as u8, middle.len() as u8]);
+        let numbers = [head << 1 | first, tail, middle.len()];
+        if numbers[0] | numbers[1] | numbers[2] < 0x80 {
+            out.extend_from_slice(&numbers.map(|number| number as u8));
         } else {
-            [head, tail, middle.len()].into_iter().for_each(|number| put_varint(out, number));
+            numbers.into_iter().for_each(|number| put_varint(out, number));
+        }
+        if is_patched {
+            out.push(key[0]);
         }
         // Mostly a byte or two, for which a call to copy costs more than the copying.
         middle.iter().for_each(|&byte| out.push(byte));
@@ -122,7 +130,10 @@ impl Cursor {
             let (head, tail) = (take_varint(&mut rest)?, take_varint(&mut rest)?);
             let length = take_varint(&mut rest)?;
             self.spare.clear();
-            self.spare.extend_from_slice(self.key.get(..head)?);
+            self.spare.extend_from_slice(self.key.get(..head >> 1)?);
+            if head & 1 == 1 {
+                *self.spare.first_mut()? = *rest.split_off_first()?;
+            }
             self.spare.extend_from_slice(rest.split_off(..length)?);
             self.spare.extend_from_slice(&self.key[self.key.len().checked_sub(tail)?..]);
             std::mem::swap(&mut self.key, &mut self.spare);
@@ -139,7 +150,8 @@ mod tests {
 
     #[test]
     fn any_key_can_be_read_in_any_order() {
-        let key = |n: usize| format!("{}{}", "aa".repeat(n % 70), n * n % 11).repeat(n % 3);
+        let key =
+            |n: usize| format!("{}{}{}", n % 4 / 2, "aa".repeat(n % 70), n * n % 11).repeat(n % 3);
         let irregular: Vec<String> = (0..200).map(key).collect();
         let counting: Vec<String> =
             (0..2000).map(|n| format!("order {} of {}", n % 97, n / 97)).collect();

@@ -190,7 +190,7 @@ impl<'a> Draft<'a> {
         let bytes = serde_json::to_vec(&state).doing(|| "writing the table's state".into())?;
         let (path, mut file) = self.create(STATE, "json")?;
         file.write_all(&bytes).doing(|| format!("writing {path}"))?;
-        file.finish().map_err(storage)?;
+        self.finish(file);
         self.wait()?;
 
         let note = Note { format: FORMAT, state: path.clone(), checksum: checksum(&bytes) };
