@@ -27,8 +27,8 @@ def values(rows):
     return pa.table(rows)["v"].to_pylist()
 
 
-def as_parquet(rows, folder):
-    pq.write_table(rows, folder / "f.parquet")
+def as_parquet(rows, folder, **options):
+    pq.write_table(rows, folder / "f.parquet", **options)
     return folder / "f.parquet"
 
 
@@ -46,7 +46,9 @@ def as_arrow(rows, folder):
         lambda _: pl.DataFrame(row(None, pa.float64())),
         lambda _: duckdb.sql("SELECT 1 AS id, NULL AS v"),
         lambda folder: as_parquet(row(None, pa.float64()), folder),
+        lambda folder: as_parquet(row(None, pa.float64()), folder, write_statistics=False),
         lambda folder: as_arrow(row(None, pa.float64()), folder),
+        lambda _: row(None, pa.float64()).to_reader(),
     ],
 )
 def test_an_empty_day_retypes_nothing(table, tmp_path, make, is_first):
@@ -55,6 +57,19 @@ def test_an_empty_day_retypes_nothing(table, tmp_path, make, is_first):
     assert [rp.track(day, table, key="id").changed for day in days] == [1] * 5
     assert set(values(table.history())) == {None, "1.10", "007", "1.1"}
     assert rp.diff(row("007"), make(tmp_path), key="id").updated == 1
+
+
+@pytest.mark.parametrize("last", [None, 1.5])
+@pytest.mark.parametrize("give", [lambda rows, _: rows.to_reader(), as_arrow])
+def test_a_long_source_is_looked_through_to_its_end(table, tmp_path, give, last):
+    def part(number, value):
+        return row(value, pa.float64()).set_column(0, "id", [[number]])
+
+    parts = [
+        part(n, None if n < 70 else last).append_column("t", [["x" * 2**20]]) for n in range(71)
+    ]
+    assert rp.track(give(pa.concat_tables(parts), tmp_path), table, key="id").inserted == 71
+    assert pa.table(table.show())["v"].type == (pa.float64() if last else pa.string())
 
 
 def test_an_empty_column_keeps_its_type_where_it_is_new(table):

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, TypeAlias, TypedDict
 
 __version__: str
@@ -24,7 +25,13 @@ _Parcels: TypeAlias = list[tuple[int, bytes]]
 
 class Driver:
     def __init__(
-        self, columns: object, into: str, keywords: dict[str, Any], cores: int, shards: int | None
+        self,
+        columns: object,
+        empty_among: Callable[[list[str]], list[str]],
+        into: str,
+        keywords: dict[str, Any],
+        cores: int,
+        shards: int | None,
     ) -> None: ...
     def lacks_size(self) -> bool: ...
     def size_for(self, rows: int) -> None: ...

@@ -200,6 +200,14 @@ def test_workers_read_files_on_s3(rowprint, spark, monkeypatch):
     assert_same(rowprint, table)
 
 
+def test_an_empty_column_retypes_nothing(spark, tmp_path):
+    package.track(pa.table({"id": [1], "v": ["007"]}), tmp_path / "t", key="id")
+    rows = spark.createDataFrame([(1, None, 1.5)], "id long, v double, `w.x` double")
+    assert track(rows, tmp_path / "t").updated == 1
+    versions = pa.table(package.Table(tmp_path / "t").history())
+    assert (versions["v"].to_pylist(), versions["w.x"].type) == (["007", None], pa.float64())
+
+
 def test_refusals_leave_nothing(rowprint, spark):
     table, rows = rowprint.folder / "spread", spark.range(100, numPartitions=2).withColumn
     track(rows("v", F.lit("a")), table, key="id", shards=2)

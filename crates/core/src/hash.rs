@@ -2,12 +2,20 @@
 //!
 //! They are stored, so changing any of them is a change of format.
 
-use arrow::array::{Array, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::{
+    DataType, Date32Type, Decimal128Type, Float64Type, Int64Type, TimeUnit,
+    TimestampMicrosecondType,
+};
 use bytemuck::{Pod, Zeroable};
+use rowprint_values::canonical;
 use twox_hash::{XxHash3_64, XxHash3_128};
 
+/// The bits that stand for every NaN.
+const NAN: u64 = 0x7ff8 << 48;
+
 /// A fingerprint of a record as it stands in its source: 95 bits of hash and one that is set.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
 pub struct Print([u32; 3]);
 
@@ -18,6 +26,11 @@ impl Print {
     /// Bits that place it in a hash table.
     pub(crate) fn bucket(self) -> u32 {
         self.0[0]
+    }
+
+    /// 64 of its bits.
+    pub(crate) fn digest(self) -> u64 {
+        u64::from(self.0[0]) << 32 | u64::from(self.0[1])
     }
 
     /// For one record in 128, bits that tell which segment of the index holds it.
@@ -79,23 +92,72 @@ pub fn checksum(bytes: &[u8]) -> u64 {
 /// Each value is hashed alone, under its column's own seed, so field boundaries cannot shift.
 /// A sum ignores the order of columns, and NULL adds nothing, so a new column changes only the
 /// rows that have a value in it.
-pub(crate) fn add_column(seed: u64, column: usize, text: &StringArray, rows: &mut [u64]) {
+///
+/// `values` must be conformed. Typed ones are hashed as their bits, so a new type needs a new index.
+pub(crate) fn add_column(seed: u64, column: usize, values: &ArrayRef, rows: &mut [u64]) {
     let seed = hash64(seed, &(column as u64).to_le_bytes());
-    match text.nulls() {
-        Some(nulls) => add_values(seed, text, nulls.valid_indices(), rows),
-        None => add_values(seed, text, 0..text.len(), rows),
+    macro_rules! bits {
+        ($arrow:ty) => {{
+            let numbers = values.as_primitive::<$arrow>().values();
+            add_values(seed, values, rows, |row| numbers[row].to_le_bytes())
+        }};
+    }
+    match values.data_type() {
+        DataType::Int64 => bits!(Int64Type),
+        DataType::Decimal128(..) => bits!(Decimal128Type),
+        DataType::Date32 => bits!(Date32Type),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => bits!(TimestampMicrosecondType),
+        DataType::Float64 => {
+            // Adding zero makes -0 into 0.
+            let plain = |float: f64| if float.is_nan() { NAN } else { (float + 0.0).to_bits() };
+            let floats = values.as_primitive::<Float64Type>().values();
+            add_values(seed, values, rows, |row| plain(floats[row]).to_le_bytes())
+        }
+        DataType::Boolean => {
+            let bools = values.as_boolean().values();
+            add_values(seed, values, rows, |row| [u8::from(bools.value(row))])
+        }
+        _ => {
+            let text = canonical(values);
+            let (bytes, offsets) = (text.value_data(), text.value_offsets());
+            let value = |row: usize| &bytes[offsets[row] as usize..offsets[row + 1] as usize];
+            add_values(seed, &text, rows, value)
+        }
     }
 }
 
-fn add_values(
+#[inline(always)]
+fn add_values<B: AsRef<[u8]>>(
     seed: u64,
-    text: &StringArray,
-    present: impl Iterator<Item = usize>,
+    values: &dyn Array,
     rows: &mut [u64],
+    bytes: impl Fn(usize) -> B,
 ) {
-    let (bytes, offsets) = (text.value_data(), text.value_offsets());
-    for row in present {
-        let value = &bytes[offsets[row] as usize..offsets[row + 1] as usize];
-        rows[row] = rows[row].wrapping_add(hash64(seed, value));
+    let count = rows.len();
+    let add = |row: usize| rows[row] = rows[row].wrapping_add(hash64(seed, bytes(row).as_ref()));
+    match values.nulls() {
+        Some(nulls) => nulls.valid_indices().for_each(add),
+        None => (0..count).for_each(add),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::Float64Array;
+
+    use super::*;
+
+    #[test]
+    fn floats_hash_alike_just_where_their_text_is_alike() {
+        let other_nan = f64::from_bits(NAN | 1 << 63 | 7);
+        let floats = [0.0, -0.0, f64::NAN, other_nan, f64::INFINITY, f64::MIN_POSITIVE, 1.0, -1.0];
+        let floats: ArrayRef = Arc::new(Float64Array::from_iter_values(floats));
+        let (text, mut hashes) = (canonical(&floats), vec![0; floats.len()]);
+        add_column(1, 0, &floats, &mut hashes);
+        for (one, other) in (0..8).flat_map(|one| (0..8).map(move |other| (one, other))) {
+            assert_eq!(hashes[one] == hashes[other], text.value(one) == text.value(other));
+        }
     }
 }

@@ -83,18 +83,15 @@ impl<'a> Slimmer<'a> {
                 continue;
             };
             let (values, misfits) = conform(&values, &column.reading);
-            let text = canonical(&values);
-            stored.push((field, values));
-            for (size, length) in sizes.iter_mut().zip(text.offsets().lengths()) {
-                *size = size.wrapping_add(length as u32);
-            }
+            add_sizes(&mut sizes, &values);
             for misfit in misfits.iter().filter(|_| !is_kept) {
                 problems[misfit.row].get_or_insert_with(|| column.describe(misfit));
             }
             if !is_kept {
-                add_to(&mut sums, catalogue, id, &text);
+                add_to(&mut sums, catalogue, id, &values);
             }
-            key[id] = (column.role == Role::Key).then_some(text);
+            key[id] = (column.role == Role::Key).then(|| canonical(&values));
+            stored.push((field, values));
         }
         let [type2, type1] = sums;
         let ours: [ArrayRef; OURS.len()] = [
@@ -216,7 +213,7 @@ impl Holder for Slims<'_> {
         let mut sums = slim.sums.each_ref().map(|sums| sums.values().to_vec());
         for (column, values) in columns.iter().filter(|(column, _)| column.role != Role::Key) {
             let id = self.catalogue.known("a partition", &column.name)?;
-            add_to(&mut sums, self.catalogue, id, &canonical(values));
+            add_to(&mut sums, self.catalogue, id, values);
         }
         if !self.catalogue.has_type1() {
             sums[1].clear();
@@ -225,11 +222,20 @@ impl Holder for Slims<'_> {
     }
 }
 
+/// Adds about what the values of a conformed column take.
+fn add_sizes(sizes: &mut [u32], values: &ArrayRef) {
+    let text = values.as_string_opt::<i32>().map(StringArray::offsets);
+    let offsets = text.or(values.as_binary_opt::<i32>().map(|bytes| bytes.offsets()));
+    for (row, size) in sizes.iter_mut().enumerate() {
+        *size = size.wrapping_add(offsets.map_or(8, |ends| ends[row + 1] - ends[row]) as u32);
+    }
+}
+
 /// Adds a column to the Type 2 or the Type 1 hashes, if it is part of either.
-fn add_to([type2, type1]: &mut [Vec<u64>; 2], all: &Catalogue, id: ColumnId, text: &StringArray) {
+fn add_to([type2, type1]: &mut [Vec<u64>; 2], all: &Catalogue, id: ColumnId, values: &ArrayRef) {
     match all.columns()[id].role {
-        Role::Type2 => add_column(all.seed, id, text, type2),
-        Role::Type1 => add_column(all.seed, id, text, type1),
+        Role::Type2 => add_column(all.seed, id, values, type2),
+        Role::Type1 => add_column(all.seed, id, values, type1),
         _ => {}
     }
 }

@@ -28,15 +28,17 @@ pub trait Source: Sync {
     /// The columns that bring a type of their own, from all parts.
     fn types(&self) -> Result<Vec<(String, Type)>>;
 
-    /// Those of [`Self::types`] that are known to hold nothing but NULL. Their type may be an
-    /// accident, and must not change how another snapshot's values are read.
-    fn empty_columns(&self) -> Result<Vec<FieldRef>> {
+    /// Those of [`Self::types`] that hold nothing but NULL, and whose type may be an accident. It
+    /// must not change how another snapshot's values are read.
+    ///
+    /// A stream has to read ahead to tell, and does so only for the columns for which it `matters`.
+    fn empty_columns(&self, _matters: &dyn Fn(&FieldRef) -> bool) -> Result<Vec<FieldRef>> {
         Ok(Vec::new())
     }
 
     /// [`Self::types`], without the empty columns that `keeps` turns down.
     fn types_where_empty(&self, keeps: &dyn Fn(&FieldRef) -> bool) -> Result<Vec<(String, Type)>> {
-        let (mut types, empty) = (self.types()?, self.empty_columns()?);
+        let (mut types, empty) = (self.types()?, self.empty_columns(&|field| !keeps(field))?);
         types.retain(|(name, _)| empty.iter().all(|field| field.name() != name || keeps(field)));
         Ok(types)
     }
@@ -104,6 +106,11 @@ pub trait Sieve {
     /// For a column that is never compared, how its values are read. A reader may leave such a
     /// column out of the fingerprint of each record whose value fits.
     fn uncompared(&self, column: &str) -> Option<Reading>;
+
+    /// Whether a column's values are wanted. A reader may leave the others out of [`Parsed`].
+    fn wants(&self, _column: &str) -> bool {
+        true
+    }
 
     /// Takes records that follow each other in the part, and returns which must be parsed.
     fn sift(&mut self, records: &[Record]) -> Result<&[u32]>;

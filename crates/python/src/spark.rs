@@ -6,10 +6,10 @@ use clap::{Args, Command, FromArgMatches};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
-use rowprint::spread::{self, Parcel, Size};
+use rowprint::spread::{self, Frame, Parcel, Size};
 use rowprint::{Error, Result, Rows, Runtime, Track, Type};
 
-use crate::error::{exception, guarded};
+use crate::error::{Raised, exception, guarded};
 use crate::frame::import;
 use crate::keywords::{parse, usage};
 use crate::stream::Stream;
@@ -73,10 +73,11 @@ struct Driver(Once<spread::Run>);
 
 #[pymethods]
 impl Driver {
-    /// `columns` is a frame with the snapshot's schema.
+    /// `columns` is a frame with the snapshot's schema. See [`Frame`] for `empty_among`.
     #[new]
     fn new(
         columns: &Bound<'_, PyAny>,
+        empty_among: Py<PyAny>,
         into: &str,
         keywords: &Bound<'_, PyDict>,
         cores: usize,
@@ -87,7 +88,13 @@ impl Driver {
         let (matches, _) = parse(Track::augment_args(Command::new("track")), &[], keywords)?;
         let options = Track::from_arg_matches(&matches).map_err(|error| usage(py, error))?;
         let size = Size { cores, shards };
-        let begin = || spread::Run::begin(NAME, schema, into, &options, size, &runtime());
+        let empty_among = &|names: Vec<String>| {
+            let empty = Python::attach(|py| empty_among.call1(py, (names,))?.extract(py));
+            let doing = format!("reading the {NAME}");
+            empty.map_err(|raised| Error::Io { doing, source: Raised::from(raised).into() })
+        };
+        let frame = Frame { name: NAME, schema, empty_among };
+        let begin = || spread::Run::begin(frame, into, &options, size, &runtime());
         Ok(Self(Once::new(detached(py, begin)?)))
     }
 

@@ -92,7 +92,7 @@ pub use rowprint_core::settings::{
     Absence, Format, Layout, Leniency, Limit, Meaning, Missing, OnDuplicate, Pair, Scope,
 };
 pub use rowprint_core::{Cause, Error, Progress, Refusal, Result, Rows, Runtime};
-pub use rowprint_formats::read::find_empty_columns;
+pub use rowprint_formats::read::doubt_empty_columns;
 pub use rowprint_formats::write;
 pub use rowprint_values::{Declared, Filter, Type, display};
 pub use settings::Settings;

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
@@ -37,8 +38,9 @@ def track(
         raise UsageError(f"shards must be at least 1, not {shards}")
     spark, columns = df.sparkSession, columns_of(df)
     cores = spark.sparkContext.defaultParallelism
+    empty_among = partial(_empty_among, df)
     with (
-        closing(Driver(columns, os.fspath(into), settings, cores, shards)) as driver,
+        closing(Driver(columns, empty_among, os.fspath(into), settings, cores, shards)) as driver,
         closing((direct and ParquetFiles.under(df, columns)) or KeptRows(df)) as snapshot,
     ):
         if driver.lacks_size():
@@ -59,6 +61,17 @@ def track(
     for note in fields["notes"]:
         logging.getLogger("rowprint").warning("%s", note)
     return Run(fields, fields["message"])
+
+
+def _empty_among(df: DataFrame, names: list[str]) -> list[str]:
+    """The first rows mostly show a value in each column, which spares a reading of all."""
+    places = {name: F.col(f"c{at}") for at, name in enumerate(df.columns)}
+    plain = df.toDF(*(f"c{at}" for at in range(len(df.columns))))
+    for rows in (plain.limit(1000), plain):
+        if names:
+            [counts] = rows.select([F.count(places[name]) for name in names]).collect()
+            names = [name for name, count in zip(names, counts, strict=True) if count == 0]
+    return names
 
 
 def _rebuild(spark: SparkSession, plan: bytes) -> DataFrame:

@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, new_null_array};
 use arrow::datatypes::{Schema, SchemaRef};
-use rowprint_values::{Reading, canonical, conform};
+use rowprint_values::{Reading, Type, canonical, conform};
 
 use super::block::{Block, Intent, Notes, Payload};
 use super::claims::{MOST_SIZE, ranks};
 use super::faults::{Faults, origin};
-use super::{Holder, Keep, KeyTest, Read, Request, Sums};
+use super::{Digests, Keep, KeyTest, Read, Request, Sums};
 use crate::catalogue::{Catalogue, Column, ColumnId, Role, Test};
 use crate::cells::Cells;
 use crate::hash::{Print, add_column, hash64};
@@ -200,9 +200,24 @@ impl Sieve for Intake<'_> {
         let column = &catalogue.columns()[id];
         match column.role {
             Role::Ignored => Some(column.reading.clone()),
-            Role::Excluded => Some(rowprint_values::Type::String.into()),
+            Role::Excluded => Some(Type::String.into()),
             _ => None,
         }
+    }
+
+    fn wants(&self, column: &str) -> bool {
+        let (Request { digests, keep, .. }, catalogue) =
+            (self.shared.request, self.shared.catalogue());
+        let is_read = |id: ColumnId| {
+            let column = &catalogue.columns()[id];
+            // Only text fits whatever it is.
+            column.role == Role::Key
+                || column.kind() != Type::String
+                || catalogue.carried().contains(&id)
+                || self.shared.consults(id)
+        };
+        !matches!((digests, keep), (Digests::OfRecords, Keep::Nothing))
+            || catalogue.find(column).is_none_or(is_read)
     }
 
     fn sift(&mut self, records: &[Record]) -> Result<&[u32]> {
@@ -308,7 +323,8 @@ impl Sieve for Intake<'_> {
             Keep::Early(store, _) if present == rows => Payload::Early(store(typed.stored()?)?),
             _ => Payload::Kept(shared.rows.keep(typed.stored()?)?),
         };
-        let slots = typed.slots(keys, prints, typed.digests(&parsed.batch)?);
+        let digests = typed.digests(&parsed.batch, &prints)?;
+        let slots = typed.slots(keys, prints, digests);
         // A segment of many small layers would be slow to read.
         let is_layer = present == rows && rows * 64 >= request.runtime.segment_rows;
         self.blocks.push(Block {
@@ -344,7 +360,7 @@ fn worst_of_each_row(flaws: Vec<Flaw>, intents: &[Intent]) -> Vec<Flaw> {
 struct Typed<'a> {
     binding: &'a Binding,
     catalogue: &'a Catalogue,
-    holder: Option<&'a dyn Holder>,
+    digests: Digests<'a>,
     /// By column number.
     values: Vec<Option<ArrayRef>>,
     rows: usize,
@@ -354,14 +370,14 @@ impl<'a> Typed<'a> {
     fn new(
         binding: &'a Binding,
         batch: &RecordBatch,
-        Request { catalogue, holder, .. }: &'a Request<'a>,
+        Request { catalogue, digests, .. }: &'a Request<'a>,
         flaws: &mut Vec<Flaw>,
     ) -> Result<Self> {
         let mut values = vec![None; binding.known_columns];
         for (at, id, column) in &binding.columns {
-            let (conformed, misfits) = match holder {
-                Some(holder) => holder.conform(column, batch.column(*at))?,
-                None => conform(batch.column(*at), &column.reading),
+            let (conformed, misfits) = match digests {
+                Digests::Held(holder) => holder.conform(column, batch.column(*at))?,
+                _ => conform(batch.column(*at), &column.reading),
             };
             values[*id] = Some(conformed);
             flaws.extend(misfits.into_iter().map(|misfit| Flaw {
@@ -371,7 +387,7 @@ impl<'a> Typed<'a> {
                 key_is_sound: column.role != Role::Key,
             }));
         }
-        Ok(Self { binding, catalogue, holder: *holder, values, rows: batch.num_rows() })
+        Ok(Self { binding, catalogue, digests: *digests, values, rows: batch.num_rows() })
     }
 
     /// The values of a column that the settings name, which the batch may lack.
@@ -391,19 +407,35 @@ impl<'a> Typed<'a> {
     fn hashes(&self, role: Role) -> Vec<u64> {
         let mut hashes = vec![0; self.rows];
         for (_, id, _) in self.binding.columns.iter().filter(|(.., column)| column.role == role) {
-            self.text(*id).inspect(|text| add_column(self.catalogue.seed, *id, text, &mut hashes));
+            if let Some(values) = &self.values[*id] {
+                add_column(self.catalogue.seed, *id, values, &mut hashes);
+            }
         }
         hashes
     }
 
-    fn digests(&self, parsed: &RecordBatch) -> Result<[Vec<u64>; 2]> {
-        if let Some(holder) = self.holder {
-            let columns = self.binding.columns.iter();
-            let columns = columns.filter_map(|(_, id, c)| Some((c, self.values[*id].as_ref()?)));
-            return holder.digests(parsed, &columns.collect::<Vec<_>>());
-        }
-        let type1 = if self.catalogue.has_type1() { self.hashes(Role::Type1) } else { Vec::new() };
-        Ok([self.hashes(Role::Type2), type1])
+    fn digests(&self, parsed: &RecordBatch, prints: &[Print]) -> Result<[Vec<u64>; 2]> {
+        Ok(match self.digests {
+            Digests::Held(holder) => {
+                let columns = self.binding.columns.iter();
+                let columns =
+                    columns.filter_map(|(_, id, c)| Some((c, self.values[*id].as_ref()?)));
+                holder.digests(parsed, &columns.collect::<Vec<_>>())?
+            }
+            Digests::OfValues if self.catalogue.has_type1() => {
+                [self.hashes(Role::Type2), self.hashes(Role::Type1)]
+            }
+            Digests::OfValues => [self.hashes(Role::Type2), Vec::new()],
+            Digests::OfRecords => {
+                // A record without a fingerprint is like no other.
+                let random = ahash::RandomState::new();
+                let digest = |(row, &print): (usize, &Print)| match print {
+                    Print::NONE => random.hash_one(row),
+                    print => print.digest(),
+                };
+                [prints.iter().enumerate().map(digest).collect(), Vec::new()]
+            }
+        })
     }
 
     fn slots(&self, keys: Cells, prints: Vec<Print>, [type2, type1]: [Vec<u64>; 2]) -> Slots {

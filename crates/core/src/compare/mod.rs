@@ -84,10 +84,22 @@ pub struct Request<'a> {
     pub is_suppressed: Option<KeyTest<'a>>,
     /// [`Comparison::spellings`] of earlier snapshots.
     pub spellings: &'a [String],
-    /// The target, if it has ways of its own. The index must have been made with the same.
-    pub holder: Option<&'a dyn Holder>,
+    /// What tells rows apart. The index must have been made with the same.
+    pub digests: Digests<'a>,
     /// Threads and step sizes.
     pub runtime: &'a Runtime,
+}
+
+/// What tells two rows with one key apart.
+#[derive(Clone, Copy)]
+pub enum Digests<'a> {
+    /// Their values.
+    OfValues,
+    /// Their values, as a target with ways of its own holds and hashes them.
+    Held(&'a dyn Holder),
+    /// Their bytes, which spares most of the parsing. It misses no change, but a row that is only
+    /// written in another way counts as updated, and its repeat as a duplicate key.
+    OfRecords,
 }
 
 /// Which live keys are deleted by their absence.

@@ -9,7 +9,7 @@ mod json;
 mod text;
 mod window;
 
-pub use batches::{Batches, find_empty_columns};
+pub use batches::{Batches, doubt_empty_columns};
 pub use delimited::Delimited;
 pub use files::{Files, Remote};
 pub use input::Input;

@@ -1,5 +1,6 @@
 //! Compares two snapshots: as `track` does, with the index built from the old one.
 
+mod likeness;
 mod pairing;
 mod pairs;
 mod sides;
@@ -8,15 +9,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{Field, Schema};
+use arrow::datatypes::{Field, FieldRef, Schema};
 use clap::Args;
 use rowprint_core::catalogue::{Catalogue, ColumnId, OP, Role};
-use rowprint_core::compare::{Comparison, Counts, Deletes, Keep, Op, Request, Time, compare};
+use rowprint_core::compare::{
+    Comparison, Counts, Deletes, Digests, Keep, Op, Request, Time, compare,
+};
 use rowprint_core::index::Index;
 use rowprint_core::settings::{Layout, Leniency, Meaning};
 use rowprint_core::source::Source;
 use rowprint_core::spill::{Kept, Spool};
-use rowprint_core::{Error, Result, Rows, Runtime, Share};
+use rowprint_core::{Cause, Error, Result, Rows, Runtime, Share};
 use rowprint_formats::write::Staged;
 use rowprint_values::{Filter, Predicate, Type, fold};
 
@@ -148,7 +151,8 @@ pub fn diff(
     // Each comparison runs beside what the one before has left.
     let memory = runtime.memory / 8 * if old.can_reopen() { 7 } else { 4 };
     let runtime = &Runtime { memory, ..runtime.clone() };
-    let job = Job { options, settings: &settings, as_of: crate::time::now(), runtime };
+    let (as_of, digests) = (crate::time::now(), Digests::OfValues);
+    let job = Job { options, settings: &settings, as_of, digests, runtime };
     runtime.run(|| job.run(&*old, &*new))
 }
 
@@ -166,10 +170,12 @@ fn layouts(sides: [&Snapshot; 2], options: &Diff, common: &Layout) -> Result<[La
     }))
 }
 
+#[derive(Clone, Copy)]
 struct Job<'a> {
     options: &'a Diff,
     settings: &'a Settings,
     as_of: Time,
+    digests: Digests<'a>,
     runtime: &'a Runtime,
 }
 
@@ -177,11 +183,41 @@ impl Job<'_> {
     fn run(&self, old: &dyn Source, new: &dyn Source) -> Result<Differences> {
         let mut catalogue = Catalogue::new(rand::random());
         catalogue.revise(&self.settings.meaning)?;
-        [old.types_where_empty(&|_| false)?, new.types_where_empty(&|_| false)?]
-            .concat()
-            .iter()
-            .try_for_each(|(name, kind)| catalogue.meet(name, *kind))?;
+        for (side, other) in [(old, new.types()?), (new, old.types()?)] {
+            let is_agreed = |field: &FieldRef| {
+                let own = Type::of(field.data_type());
+                other.iter().any(|(name, kind)| name == field.name() && Some(*kind) == own)
+            };
+            let types = side.types_where_empty(&is_agreed)?;
+            types.iter().try_for_each(|(name, kind)| catalogue.meet(name, *kind))?;
+        }
         self.options.filter.iter().try_for_each(|filter| catalogue.carry_columns_of(filter))?;
+        if self.can_go_by_records() && likeness::start_alike([old, new], &catalogue, self.runtime) {
+            let hasty = Self { digests: Digests::OfRecords, ..*self };
+            match hasty.differences(old, new, catalogue.clone()) {
+                // The two rows may only be written in different ways.
+                Err(Error::Refused(refusal)) if refusal.cause == Cause::DuplicateKey => {}
+                done => return done,
+            }
+        }
+        self.differences(old, new, catalogue)
+    }
+
+    /// Whether it is enough to compare the cells of rows whose bytes differ, once they are paired.
+    fn can_go_by_records(&self) -> bool {
+        let Settings { meaning, leniency, .. } = self.settings;
+        self.runtime.shortcut
+            && !meaning.key.is_empty()
+            && leniency.on_duplicate.is_none()
+            && leniency.quarantine.is_none()
+    }
+
+    fn differences(
+        &self,
+        old: &dyn Source,
+        new: &dyn Source,
+        catalogue: Catalogue,
+    ) -> Result<Differences> {
         // Reading it again for the few rows that changed is much quicker than keeping all.
         let keep = if old.can_reopen() { Keep::Nothing } else { Keep::Rows };
         let before = self.compare(old, &Index::empty(), catalogue, keep, None)?;
@@ -223,7 +259,7 @@ impl Job<'_> {
             checks_names: before.is_some(),
             is_replay: false,
             is_suppressed: None,
-            holder: None,
+            digests: self.digests,
             spellings: before.map_or(&[], |before| &before.spellings),
             runtime: self.runtime,
         })
@@ -270,8 +306,8 @@ impl Job<'_> {
         Ok((catalogue.bind(filter, "--where", self.as_of)?.predicate, places))
     }
 
-    /// Keeps the pairs, and counts their cells. With `--where` or `--tolerance`, keeps those that
-    /// pass, and counts the rows again.
+    /// Keeps the pairs, and counts their cells. Where not all of them count, keeps those
+    /// that do, and counts the rows again.
     fn gather(
         &self,
         paired: Vec<Paired>,
@@ -288,7 +324,9 @@ impl Job<'_> {
             let (predicate, places) = test.as_ref()?;
             Some(predicate.matches(&|at| side[places[at]].clone(), side[0].len()))
         };
-        let narrows = test.is_some() || shown.tolerance.is_some();
+        let narrows = test.is_some()
+            || shown.tolerance.is_some()
+            || matches!(self.digests, Digests::OfRecords);
         if narrows {
             to.counts = Counts {
                 inserted: 0,

@@ -8,7 +8,7 @@ use arrow::compute::{concat_batches, filter_record_batch, take_record_batch};
 use arrow::datatypes::{Field, Schema};
 use bytemuck::{Pod, Zeroable};
 use rowprint_core::catalogue::Catalogue;
-use rowprint_core::compare::{Comparison, Deletes, Keep, Request, compare};
+use rowprint_core::compare::{Comparison, Deletes, Digests, Keep, Request, compare};
 use rowprint_core::hash::hash128;
 use rowprint_core::index::Index;
 use rowprint_core::scan::{Piece, Scan, empty};
@@ -141,7 +141,7 @@ fn by_key(
             checks_names: true,
             is_replay: false,
             is_suppressed: None,
-            holder: None,
+            digests: Digests::OfValues,
             spellings: &[],
             runtime,
         })

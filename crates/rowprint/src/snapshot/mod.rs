@@ -166,8 +166,8 @@ impl Source for Labelled {
         self.source.types()
     }
 
-    fn empty_columns(&self) -> Result<Vec<FieldRef>> {
-        self.source.empty_columns()
+    fn empty_columns(&self, matters: &dyn Fn(&FieldRef) -> bool) -> Result<Vec<FieldRef>> {
+        self.source.empty_columns(matters)
     }
 
     fn size(&self) -> Option<u64> {

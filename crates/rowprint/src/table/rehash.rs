@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::AsArray;
 use rayon::prelude::*;
 use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
-use rowprint_core::compare::{Comparison, Deletes, Keep, Request, compare};
+use rowprint_core::compare::{Comparison, Deletes, Digests, Keep, Request, compare};
 use rowprint_core::index::Index;
 use rowprint_core::settings::{Leniency, Scope};
 use rowprint_core::spill::{KeyHash, temporary_file};
@@ -202,7 +202,7 @@ impl Table {
             checks_names: false,
             is_replay: true,
             is_suppressed: None,
-            holder: None,
+            digests: Digests::OfValues,
             spellings: &[],
             // A fingerprint of a stored row would match no source's record.
             runtime: &Runtime { shortcut: false, ..runtime.clone() },

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Field, Schema};
 use rowprint_core::catalogue::{Catalogue, Column};
-use rowprint_core::compare::{Deletes, Holder, Keep, Request, Time, compare};
+use rowprint_core::compare::{Deletes, Digests, Holder, Keep, Request, Time, compare};
 use rowprint_core::index::Index;
 use rowprint_core::settings::Leniency;
 use rowprint_core::{Cause, Error, Result, Rows, Runtime};
@@ -86,7 +86,7 @@ impl DatabaseTable {
             is_replay: true,
             is_suppressed: None,
             spellings: &[],
-            holder: Some(&Hashed(&layout.catalogue)),
+            digests: Digests::Held(&Hashed(&layout.catalogue)),
             // A fingerprint of a stored row would match no source's record.
             runtime: &Runtime { shortcut: false, ..runtime.clone() },
         });

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use rowprint_core::catalogue::Catalogue;
-use rowprint_core::compare::{Comparison, Keep};
+use rowprint_core::compare::{Comparison, Digests, Keep};
 use rowprint_core::index::Index;
 use rowprint_core::parallel::lock;
 use rowprint_core::source::{Hints, Part, Source};
@@ -137,7 +137,7 @@ impl Job<'_, DatabaseTable> {
         let against = |index: Index, rehashes: bool| {
             let holding = Holding::new(table, layout);
             let comparison =
-                self.compare_as(Some(&holding), &index, &layout.catalogue, Keep::Rows)?;
+                self.compare_as(Digests::Held(&holding), &index, &layout.catalogue, Keep::Rows)?;
             Ok(Compared {
                 comparison: Arc::new(comparison),
                 index,

@@ -15,10 +15,10 @@ mod ticket;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, FieldRef};
 use clap::Args;
 use rowprint_core::catalogue::Catalogue;
-use rowprint_core::compare::{Comparison, Deletes, Holder, Keep, Request, compare};
+use rowprint_core::compare::{Comparison, Deletes, Digests, Keep, Request, compare};
 use rowprint_core::index::Index;
 use rowprint_core::source::Source;
 use rowprint_core::{Result, Rows, Runtime};
@@ -121,19 +121,18 @@ struct Verdict {
     files: Vec<Staged>,
 }
 
-/// The types that `source` brings. An empty column types only a new one, and never with what pandas,
-/// DuckDB and R make up for it.
-fn brought(
-    source: &dyn Source,
-    held: &Catalogue,
-    settings: &Settings,
-) -> Result<Vec<(String, Type)>> {
-    source.types_where_empty(&|field| {
-        let mut renamed = settings.meaning.rename.iter().flat_map(|pair| [&pair.0, &pair.1]);
-        !matches!(field.data_type(), DataType::Float64 | DataType::Int32 | DataType::Boolean)
-            && !held.find(field.name()).is_some_and(|id| held.columns()[id].is_known)
-            && !renamed.any(|name| fold(name) == fold(field.name()))
-    })
+/// Whether a column's type counts even if it has no values: where the table has that type anyway,
+/// or the column is new and the type is not what pandas, DuckDB and R make up for it.
+fn is_typed_when_empty(field: &FieldRef, held: &Catalogue, settings: &Settings) -> bool {
+    let mut renamed = settings.meaning.rename.iter().flat_map(|pair| [&pair.0, &pair.1]);
+    let column = held.find(field.name()).map(|id| &held.columns()[id]);
+    match column.filter(|column| column.is_known) {
+        Some(column) => Type::of(field.data_type()) == Some(column.kind()),
+        None => {
+            !matches!(field.data_type(), DataType::Float64 | DataType::Int32 | DataType::Boolean)
+                && !renamed.any(|name| fold(name) == fold(field.name()))
+        }
+    }
 }
 
 impl<T: Destination> Job<'_, T> {
@@ -159,11 +158,12 @@ impl<T: Destination> Job<'_, T> {
         if options.restate {
             moment.check_restates(&extent, table)?;
         }
-        let source = snapshot.open(&settings.layout, runtime)?;
+        let (source, held) = (snapshot.open(&settings.layout, runtime)?, &table.state().catalogue);
         let job = Job {
             table,
             source: &*source,
-            brought: brought(&*source, &table.state().catalogue, &settings)?,
+            brought: source
+                .types_where_empty(&|field| is_typed_when_empty(field, held, &settings))?,
             options,
             lasting,
             settings,
@@ -212,12 +212,12 @@ impl<T: Destination> Job<'_, T> {
     }
 
     fn compare(&self, index: &Index, catalogue: &Catalogue, keep: Keep) -> Result<Comparison> {
-        self.compare_as(None, index, catalogue, keep)
+        self.compare_as(Digests::OfValues, index, catalogue, keep)
     }
 
     fn compare_as(
         &self,
-        holder: Option<&dyn Holder>,
+        digests: Digests,
         index: &Index,
         catalogue: &Catalogue,
         keep: Keep,
@@ -240,7 +240,7 @@ impl<T: Destination> Job<'_, T> {
             is_replay: false,
             is_suppressed: is_forgotten.as_ref().map(|test| test as _),
             spellings: &state.spellings,
-            holder,
+            digests,
             runtime: self.runtime,
         })
     }

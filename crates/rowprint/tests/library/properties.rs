@@ -1,11 +1,11 @@
 //! Random sequences of snapshots, held against the model. `ROWPRINT_SEEDS=100..900` runs others.
 
 use rand::prelude::*;
-use rowprint::{Query, Rows, Runtime};
+use rowprint::{Query, Rows, Runtime, diff};
 
 use crate::model::{Model, Roles, Row, Rules, Version};
 use crate::publisher::Publisher;
-use crate::support::{Site, collect, day, outcome};
+use crate::support::{Site, collect, day, flags, outcome};
 
 const DAYS: u64 = 10;
 
@@ -178,5 +178,38 @@ fn tables_with_no_key_follow_the_model() {
     for seed in seeds(200..206) {
         let ignored = names(if seed & 1 == 0 { &["stamp"] } else { &[] });
         check_sequence(seed, Roles { ignored, ..Roles::default() }, seed % 3 == 0);
+    }
+}
+
+#[test]
+fn a_diff_is_the_same_without_the_shortcut() {
+    let settings: [&[&str]; 4] = [
+        &[],
+        &["--ignore=stamp"],
+        &["--scd1=note", "--trim"],
+        &["--where=region = 'N'", "--null=a"],
+    ];
+    for seed in seeds(0..24) {
+        let (site, mut publisher) = (Site::new(), Publisher::new(seed));
+        let options = flags(&[&["--key=id,part"], settings[seed as usize % 4]].concat());
+        let days = (0..4).map(|day| {
+            publisher.change();
+            let (name, text, _) = publisher.publish(None);
+            site.write(&format!("{day}{name}"), text)
+        });
+        for pair in Vec::from_iter(days).windows(2) {
+            let [quick, plain] = [true, false].map(|shortcut| {
+                let runtime = random_runtime(&mut publisher.random, shortcut);
+                let found =
+                    diff(pair[0].as_str().into(), pair[1].as_str().into(), &options, &runtime);
+                let found = found.map_err(|error| error.to_string())?;
+                Ok::<_, String>((
+                    found.counts,
+                    found.changed_cells.clone(),
+                    collect(found.into_rows().unwrap()),
+                ))
+            });
+            assert_eq!(quick, plain, "seed {seed}");
+        }
     }
 }

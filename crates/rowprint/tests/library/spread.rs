@@ -40,7 +40,7 @@ impl Engine {
 
     fn track(&mut self, rows: &RecordBatch, site: &Site, with: &[&str]) -> Result<Summary> {
         let (size, table) = (Size { cores: 2, shards: self.shards }, site.path("table"));
-        let mut run = Run::begin("rows", rows.schema(), &table, &flags(with), size, &self.runtime)?;
+        let mut run = Run::begin(frame(rows.schema()), &table, &flags(with), size, &self.runtime)?;
         loop {
             let plan = Arc::new(Plan::decode(&run.plan().encode()?)?);
             self.steps.push(run.step());
@@ -312,7 +312,7 @@ fn a_run_that_another_overtakes_commits_nothing() {
     for overtaken in [Step::Compare, Step::Store] {
         let ([_, site], mut engine, rows) = (pair(), engine(), numbers(0..300, 290));
         let (size, table) = (Size { cores: 2, shards: None }, site.path("table"));
-        let mut run = Run::begin("rows", rows.schema(), &table, &flags(NEXT), size, &site.runtime);
+        let mut run = Run::begin(frame(rows.schema()), &table, &flags(NEXT), size, &site.runtime);
         let run = run.as_mut().unwrap();
         let error = loop {
             if run.step() == overtaken {
@@ -342,4 +342,9 @@ fn what_a_spread_run_cannot_do_is_refused_by_name() {
     }
     let error = Events::open("sqlite:shop.db#t").map(drop).unwrap_err();
     assert!(error.to_string().contains("not in a database"), "{error}");
+}
+
+/// A snapshot in which every typed column has a value.
+fn frame(schema: arrow::datatypes::SchemaRef) -> rowprint::spread::Frame<'static> {
+    rowprint::spread::Frame { name: "rows", schema, empty_among: &|_| Ok(Vec::new()) }
 }

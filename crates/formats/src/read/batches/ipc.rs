@@ -12,7 +12,7 @@ use rowprint_core::{Result, Rows};
 
 use super::file::SharedFile;
 use super::part::{BatchPart, Lane};
-use super::{columns, extensions, find_empty_columns};
+use super::{columns, empty, extensions};
 
 const FORMAT: &str = "Arrow";
 const FILE_MAGIC: &[u8; 6] = b"ARROW1";
@@ -26,9 +26,10 @@ pub(in crate::read) fn open_ipc(name: String, file: File) -> Result<Box<dyn Part
 
 /// Its columns, with the empty ones marked.
 pub(in crate::read) fn ipc_columns(name: &str, file: &File) -> Result<Fields> {
-    let rows = rows(SharedFile::new(name, FORMAT, file)?)?;
+    let mut rows = rows(SharedFile::new(name, FORMAT, file)?)?;
     columns::check(name, &rows.schema())?;
-    Ok(find_empty_columns(rows, false)?.schema().fields().clone())
+    let empty = empty::look_through(&mut rows, |_| true, |_| Ok(()))?;
+    Ok(empty::with_empty(rows.schema().fields(), &empty))
 }
 
 fn rows(file: SharedFile) -> Result<Rows> {

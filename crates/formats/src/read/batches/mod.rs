@@ -26,7 +26,7 @@ use rowprint_core::{Error, Result, Rows};
 use rowprint_values::Type;
 
 pub(super) use self::columns::types;
-pub use self::empty::find_empty_columns;
+pub use self::empty::doubt_empty_columns;
 pub(super) use self::empty::is_empty;
 pub(super) use self::ipc::{ipc_columns, open_ipc};
 pub(super) use self::parquet::{open_parquet, parquet_columns};
@@ -64,8 +64,11 @@ impl Source for Batches {
         Ok(types(self.schema.fields()))
     }
 
-    fn empty_columns(&self) -> Result<Vec<FieldRef>> {
-        Ok(self.schema.fields().iter().filter(|field| is_empty(field)).cloned().collect())
+    fn empty_columns(&self, matters: &dyn Fn(&FieldRef) -> bool) -> Result<Vec<FieldRef>> {
+        let mut rows = lock(&self.rows);
+        *rows = rows.take().map(|rows| empty::settle_doubts(rows, matters)).transpose()?;
+        let schema = rows.as_ref().map_or_else(|| self.schema.clone(), Rows::schema);
+        Ok(schema.fields().iter().filter(|field| is_empty(field)).cloned().collect())
     }
 
     fn size(&self) -> Option<u64> {

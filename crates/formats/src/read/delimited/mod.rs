@@ -64,7 +64,8 @@ impl Part for Delimited {
         if self.header.names.is_empty() {
             return Ok(());
         }
-        let (mut prints, mut pile) = (Prints::new(&self.header, sieve), Pile::new(&self.header));
+        let (mut prints, mut pile) =
+            (Prints::new(&self.header, sieve), Pile::new(&self.header, sieve));
         self.relay.read(|chunk| {
             self.note_last_record(&chunk);
             let misses = sieve.sift(prints.of(&chunk))?;

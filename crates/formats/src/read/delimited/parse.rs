@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use rowprint_core::source::{Flaw, Parsed, Sieve};
@@ -18,6 +18,8 @@ const STRIDE: usize = 32;
 pub(super) struct Pile<'a> {
     header: &'a Header,
     schema: SchemaRef,
+    /// The fields of its columns.
+    wanted: Vec<u32>,
     /// The fields that have no name.
     unnamed: Vec<u32>,
     text: Vec<u8>,
@@ -27,12 +29,12 @@ pub(super) struct Pile<'a> {
 }
 
 impl<'a> Pile<'a> {
-    pub fn new(header: &'a Header) -> Self {
-        let fields: Vec<_> = header
-            .columns()
-            .into_iter()
-            .map(|name| Field::new(name, DataType::Utf8, true))
-            .collect();
+    pub fn new(header: &'a Header, sieve: &dyn Sieve) -> Self {
+        let named = (0..).zip(&header.names).filter(|(_, name)| !name.is_empty());
+        let (wanted, fields): (_, Vec<_>) = named
+            .filter(|(_, name)| sieve.wants(name))
+            .map(|(at, name)| (at, Field::new(name, DataType::Utf8, true)))
+            .unzip();
         let unnamed = (0..)
             .zip(&header.names)
             .filter(|(_, name)| name.is_empty())
@@ -41,6 +43,7 @@ impl<'a> Pile<'a> {
         Self {
             header,
             schema: Arc::new(Schema::new(fields)),
+            wanted,
             unnamed,
             text: Vec::new(),
             fields: Fields::default(),
@@ -91,12 +94,14 @@ impl<'a> Pile<'a> {
             self.text.utf8_chunks().flat_map(mend).collect::<Vec<u8>>()
         });
         let text = mended.as_ref().unwrap_or(&self.text);
-        let named = (0..).zip(&self.header.names).filter(|(_, name)| !name.is_empty());
         // SAFETY: `text` was seen to be UTF-8, or has had each invalid byte replaced.
-        let columns = named
-            .map(|(at, _)| unsafe { column(text, &self.fields, at, dialect, &mut self.values) })
+        let columns = self
+            .wanted
+            .iter()
+            .map(|&at| unsafe { column(text, &self.fields, at, dialect, &mut self.values) })
             .collect();
-        let batch = RecordBatch::try_new(self.schema.clone(), columns)?;
+        let options = RecordBatchOptions::new().with_row_count(Some(self.fields.rows.len()));
+        let batch = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?;
         sieve.take(Parsed {
             batch,
             blanks,

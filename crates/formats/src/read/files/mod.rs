@@ -11,7 +11,7 @@ mod origin;
 mod unpack;
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::FieldRef;
 use rowprint_core::catalogue::suggestion;
@@ -46,6 +46,8 @@ pub struct Files<'a> {
     remote: &'a dyn Remote,
     unpacker: Unpacker,
     spool: Spool,
+    /// Finding the empty ones can take a reading of the parts.
+    typed_columns: OnceLock<Vec<FieldRef>>,
 }
 
 /// A part that has been found.
@@ -85,8 +87,8 @@ impl<'a> Files<'a> {
     }
 
     fn empty(layout: &Layout, remote: &'a dyn Remote) -> Self {
-        let (unpacker, spool) = Default::default();
-        Self { parts: Vec::new(), layout: layout.clone(), remote, unpacker, spool }
+        let (unpacker, spool, typed_columns) = Default::default();
+        Self { parts: Vec::new(), layout: layout.clone(), remote, unpacker, spool, typed_columns }
     }
 
     /// Adds the parts that one file holds.
@@ -202,7 +204,10 @@ impl<'a> Files<'a> {
 
 impl Files<'_> {
     /// The columns of the typed parts. An empty one counts only where no part may have values for it.
-    fn typed_columns(&self) -> Result<Vec<FieldRef>> {
+    fn typed_columns(&self) -> Result<&[FieldRef]> {
+        if let Some(fields) = self.typed_columns.get() {
+            return Ok(fields);
+        }
         let (mut fields, mut seen, mut has_text) = (Vec::new(), HashSet::new(), false);
         for Entry { name, origin, format, .. } in &self.parts {
             let own = match format {
@@ -218,7 +223,7 @@ impl Files<'_> {
         let filled = fields.iter().filter(|field| !batches::is_empty(field));
         let mut names: HashSet<_> = filled.map(|field| fold(field.name())).collect();
         fields.retain(|f| !batches::is_empty(f) || !has_text && names.insert(fold(f.name())));
-        Ok(fields)
+        Ok(self.typed_columns.get_or_init(|| fields))
     }
 }
 
@@ -232,11 +237,11 @@ impl Source for Files<'_> {
     }
 
     fn types(&self) -> Result<Vec<(String, Type)>> {
-        Ok(batches::types(&self.typed_columns()?))
+        Ok(batches::types(self.typed_columns()?))
     }
 
-    fn empty_columns(&self) -> Result<Vec<FieldRef>> {
-        Ok(self.typed_columns()?.into_iter().filter(batches::is_empty).collect())
+    fn empty_columns(&self, _: &dyn Fn(&FieldRef) -> bool) -> Result<Vec<FieldRef>> {
+        Ok(self.typed_columns()?.iter().filter(|f| batches::is_empty(f)).cloned().collect())
     }
 
     fn size(&self) -> Option<u64> {

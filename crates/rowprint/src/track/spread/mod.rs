@@ -23,7 +23,7 @@ pub use files::Piece;
 pub use parcel::Parcel;
 pub use partition::Slimming;
 pub use plan::Plan;
-pub use run::{Run, Size};
+pub use run::{Frame, Run, Size};
 
 /// What the engine is to do next. Each step ends with reports, for [`Run::advance`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{FieldRef, SchemaRef};
 use rowprint_core::compare::{Comparison, Keep};
 use rowprint_core::index::Index;
 use rowprint_core::{Context, Error, Result, Rows, Runtime};
+use rowprint_values::Type;
 
 use super::Step;
 use super::plan::{Plan, Start, base_of};
@@ -13,12 +14,22 @@ use super::report::{Failure, News, Report, Settled};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
 use crate::table::{Draft, Table, Written, WrittenIndex};
-use crate::track::{Job, Summary, Track};
+use crate::track::{Job, Summary, Track, is_typed_when_empty};
 
 /// The rows of a shard: fewer are not worth a task, and more take too much of its memory.
 const SHARD_ROWS: [u64; 2] = [250_000, 4_000_000];
 /// How often the snapshot is read before the run gives up on it.
 const READINGS: usize = 3;
+
+/// What the driver knows of a snapshot.
+pub struct Frame<'a> {
+    /// What messages and the table's log call it.
+    pub name: &'a str,
+    /// Its columns.
+    pub schema: SchemaRef,
+    /// Finds those of these columns that hold nothing but NULL.
+    pub empty_among: &'a (dyn Fn(Vec<String>) -> Result<Vec<String>> + Sync),
+}
 
 /// What decides the number of shards.
 #[derive(Debug, Clone, Copy)]
@@ -52,10 +63,9 @@ pub struct Run {
 }
 
 impl Run {
-    /// Plans to record the snapshot `name`, which has `schema`, in the table at `into`.
+    /// Plans to record a snapshot in the table at `into`.
     pub fn begin(
-        name: &str,
-        schema: SchemaRef,
+        Frame { name, schema, empty_among }: Frame,
         into: &str,
         options: &Track,
         size: Size,
@@ -64,9 +74,16 @@ impl Run {
         let location = absolute(into)?;
         let table = Table::open_or_new(&location)?;
         let header = schema.fields().iter().map(|field| field.name().clone()).collect();
-        let snapshot = Snapshot::Rows(name.into(), Rows::new(schema, std::iter::empty()));
-        let (plan, needs_rebuild) = Job::plan(snapshot, &table, options, runtime, |job| {
+        let snapshot = Snapshot::Rows(name.into(), Rows::new(schema.clone(), std::iter::empty()));
+        let (plan, needs_rebuild) = Job::plan(snapshot, &table, options, runtime, |mut job| {
             check_supported(options, &job.settings)?;
+            let is_in_doubt = |field: &&FieldRef| {
+                Type::of(field.data_type()).is_some_and(|kind| kind != Type::String)
+                    && !is_typed_when_empty(field, &table.state().catalogue, &job.settings)
+            };
+            let doubtful = schema.fields().iter().filter(is_in_doubt).map(|f| f.name().clone());
+            let empty = empty_among(doubtful.collect())?;
+            job.brought.retain(|(name, _)| !empty.contains(name));
             let catalogue = table.revision(&job.settings, &job.brought)?;
             let needs_rebuild = !job.can_use_stored_index(&catalogue);
             let columns = job.compare(&Index::empty(), &catalogue, Keep::Nothing)?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rowprint_core::compare::{Comparison, Keep, Op};
+use rowprint_core::compare::{Comparison, Digests, Keep, Op};
 use rowprint_core::index::Index;
 use rowprint_core::slim::{Slim, Slims};
 use rowprint_core::{Error, Result, Runtime};
@@ -88,7 +88,8 @@ impl Shard<'_> {
     fn settle(&self, mut settled: Settled) -> Result<Vec<Parcel>> {
         let Self { plan, job, slims, index } = self;
         let comparing = Job { source: *slims, ..Job::clone(job) };
-        let comparison = comparing.compare_as(Some(*slims), index, &plan.catalogue, Keep::Rows)?;
+        let comparison =
+            comparing.compare_as(Digests::Held(*slims), index, &plan.catalogue, Keep::Rows)?;
         let Comparison { counts, has_rows, bytes, changed_bytes, .. } = comparison;
         let live = job.live_in_scope(&comparison, index, &|_| false)?;
         let refusal = match self.guard(&comparison, settled.shard) {

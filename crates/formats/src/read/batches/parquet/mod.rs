@@ -7,9 +7,10 @@ use std::fs::File;
 use std::io::BufReader;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{Fields, Schema};
 use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
@@ -49,23 +50,45 @@ pub(in crate::read) fn open_parquet(name: String, file: File) -> Result<Box<dyn 
     Ok(Box::new(BatchPart::new(&name, &spelled, lanes.collect(), Some(file))?))
 }
 
-/// Its columns, with those marked that its statistics show to be empty.
+/// Its columns, with the empty ones marked.
 pub(in crate::read) fn parquet_columns(name: &str, file: &File) -> Result<Fields> {
-    let footer = footer(&SharedFile::new(name, FORMAT, file)?)?;
+    let file = SharedFile::new(name, FORMAT, file)?;
+    let footer = footer(&file)?;
     let schema = converted(&layout::of_footer(&footer), footer.metadata());
-    let leaves = footer.parquet_schema();
-    let mut is_empty = vec![true; schema.fields().len()];
-    for group in footer.metadata().row_groups().iter().filter(|group| group.num_rows() > 0) {
-        for (leaf, chunk) in group.columns().iter().enumerate().take(leaves.num_columns()) {
-            let nulls = chunk.statistics().and_then(|statistics| statistics.null_count_opt());
-            if let Some(is_empty) = is_empty.get_mut(leaves.get_column_root_idx(leaf)) {
-                *is_empty &= nulls == Some(group.num_rows() as u64);
-            }
+    let (leaves, mut empty) = (footer.parquet_schema(), Vec::new());
+    for leaf in 0..leaves.num_columns() {
+        let at = leaves.get_column_root_idx(leaf);
+        if schema.fields().get(at).is_some_and(empty::is_typed) && is_empty(&file, &footer, leaf)? {
+            empty.push(at);
         }
     }
-    // The statistics of a nested column count its items.
-    let is_flat = |at: usize| !schema.field(at).data_type().is_nested();
-    Ok(empty::marked(schema.fields(), |at| is_empty[at] && is_flat(at)))
+    Ok(empty::with_empty(schema.fields(), &empty))
+}
+
+/// Whether a flat column is all NULL. Only the row groups that lack statistics have to be read.
+fn is_empty(file: &SharedFile, footer: &ArrowReaderMetadata, leaf: usize) -> Result<bool> {
+    let mut uncounted = Vec::new();
+    for (number, group) in footer.metadata().row_groups().iter().enumerate() {
+        match group.columns().get(leaf).and_then(|chunk| chunk.statistics()?.null_count_opt()) {
+            Some(nulls) if nulls != group.num_rows() as u64 => return Ok(false),
+            Some(_) => {}
+            None => uncounted.push(number),
+        }
+    }
+    file.decode(|| -> ParquetResult<bool> {
+        let batches =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), footer.clone())
+                .with_projection(ProjectionMask::leaves(footer.parquet_schema(), [leaf]))
+                .with_row_groups(uncounted)
+                .build()?;
+        for batch in batches {
+            let values = batch?.remove_column(0);
+            if values.logical_null_count() < values.len() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    })
 }
 
 /// The schema of what a [`Group`] gives.
