@@ -46,6 +46,8 @@ class Workload:
         shutil.rmtree(self.table, ignore_errors=True)
         shutil.copytree(self.loaded, self.table, copy_function=os.link)
         os.sync()
+        # Polars hands memory back on a thread of its own, which would run beside the next job.
+        time.sleep(1.5)
 
     def track(self, source: Any) -> Found:
         return found(rowprint.track(source, self.table).to_dict())

@@ -2,11 +2,13 @@
 
     large.py ROWS [FLAG ...]
 
-The shape is `narrow`, at 75 bytes a row, and only one day's file is on disk at a time. Each day is
-read plainly too, in the same state of the page cache, to show what the disk allows. Flags go to
-rowprint. Counts are checked.
+The shape is `narrow`, at 75 bytes a row, and only one day's file is on disk at a time. Each run
+starts with nothing in the page cache, and so does a plain read of its file, which shows what the
+disk allows. Flags go to rowprint. Counts are checked.
 """
 
+import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -19,20 +21,41 @@ from matrix.timing import Entrant, once
 from matrix.workloads import BUILT, Files, Workload
 
 
+def evict(folder: Path) -> None:
+    os.sync()
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def mib_read() -> int:
+    """From the disk, by all children so far."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_inblock >> 11
+
+
+def disk_speed(file: Path) -> float:
+    """In MiB a second."""
+    evict(file.parent)
+    start = time.perf_counter()
+    subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)
+    return file.stat().st_size / 2**20 / (time.perf_counter() - start)
+
+
 def main(rows: int, flags: list[str], folder: Path) -> None:
     workload, file = Workload("narrow", rows), folder / "today.csv"
     for day in (0, 1):
         counts = Files(folder, 0).generate(workload, day, file)
         command = [BUILT / "rowprint", "track", file, "--into", folder / "table", "--json", *flags]
         command += ["--key", ",".join(workload.key), "--as-of", f"2026-01-0{day + 1}"]
-        timed = once(Entrant(list(command), partial(has_counts, counts)), checks=True)
+        entrant = Entrant(list(command), partial(has_counts, counts), partial(evict, folder))
+        before = mib_read()
+        timed = once(entrant, checks=True)
+        read = mib_read() - before
         stored = sum(path.stat().st_size for path in (folder / "table").rglob("*"))
-        start = time.perf_counter()
-        subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)
         print(
             f"day {day}: {counts}, {timed.seconds:.2f} s, {timed.seconds / rows * 1e9:.0f} ns a row,",
-            f"{timed.mib} MiB, {stored >> 20} MiB stored;",
-            f"reading its {file.stat().st_size >> 20} MiB takes {time.perf_counter() - start:.2f} s",
+            f"{timed.mib} MiB, {stored >> 20} MiB stored; it read {read} MiB,",
+            f"{read / timed.seconds:.0f} a second, and cat reads {disk_speed(file):.0f} a second",
             flush=True,
         )
 

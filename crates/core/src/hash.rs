@@ -71,7 +71,7 @@ impl Printer {
 }
 
 /// 64 bits of XXH3.
-#[inline]
+#[inline(always)]
 pub fn hash64(seed: u64, bytes: &[u8]) -> u64 {
     XxHash3_64::oneshot_with_seed(seed, bytes)
 }
@@ -99,7 +99,7 @@ pub(crate) fn add_column(seed: u64, column: usize, values: &ArrayRef, rows: &mut
     macro_rules! bits {
         ($arrow:ty) => {{
             let numbers = values.as_primitive::<$arrow>().values();
-            add_values(seed, values, rows, |row| numbers[row].to_le_bytes())
+            add_values(values, rows, |row| hash64(seed, &numbers[row].to_le_bytes()))
         }};
     }
     match values.data_type() {
@@ -111,43 +111,80 @@ pub(crate) fn add_column(seed: u64, column: usize, values: &ArrayRef, rows: &mut
             // Adding zero makes -0 into 0.
             let plain = |float: f64| if float.is_nan() { NAN } else { (float + 0.0).to_bits() };
             let floats = values.as_primitive::<Float64Type>().values();
-            add_values(seed, values, rows, |row| plain(floats[row]).to_le_bytes())
+            add_values(values, rows, |row| hash64(seed, &plain(floats[row]).to_le_bytes()))
         }
         DataType::Boolean => {
             let bools = values.as_boolean().values();
-            add_values(seed, values, rows, |row| [u8::from(bools.value(row))])
+            add_values(values, rows, |row| hash64(seed, &[bools.value(row).into()]))
         }
         _ => {
             let text = canonical(values);
             let (bytes, offsets) = (text.value_data(), text.value_offsets());
-            let value = |row: usize| &bytes[offsets[row] as usize..offsets[row + 1] as usize];
-            add_values(seed, &text, rows, value)
+            add_values(
+                &text,
+                rows,
+                #[inline(always)]
+                |row| {
+                    let (start, end) = (offsets[row] as usize, offsets[row + 1] as usize);
+                    hash_text(seed, &bytes[start..], end - start)
+                },
+            )
         }
     }
 }
 
 #[inline(always)]
-fn add_values<B: AsRef<[u8]>>(
-    seed: u64,
-    values: &dyn Array,
-    rows: &mut [u64],
-    bytes: impl Fn(usize) -> B,
-) {
-    let count = rows.len();
-    let add = |row: usize| rows[row] = rows[row].wrapping_add(hash64(seed, bytes(row).as_ref()));
+fn add_values(values: &dyn Array, rows: &mut [u64], hash: impl Fn(usize) -> u64) {
     match values.nulls() {
-        Some(nulls) => nulls.valid_indices().for_each(add),
-        None => (0..count).for_each(add),
+        Some(nulls) => {
+            for row in nulls.valid_indices() {
+                rows[row] = rows[row].wrapping_add(hash(row));
+            }
+        }
+        None => {
+            for (row, sum) in rows.iter_mut().enumerate() {
+                *sum = sum.wrapping_add(hash(row));
+            }
+        }
     }
+}
+
+/// The hash of `bytes[..length]`. Short text is padded to one size, as XXH3 would otherwise choose
+/// among three ways by its length, which no processor can predict.
+#[inline(always)]
+fn hash_text(seed: u64, bytes: &[u8], length: usize) -> u64 {
+    const PADDED: usize = 16;
+    if length >= PADDED {
+        return hash64(seed, &bytes[..length]);
+    }
+    let at_the_end = || bytes.iter().rev().fold(0, |all, &byte| all << 8 | u128::from(byte));
+    let start = bytes.first_chunk().map_or_else(at_the_end, |&start| u128::from_le_bytes(start));
+    let padded = start & ((1 << (length * 8)) - 1) | (length as u128) << 120;
+    hash64(!seed, &padded.to_le_bytes())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashSet;
     use std::sync::Arc;
 
-    use arrow::array::Float64Array;
+    use arrow::array::{Float64Array, StringArray};
 
     use super::*;
+
+    #[test]
+    fn a_text_hashes_by_itself_alone() {
+        let mut texts: Vec<String> =
+            (0..20).flat_map(|n| ["\0".repeat(n), "a".repeat(n + 1)]).collect();
+        texts.push(format!("a{}\x01", "\0".repeat(14)));
+        let hashes = |texts: &[String]| {
+            let mut hashes = vec![0; texts.len()];
+            add_column(1, 0, &(Arc::new(StringArray::from_iter_values(texts)) as _), &mut hashes);
+            hashes
+        };
+        assert_eq!(hashes(&texts), Vec::from_iter(texts.chunks(1).flat_map(hashes)));
+        assert_eq!(HashSet::<u64>::from_iter(hashes(&texts)).len(), texts.len());
+    }
 
     #[test]
     fn floats_hash_alike_just_where_their_text_is_alike() {

@@ -25,5 +25,5 @@ pub mod spill;
 pub mod tags;
 
 pub use error::{Cause, Context, Error, Refusal, Result};
-pub use rows::Rows;
+pub use rows::{Rows, values_bytes};
 pub use runtime::{Progress, Runtime, Share};

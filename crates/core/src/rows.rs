@@ -1,6 +1,6 @@
 //! The stream of rows that every reading command returns and every writer takes.
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 
 use crate::Result;
@@ -44,4 +44,13 @@ impl Iterator for Rows {
     fn next(&mut self) -> Option<Self::Item> {
         self.batches.next()
     }
+}
+
+/// What the values of a batch take. Arrow's own measure counts a buffer whole for each column that
+/// has a slice of it, as all columns do of a batch that was read back from disk.
+pub fn values_bytes(batch: &RecordBatch) -> usize {
+    let bytes = |values: &ArrayRef| {
+        values.to_data().get_slice_memory_size().unwrap_or_else(|_| values.get_array_memory_size())
+    };
+    batch.columns().iter().map(bytes).sum()
 }

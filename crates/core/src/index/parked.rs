@@ -44,7 +44,7 @@ impl OpenPack {
     }
 
     /// Returns where the bytes start.
-    fn append(&self, bytes: &[u8]) -> io::Result<u64> {
+    pub(super) fn append(&self, bytes: &[u8]) -> io::Result<u64> {
         let (size, checksum) = &mut *lock(&self.written);
         Hasher::write(checksum, bytes);
         (&*self.file).write_all(bytes)?;

@@ -1,12 +1,12 @@
 //! An index in *shards*: each an index of its own, of the keys that hash to it.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::sync::Arc;
 
 use super::layer::LayerRef;
-use super::{Contents, Index, Opener, Pack, Root, Segment, Slot, Slots};
+use super::{Contents, Index, OpenPack, Opener, Pack, Root, Segment, Slot, Slots};
 use crate::hash::{Print, hash64};
+use crate::spill::{spilling, temporary_file};
 use crate::{Context, Error, Result};
 
 /// Says which of some number of shards a key belongs to.
@@ -70,21 +70,17 @@ impl Index {
 
     /// The index of what [`Self::deal`] gave one shard, in a temporary file.
     pub fn dealt<'a>(hands: impl IntoIterator<Item = &'a [u8]>) -> Result<Self> {
-        let doing = || "keeping a shard of the index in a temporary file".into();
-        let mut file = tempfile::tempfile().doing(doing)?;
-        let (mut segments, mut size) = (Vec::new(), 0);
+        let (pack, mut segments) = (OpenPack::new(temporary_file()?), Vec::new());
         for hand in hands {
             let (entry, bytes) = hand
                 .split_at_checked(size_of::<LayerRef>())
                 .ok_or_else(|| Error::DamagedIndex("a shard of it is cut short".into()))?;
-            let layer = LayerRef { offset: size, ..bytemuck::pod_read_unaligned(entry) };
+            let layer: LayerRef = bytemuck::pod_read_unaligned(entry);
             if layer.slots > 0 {
-                file.write_all(bytes).doing(doing)?;
-                size += bytes.len() as u64;
+                let layer = LayerRef { offset: pack.append(bytes).doing(spilling)?, ..layer };
                 segments.push(Segment { layers: vec![layer], ..Segment::default() });
             }
         }
-        let packs = vec![Pack { name: String::new(), size }];
-        Ok(Self::new(packs, segments, Arc::new(move |_| file.try_clone())))
+        Ok(pack.index(vec![Pack { name: String::new(), size: pack.size() }], segments))
     }
 }

@@ -1,7 +1,7 @@
 //! Batches of any size, recut into shares of work.
 
-use arrow::array::{Array, RecordBatch};
-use rowprint_core::{Result, Rows};
+use arrow::array::RecordBatch;
+use rowprint_core::{Result, Rows, values_bytes};
 
 use super::parquet::{GROUP_BYTES, GROUP_ROWS};
 
@@ -18,7 +18,7 @@ pub(super) fn pieces(rows: Rows) -> impl Iterator<Item = Result<RecordBatch>> + 
 
 fn cut(batch: &RecordBatch) -> impl Iterator<Item = RecordBatch> {
     let rows = batch.num_rows();
-    let step = rows.div_ceil(bytes(batch) / PIECE_BYTES + 1).max(1);
+    let step = rows.div_ceil(values_bytes(batch) / PIECE_BYTES + 1).max(1);
     (0..rows).step_by(step).map(move |start| batch.slice(start, step.min(rows - start)))
 }
 
@@ -34,17 +34,9 @@ pub(super) fn groups(rows: Rows) -> impl Iterator<Item = Result<Vec<RecordBatch>
                 None => break,
             };
             rows += piece.num_rows();
-            size += bytes(&piece);
+            size += values_bytes(&piece);
             group.push(piece);
         }
         (!group.is_empty()).then_some(Ok(group))
     })
-}
-
-/// The bytes of these rows alone, not those of a larger batch that they are a slice of.
-fn bytes(batch: &RecordBatch) -> usize {
-    let columns = batch.columns().iter();
-    columns
-        .map(|c| c.to_data().get_slice_memory_size().unwrap_or_else(|_| c.get_buffer_memory_size()))
-        .sum()
 }

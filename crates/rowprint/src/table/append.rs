@@ -12,7 +12,7 @@ use arrow::datatypes::{Field, FieldRef, Int64Type, Schema, SchemaRef};
 use rayon::prelude::*;
 use rowprint_core::compare::{Comparison, Op, Retractions, Time};
 use rowprint_core::parallel::lock;
-use rowprint_core::{Context, Result};
+use rowprint_core::{Context, Result, values_bytes};
 use rowprint_delta::{DataFile, NewFile};
 use rowprint_formats::write::parquet::{GROUP_BYTES, GROUP_ROWS, ParquetFile, RowGroup};
 
@@ -117,7 +117,7 @@ impl<'a> Appender<'a> {
             pile.fields.extend(new);
         }
         pile.numbers.end += rows.num_rows() as u64;
-        pile.bytes += rows.get_array_memory_size();
+        pile.bytes += values_bytes(&rows);
         pile.batches.push((rows, ours));
         if pile.bytes >= GROUP_BYTES || pile.numbers.end - pile.numbers.start >= GROUP_ROWS as u64 {
             let full = pile.take();

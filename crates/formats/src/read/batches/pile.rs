@@ -13,7 +13,7 @@ use rowprint_values::display;
 
 use super::columns::{decoded, plain_type};
 
-const FULL_BYTES: usize = 1 << 20;
+const FULL_BYTES: usize = 512 << 10;
 /// What an array takes beside its values.
 const ARRAY_BYTES: usize = 128;
 

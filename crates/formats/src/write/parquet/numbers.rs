@@ -30,7 +30,7 @@ pub(super) fn chunk(column: ColumnDescPtr, arrays: &[&ArrayRef]) -> Option<Resul
     };
     let rows: usize = arrays.iter().map(|array| array.len()).sum();
     let mut page = levels(arrays.iter().map(|array| array.as_ref()));
-    let (min, max) = (numbers.iter().copied().min(), numbers.iter().copied().max());
+    let (min, max) = range_of(&numbers).unzip();
     let put_plain = |out: &mut Vec<u8>, numbers: &[i64]| match physical {
         Physical::INT32 => out.extend(numbers.iter().flat_map(|&n| (n as i32).to_le_bytes())),
         _ => out.extend_from_slice(bytemuck::cast_slice(numbers)),
@@ -67,7 +67,10 @@ pub(super) fn chunk(column: ColumnDescPtr, arrays: &[&ArrayRef]) -> Option<Resul
 }
 
 /// The values that are not NULL.
-fn present<T: ArrowPrimitiveType>(arrays: &[&ArrayRef], bits: fn(T::Native) -> i64) -> Vec<i64> {
+fn present<T: ArrowPrimitiveType>(
+    arrays: &[&ArrayRef],
+    bits: impl Fn(T::Native) -> i64,
+) -> Vec<i64> {
     let mut numbers = Vec::with_capacity(arrays.iter().map(|array| array.len()).sum());
     for array in arrays {
         let values = array.as_primitive::<T>().values();
@@ -79,25 +82,35 @@ fn present<T: ArrowPrimitiveType>(arrays: &[&ArrayRef], bits: fn(T::Native) -> i
     numbers
 }
 
+fn range_of(numbers: &[i64]) -> Option<(i64, i64)> {
+    let (&first, rest) = numbers.split_first()?;
+    // Much quicker to see, and true of a run's number and time.
+    if *rest == numbers[..rest.len()] {
+        return Some((first, first));
+    }
+    Some(rest.iter().fold((first, first), |(min, max), &n| (min.min(n), max.max(n))))
+}
+
 /// The distinct numbers and the place of each row's among them, if they are few.
+#[inline(never)]
 fn distinct(numbers: &[i64]) -> Option<(Vec<i64>, Vec<u32>)> {
-    let (mut values, mut indices) = (Vec::new(), Vec::with_capacity(numbers.len()));
+    let (mut values, mut indices) = (Vec::new(), vec![0; numbers.len()]);
     // A value's place plus one, or zero.
     let mut buckets = vec![0_u16; BUCKETS];
-    for &number in numbers {
+    for (seen, (&number, index)) in numbers.iter().zip(&mut indices).enumerate() {
         let mixed = (number as u64 ^ number as u64 >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let mut bucket = (mixed >> (u64::BITS - BUCKETS.ilog2())) as usize;
         while buckets[bucket] != 0 && values[usize::from(buckets[bucket]) - 1] != number {
             bucket = (bucket + 1) % BUCKETS;
         }
         if buckets[bucket] == 0 {
-            if is_too_varied(values.len(), indices.len()) {
+            if is_too_varied(values.len(), seen) {
                 return None;
             }
             values.push(number);
             buckets[bucket] = values.len() as u16;
         }
-        indices.push(u32::from(buckets[bucket]) - 1);
+        *index = u32::from(buckets[bucket]) - 1;
     }
     (!values.is_empty() && values.len() * 2 <= numbers.len()).then_some((values, indices))
 }

@@ -3,6 +3,8 @@
 //! A first load is mostly Parquet encoding, and the library's writer takes one value at a time.
 //! Page headers, the footer and zstd remain the libraries'.
 
+use std::cell::RefCell;
+
 use arrow::array::{Array, BooleanBufferBuilder};
 use bytes::Bytes;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
@@ -13,8 +15,15 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
+use zstd::bulk::Compressor;
+use zstd::zstd_safe::CParameter;
 
 pub(super) const ZSTD_LEVEL: i32 = 1;
+
+thread_local! {
+    /// Making one asks the processor what it can do, which is slow in a virtual machine.
+    static ZSTD: RefCell<Compressor<'static>> = RefCell::default();
+}
 
 /// An encoded column of one row group.
 pub(super) struct Chunk(pub Bytes, pub ColumnCloseResult);
@@ -120,16 +129,20 @@ pub(super) fn assemble(
     (data, encoding): (&[u8], Encoding),
     statistics: Statistics,
 ) -> Result<Chunk> {
-    let (mut sink, mut zstd) =
-        (TrackedWrite::new(Vec::new()), zstd::bulk::Compressor::new(ZSTD_LEVEL)?);
-    if encoding == Encoding::DELTA_BYTE_ARRAY && data.len() < rows * 20 {
-        // What is left of codes and times has few long matches, and looking for them doubles the time.
-        zstd.set_parameter(zstd::zstd_safe::CParameter::HashLog(6))?;
-    }
+    // What is left of codes and times has few long matches, and looking for them doubles the time.
+    let is_hasty = encoding == Encoding::DELTA_BYTE_ARRAY && data.len() < rows * 20;
+    let compress = |bytes: &[u8]| {
+        ZSTD.with_borrow_mut(|zstd| {
+            zstd.set_compression_level(ZSTD_LEVEL)?;
+            zstd.set_parameter(CParameter::HashLog(if is_hasty { 6 } else { 0 }))?;
+            zstd.compress(bytes).map(Bytes::from)
+        })
+    };
+    let mut sink = TrackedWrite::new(Vec::new());
     let mut writer = SerializedPageWriter::new(&mut sink);
     let (mut encodings, mut size) = (vec![Encoding::RLE], 0);
     if let Some((values, count)) = dictionary {
-        let buf = zstd.compress(values)?.into();
+        let buf = compress(values)?;
         let page = Page::DictionaryPage {
             buf,
             num_values: count as u32,
@@ -141,7 +154,7 @@ pub(super) fn assemble(
     }
     encodings.push(encoding);
     let page = Page::DataPage {
-        buf: zstd.compress(data)?.into(),
+        buf: compress(data)?,
         num_values: rows as u32,
         encoding,
         def_level_encoding: Encoding::RLE,
