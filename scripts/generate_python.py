@@ -1,4 +1,4 @@
-"""Writes the functions of the Python package from the definitions of the commands and their flags.
+"""Writes the Python package's functions and docs/reference.md from the definitions of the flags.
 
     cargo build --workspace && target/venv/bin/python scripts/generate_python.py
 
@@ -15,10 +15,11 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+import reference
+from reference import Definition
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILT = Path(os.environ.get("ROWPRINT_BINARY", ROOT / "target/debug/rowprint")).parent
-
-Definition = dict[str, Any]
 
 FOR_SHELLS = {"completions", "man", "json"}
 # The commands whose result has a class of its own.
@@ -143,12 +144,15 @@ def definitions() -> Any:
 
 
 def main() -> None:
-    for name, parts in modules(definitions()).items():
+    root = definitions()
+    files = {ROOT / "docs/reference.md": reference.page(root)}
+    for name, parts in modules(root).items():
         path = ROOT / "python/rowprint" / name
-        code = tidied("\n\n".join(parts), path)
+        files[path] = tidied("\n\n".join(parts), path)
+    for path, text in files.items():
         if sys.argv[1:] != ["--check"]:
-            path.write_text(code, encoding="utf-8")
-        elif path.read_text(encoding="utf-8") != code:
+            path.write_text(text, encoding="utf-8")
+        elif path.read_text(encoding="utf-8") != text:
             sys.exit(f"{path} is out of date; run scripts/generate_python.py")
 
 

@@ -36,7 +36,7 @@ def table(rowprint, monkeypatch):
     return rp.Table("t")
 
 
-def test_the_functions_are_those_of_the_flags_of_today():
+def test_the_functions_and_the_reference_are_those_of_the_flags_of_today():
     check = [sys.executable, ROOT / "scripts/generate_python.py", "--check"]
     assert subprocess.run(check, check=False).returncode == 0
 

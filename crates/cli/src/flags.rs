@@ -16,8 +16,10 @@ use crate::commands::{hashing, insight, manual, upkeep};
     version,
     max_term_width = 100,
     after_help = "\
-Example:
-  rowprint track today.csv --into history --key id
+Examples:
+  rowprint inspect today.csv
+  rowprint track today.csv --into prices --key id
+  rowprint history prices
 
 Exit status: 0 done, 1 differences found, 2 usage or I/O error, 3 snapshot refused."
 )]
@@ -48,7 +50,7 @@ fn memory(text: &str) -> Result<usize, String> {
 pub enum Command {
     /// Record one snapshot, in one or many parts
     #[command(
-        after_help = "Example:\n  rowprint track today.csv --into history --key id --as-of 2026-01-31"
+        after_help = "Example:\n  rowprint track today.csv --into prices --key id --as-of 2026-02-01"
     )]
     Track {
         /// A file, a folder, -, https://..., s3://..., a tracked table or a database
@@ -73,7 +75,7 @@ pub enum Command {
         options: Diff,
     },
     /// List a table's runs and their counts
-    #[command(after_help = "Example:\n  rowprint log history")]
+    #[command(after_help = "Example:\n  rowprint log prices")]
     Log {
         /// A tracked table
         table: String,
@@ -82,11 +84,11 @@ pub enum Command {
     },
     /// Print the rows as they stood
     #[command(
-        after_help = "Example:\n  rowprint show history --as-of 2026-01-31 --where \"region = 'N'\""
+        after_help = "Example:\n  rowprint show prices --as-of 2026-01-31 --where \"region = 'N'\""
     )]
     Show(Reading),
     /// Print every version of every row (SCD Type 2)
-    #[command(after_help = "Example:\n  rowprint history history --where \"id = '7'\"")]
+    #[command(after_help = "Example:\n  rowprint history prices --where \"id = 7\"")]
     #[command(mut_arg("no_added", |flag| flag.conflicts_with_all(["add", "entity", "pepper"])))]
     History {
         #[command(flatten)]
@@ -101,7 +103,7 @@ pub enum Command {
     Insight(insight::Command),
     /// Show, set and unset what a table remembers
     #[command(
-        after_help = "Example:\n  rowprint config history --ignore exported_at --unset scope"
+        after_help = "Example:\n  rowprint config prices --ignore exported_at --unset scope"
     )]
     Config {
         /// A tracked table
@@ -165,9 +167,8 @@ mod tests {
     #[test]
     fn every_command_is_well_defined_and_has_an_example() {
         fn check(command: &clap::Command) {
-            let is_leaf = !command.has_subcommands();
             let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            assert!(!is_leaf || help.contains("Example"), "{} has no example", command.get_name());
+            assert!(help.contains("Example"), "{} has no example", command.get_name());
             command.get_subcommands().for_each(check);
         }
         check(&super::Flags::command());

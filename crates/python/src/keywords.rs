@@ -167,6 +167,9 @@ fn described(command: &Command) -> Value {
         let choices = flag.get_possible_values();
         json!({
             "name": keyword(flag),
+            "long": flag.get_long(),
+            "short": flag.get_short(),
+            "heading": flag.get_help_heading(),
             "help": flag.get_help().map(ToString::to_string),
             "value": flag.get_action().takes_values().then(|| value_name(flag)),
             "choices": choices.iter().map(|choice| choice.get_name()).collect::<Vec<_>>(),
@@ -179,6 +182,7 @@ fn described(command: &Command) -> Value {
     json!({
         "name": command.get_name(),
         "about": command.get_about().map(ToString::to_string),
+        "examples": command.get_after_help().map(ToString::to_string),
         "flags": command.get_arguments().filter(|a| !a.is_hide_set()).map(flag).collect::<Vec<_>>(),
         "commands": command.get_subcommands().map(described).collect::<Vec<_>>(),
     })

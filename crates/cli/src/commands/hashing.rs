@@ -44,6 +44,7 @@ pub enum Command {
     },
     /// Print SQL that does the same in a database
     #[command(subcommand)]
+    #[command(after_help = "Example:\n  rowprint sql expr 'KEY(id)' --dialect duckdb --type id=int")]
     Sql(Sql),
     /// Fingerprint a table, group by group
     #[command(mut_args = hiding(TRACKING))]
@@ -60,7 +61,7 @@ pub enum Command {
     },
     /// Fetch the rows that a ticket stands for, if they still match it
     #[command(mut_args = hiding(TRACKING))]
-    #[command(after_help = "Example:\n  rowprint collect ticket.csv --from history -o sales.csv")]
+    #[command(after_help = "Example:\n  rowprint collect ticket.csv --from sales.csv -o checked.parquet")]
     Collect {
         /// What `rowprint ticket` printed
         ticket: Location,
@@ -121,7 +122,7 @@ pub enum Sql {
     #[command(after_help = "Example:\n  rowprint sql selftest --dialect snowflake")]
     Selftest(Database),
     /// The views of a tracked table's history and current rows
-    #[command(after_help = "Example:\n  rowprint sql view history --dialect duckdb")]
+    #[command(after_help = "Example:\n  rowprint sql view prices --dialect duckdb")]
     View {
         /// A tracked table
         table: String,

@@ -20,8 +20,8 @@ const KEPT_CHANGES: usize = 1000;
 pub enum Command {
     /// Record one snapshot a dated file, or one a git commit
     #[command(
-        after_help = "Examples:\n  rowprint backfill exports/*.csv --into history --key id\n  \
-        rowprint backfill --git data.csv --into history --key id --keep-going"
+        after_help = "Examples:\n  rowprint backfill exports/*.csv --into prices --key id\n  \
+        rowprint backfill --git data/stock.csv --into stock --key id --keep-going"
     )]
     Backfill {
         /// Files or folders with dates in their names, or a folder of such
@@ -34,8 +34,8 @@ pub enum Command {
         options: Box<Backfill>,
     },
     /// Print the net changes, with old and new values
-    #[command(after_help = "Examples:\n  rowprint changes history --since 2026-01-31\n  \
-        rowprint changes history --after-run 41 -o changes.parquet --json")]
+    #[command(after_help = "Examples:\n  rowprint changes prices --since 2026-01-30\n  \
+        rowprint changes prices --after-run 2 -o changes.parquet --json")]
     Changes {
         /// A tracked table
         table: String,
@@ -45,7 +45,7 @@ pub enum Command {
         output: Output,
     },
     /// Make an HTML page of what changed
-    #[command(after_help = "Example:\n  rowprint report history -o history.html")]
+    #[command(after_help = "Example:\n  rowprint report prices -o prices.html")]
     Report {
         /// A tracked table
         table: String,

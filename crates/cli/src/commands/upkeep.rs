@@ -11,7 +11,7 @@ use crate::{Status, terminal};
 #[derive(Subcommand)]
 pub enum Command {
     /// Take back the last run, any one run, or all after a time
-    #[command(after_help = "Example:\n  rowprint undo history --to 2026-01-30")]
+    #[command(after_help = "Example:\n  rowprint undo prices --to 2026-01-30")]
     Undo {
         /// A tracked table
         table: String,
@@ -19,7 +19,7 @@ pub enum Command {
         options: Undo,
     },
     /// Erase keys from every version and file, for good
-    #[command(after_help = "Example:\n  rowprint forget history --where \"id = '7'\"")]
+    #[command(after_help = "Example:\n  rowprint forget prices --where \"id = 7\"")]
     Forget {
         /// A tracked table
         table: String,
@@ -30,13 +30,13 @@ pub enum Command {
         yes: bool,
     },
     /// Check a table's files, versions and index; exit 1 if anything is wrong
-    #[command(after_help = "Example:\n  rowprint verify history")]
+    #[command(after_help = "Example:\n  rowprint verify prices")]
     Verify {
         /// A tracked table
         table: String,
     },
     /// Merge small files and delete leftovers
-    #[command(after_help = "Example:\n  rowprint compact history")]
+    #[command(after_help = "Example:\n  rowprint compact prices")]
     Compact {
         /// A tracked table
         table: String,
