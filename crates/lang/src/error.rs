@@ -1,7 +1,7 @@
 //! What can go wrong.
 
 use arrow::error::ArrowError;
-use rowprint_values::Declared;
+use rowprint_values::{Declared, shell_word};
 
 use crate::{Dialect, Pepper};
 
@@ -50,7 +50,8 @@ pub enum Error {
     UnknownDialect(String),
     #[error(
         "column {0:?} is a float, which databases print differently; declare how many decimals \
-         count, as in --type {0}=float(6)"
+         count, as in --type {flag}",
+        flag = shell_word(&format!("{}=float(6)", .0))
     )]
     FloatWithoutScale(String),
     #[error("{dialect} cannot {what}")]

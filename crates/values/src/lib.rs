@@ -50,6 +50,6 @@ pub use conform::{Misfit, Reading, conform};
 pub use declared::{Declared, TypeError};
 pub use filter::{Filter, FilterError, Predicate, Problem};
 pub use likely::{Likely, Proposal, likely_type};
-pub use names::{fold, nearest};
+pub use names::{fold, nearest, shell_word};
 pub use types::Type;
 pub use write::{canonical, display};

@@ -1,8 +1,13 @@
-//! How column names match.
+//! How column names match, and how messages quote them.
 
 /// A column name trimmed and lower-cased. Two names that fold alike are the same column.
 pub fn fold(name: &str) -> String {
     name.trim().to_lowercase()
+}
+
+/// `text` as one argument of a command, for advice that will be pasted into a shell.
+pub fn shell_word(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// The name that `name` is most likely a slip for, if any is close. The first wins a tie.

@@ -33,7 +33,8 @@ impl Catalogue {
         let hint = suggestion(key, &columns.iter().map(name).collect::<Vec<_>>());
         Err(Cause::MissingKey.refuse(format!(
             "{source} has no key column {key:?}{hint} \
-             (if it has another name now, add --rename '{key}=NEW')"
+             (if it has another name now, add --rename {})",
+            rowprint_values::shell_word(&format!("{key}=NEW"))
         )))
     }
 

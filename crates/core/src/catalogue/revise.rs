@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use rowprint_values::{Declared, Filter, Reading, Type, fold};
+use rowprint_values::{Declared, Filter, Reading, Type, fold, shell_word};
 
 use super::{AS_OF, Catalogue, Column, ColumnId, OP, Physical, RUN, Role, safe_name};
 use crate::settings::{Meaning, Pair};
@@ -82,7 +82,8 @@ impl Catalogue {
         let wider = held.widen(brought).ok_or_else(|| {
             Cause::Type.refuse(format!(
                 "column {name:?} is {held} and now comes as {brought}; \
-                 say which it is with --type '{name}=TYPE'"
+                 say which it is with --type {}",
+                shell_word(&format!("{name}=TYPE"))
             ))
         })?;
         self.set_reading(id, self.reading_of(name, wider));

@@ -22,7 +22,7 @@ mod settle;
 use std::sync::Mutex;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use rowprint_values::Misfit;
+use rowprint_values::{Misfit, shell_word};
 use serde::{Deserialize, Serialize};
 
 use block::Block;
@@ -408,7 +408,8 @@ fn check_names(request: &Request, catalogue: &Catalogue) -> Result<()> {
         if column.kind() == rowprint_values::Type::String {
             return Err(Error::Usage(format!(
                 "--on-duplicate: {name:?} is untyped text, in which 9 is greater than 10; \
-                 declare its type, as in --type '{name}=timestamp'"
+                 declare its type, as in --type {}",
+                shell_word(&format!("{name}=timestamp"))
             )));
         }
         if column.kind() == rowprint_values::Type::Binary {

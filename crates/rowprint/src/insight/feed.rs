@@ -9,7 +9,7 @@ use arrow::datatypes::{Field, Schema};
 use rowprint_core::catalogue::OP;
 use rowprint_core::compare::Op;
 use rowprint_core::{Error, Result, Rows};
-use rowprint_values::{Type, fold};
+use rowprint_values::{Type, fold, shell_word};
 
 use crate::diff::{Differences, Pairs};
 
@@ -32,7 +32,8 @@ pub(super) fn rows(
     let taken: HashSet<String> = ours.iter().map(|(name, _)| fold(name)).collect();
     if let Some((name, _)) = theirs.iter().find(|(name, _)| taken.contains(&fold(name))) {
         return Err(Error::Usage(format!(
-            "the output has a column {name:?} of its own; run `rowprint config TABLE --rename '{name}=source{name}'`"
+            "the output has a column {name:?} of its own; run `rowprint config TABLE --rename {}`",
+            shell_word(&format!("{name}=source{name}"))
         )));
     }
     let fields =

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rowprint_core::catalogue::{Catalogue, ColumnId};
 use rowprint_core::cells::cells_of;
 use rowprint_core::{Cause, Result};
-use rowprint_values::Type;
+use rowprint_values::{Type, shell_word};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -59,7 +59,7 @@ impl Forgotten {
             let (name, kind) = (&column.name, old.kind());
             let nulls = [old, column].map(|c| BTreeSet::from_iter(&c.reading.nulls));
             let way_out = if kind != column.kind() {
-                format!("keep its type, with --type '{name}={kind}'")
+                format!("keep its type, with --type {}", shell_word(&format!("{name}={kind}")))
             } else if kind == Type::String && old.reading.trim != column.reading.trim {
                 "leave --trim as it was".into()
             } else if new.key().len() > 1 && nulls[0] != nulls[1] {

@@ -12,7 +12,7 @@ use rowprint_core::settings::{Leniency, Scope};
 use rowprint_core::spill::{KeyHash, temporary_file};
 use rowprint_core::{Cause, Error, Result, Runtime};
 use rowprint_formats::read::Batches;
-use rowprint_values::{Misfit, Type};
+use rowprint_values::{Misfit, Type, shell_word};
 
 use super::timeline::key_hashes;
 use super::{Select, Table};
@@ -56,9 +56,9 @@ impl Table {
             match self.first_misfit(&catalogue, id)? {
                 Some(misfit) if column.role == Role::Key => {
                     return Err(Cause::Type.refuse(format!(
-                        "a stored key would be lost: {}; keep it as text, with --type '{}=string'",
+                        "a stored key would be lost: {}; keep it as text, with {}",
                         column.describe(&misfit),
-                        column.name
+                        as_text(&column.name)
                     )));
                 }
                 Some(_) => {
@@ -108,10 +108,10 @@ impl Table {
         let retyped = key.iter().position(|id| reread.contains(id));
         let names: Vec<&str> = key.iter().map(|&id| &*catalogue.columns()[id].name).collect();
         Err(Cause::Type.refuse(format!(
-            "the stored keys {} of {} were live together and would become one; keep the key as it is stored, with --type '{}=string'",
+            "the stored keys {} of {} were live together and would become one; keep the key as it is stored, with {}",
             self.spellings_of(catalogue, merged)?.join(" and "),
             names.join(","),
-            names[retyped.unwrap_or(0)],
+            as_text(names[retyped.unwrap_or(0)]),
         )))
     }
 
@@ -183,8 +183,8 @@ impl Table {
         {
             return Err(Cause::Type.refuse(format!(
                 "nothing can be compared with run {until}: versions closed by run {} hold values that do not fit \
-                 {name:?} as {}; make it text again with `rowprint config TABLE --type '{name}=string'`",
-                column.fits_since, column.kind(), name = column.name,
+                 {:?} as {}; make it text again with `rowprint config {self} {}`",
+                column.fits_since, column.name, column.kind(), as_text(&column.name),
             )));
         }
         let source = Batches::new(
@@ -214,6 +214,11 @@ impl Table {
             other => other,
         })
     }
+}
+
+/// The flag that makes a column text.
+fn as_text(name: &str) -> String {
+    format!("--type {}", shell_word(&format!("{name}=string")))
 }
 
 /// The temporary index that follows `index`, a temporary one with which `comparison` was made.

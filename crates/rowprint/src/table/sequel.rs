@@ -9,6 +9,7 @@ use rowprint_core::catalogue::{Catalogue, ColumnId, Role};
 use rowprint_core::compare::{Comparison, Counts, Keep, Op};
 use rowprint_core::index::Index;
 use rowprint_core::{Cause, Error, Result};
+use rowprint_values::shell_word;
 
 use super::rehash::index_after;
 use super::timeline::{key_hash, key_hashes};
@@ -71,7 +72,9 @@ impl Splice<'_> {
         let (old, now) = (&self.table.state, &self.state.catalogue);
         if let Some((name, was)) = old.retyped_since(run, now) {
             let why = format!(
-                "compared {name:?} as {was}; set that back with `rowprint config TABLE --type '{name}={was}'`, or"
+                "compared {name:?} as {was}; set that back with `rowprint config {} --type {}`, or",
+                self.table,
+                shell_word(&format!("{name}={was}"))
             );
             return Err(unknowable(run, &why));
         }

@@ -9,7 +9,7 @@ use rowprint_core::settings::Scope;
 use rowprint_core::{Error, Result};
 use rowprint_database::{self as database, Table};
 use rowprint_lang::merge::{Kept, Merge};
-use rowprint_values::{Type, fold};
+use rowprint_values::{Type, fold, shell_word};
 
 use super::fit::{Fit, is_textual};
 use super::{DatabaseTable, Keeping, kept};
@@ -254,7 +254,9 @@ impl Layout {
                 _ => continue,
             };
             return Err(Error::Usage(format!(
-                "column {name:?} {problem}; add --rename '{name}=OTHER' or --exclude '{name}'"
+                "column {name:?} {problem}; add --rename {} or --exclude {}",
+                shell_word(&format!("{name}=OTHER")),
+                shell_word(name)
             )));
         }
         if self.described.is_none() {

@@ -9,7 +9,7 @@ use rowprint_core::cells::Cells;
 use rowprint_core::compare::{Comparison, Op};
 use rowprint_core::{Result, Runtime};
 use rowprint_values::{
-    Declared, Proposal, Reading, Type, canonical, conform, display, likely_type,
+ shell_word,    Declared, Proposal, Reading, Type, canonical, conform, display, likely_type,
 };
 
 use super::Destination;
@@ -68,9 +68,10 @@ pub(super) fn on_updates(
             (0..columns.len()).find(|&other| other != at && has_moved(&pairs, at, other));
         notes.extend(match successor {
             Some(other) => Some(format!(
-                "{0:?} seems to be {1:?} now: --rename '{0}={1}' carries it on",
+                "{:?} seems to be {:?} now: --rename {} carries it on",
                 name(at),
-                name(other)
+                name(other),
+                shell_word(&format!("{}={}", name(at), name(other)))
             )),
             None => cure(name(at), &pairs, at)?,
         });
@@ -148,7 +149,7 @@ fn cure(name: &str, pairs: &Pairs, at: usize) -> Result<Option<String>> {
     if let Some(spelling) =
         spelling.filter(|&s| is_most(&old, &new, |old, new| old.xor(new) == Some(s)))
     {
-        return Ok(Some(format!("{became}: --null '{spelling}' makes them equal")));
+        return Ok(Some(format!("{became}: --null {} makes them equal", shell_word(spelling))));
     }
     let both = concat(&[&old, &new])?;
     let types: Vec<Declared> =
@@ -160,7 +161,8 @@ fn cure(name: &str, pairs: &Pairs, at: usize) -> Result<Option<String>> {
             )
         };
         if is_most(&read(&old), &read(&new), |old, new| old.is_some() && old == new) {
-            return Ok(Some(format!("{became}: --type '{name}={declared}' makes them equal")));
+            let typed = shell_word(&format!("{name}={declared}"));
+            return Ok(Some(format!("{became}: --type {typed} makes them equal")));
         }
     }
     let is_constant = |text: &StringArray| {
@@ -170,7 +172,12 @@ fn cure(name: &str, pairs: &Pairs, at: usize) -> Result<Option<String>> {
         declared.kind.is_time() && (declared.kind != Type::Date || is_constant(&new))
     });
     let is_everywhere = changed.false_count() == 0 && old.null_count() == 0;
-    Ok((is_stamp && is_everywhere).then(|| format!("{became}: if that is the time of extraction, --ignore '{name}' stops it opening versions")))
+    Ok((is_stamp && is_everywhere).then(|| {
+        format!(
+            "{became}: if that is the time of extraction, --ignore {} stops it opening versions",
+            shell_word(name)
+        )
+    }))
 }
 
 fn is_null_spelling(text: &str) -> bool {

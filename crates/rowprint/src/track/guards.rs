@@ -7,7 +7,7 @@ use rowprint_core::compare::{Comparison, Op};
 use rowprint_core::index::Index;
 use rowprint_core::settings::Limit;
 use rowprint_core::{Cause, Error, Result};
-use rowprint_values::{fold, nearest};
+use rowprint_values::{fold, nearest, shell_word};
 
 use super::{Destination, Job};
 use crate::table::{RESERVED, Select, State};
@@ -137,10 +137,10 @@ impl<T: Destination> Job<'_, T> {
         let successor =
             nearest(lost, added.iter().map(String::as_str)).or(added.first().map(String::as_str));
         Err(Cause::DroppedColumn.refuse(format!(
-            "{} lacks column {lost:?}, which has values in live rows; if it was renamed, add --rename '{lost}={}', \
+            "{} lacks column {lost:?}, which has values in live rows; if it was renamed, add --rename {}, \
              and if it is really gone, --allow-drop",
             self.name(),
-            successor.unwrap_or("NEW"),
+            shell_word(&format!("{lost}={}", successor.unwrap_or("NEW"))),
         )))
     }
 

@@ -1,6 +1,6 @@
 //! What can be wrong with a filter, and where.
 
-use crate::Type;
+use crate::{Type, shell_word};
 
 /// A filter that cannot be read, or does not suit the columns.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -51,7 +51,10 @@ pub enum Problem {
         nearest: Option<String>,
     },
     /// A text column is used as a number, a date or a truth value.
-    #[error("`{column}` is text, which {why}: give it a type, as in --type '{column}={wanted}'")]
+    #[error(
+        "`{column}` is text, which {why}: give it a type, as in --type {}",
+        shell_word(&format!("{column}={wanted}"))
+    )]
     Untyped {
         /// The column.
         column: String,

@@ -6,7 +6,7 @@ use std::io::{BufReader, Read};
 use calamine::{Data, DataRef, Ods, Reader, SheetType, Sheets, Style, Xls, XlsOptions, Xlsb, Xlsx};
 use rowprint_core::catalogue::suggestion;
 use rowprint_core::{Cause, Error, Result};
-use rowprint_values::fold;
+use rowprint_values::{fold, shell_word};
 use zip::ZipArchive;
 
 use super::{cell, limits};
@@ -64,7 +64,8 @@ impl<'a> Book<'a> {
         if let [first, _, ..] = &filled[..] {
             let name = self.name;
             return Err(Error::Usage(format!(
-                "{name} has the sheets {filled:?}; pick one, as in '{name}#{first}'"
+                "{name} has the sheets {filled:?}; pick one, as in {}",
+                shell_word(&format!("{name}#{first}"))
             )));
         }
         Ok(filled.pop())

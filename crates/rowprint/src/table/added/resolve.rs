@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rowprint_core::catalogue::{AS_OF, Catalogue, ColumnId, OP, RUN, Role};
 use rowprint_core::{Error, Result};
 use rowprint_lang::{Addition, Expr, Field, Fields, Recipe};
-use rowprint_values::{Type, fold};
+use rowprint_values::{Type, fold, shell_word};
 
 use super::ledger::{Definition, Ledger, spelling};
 use crate::table::{RESERVED, State};
@@ -69,9 +69,10 @@ impl<'a> Resolver<'a> {
             let is_taken = |name: &str| self.ledger.stored.iter().any(|n| fold(n) == fold(name));
             if column.stored.iter().any(|physical| is_taken(&physical.name)) {
                 return Err(Error::Usage(format!(
-                    "column {0:?} would be stored under a name that holds an added hash; \
-                     add --rename '{0}=OTHER'",
-                    column.name
+                    "column {:?} would be stored under a name that holds an added hash; \
+                     add --rename {}",
+                    column.name,
+                    shell_word(&format!("{}=OTHER", column.name))
                 )));
             }
         }
