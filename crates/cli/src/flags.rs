@@ -102,9 +102,7 @@ pub enum Command {
     #[command(flatten)]
     Insight(insight::Command),
     /// Show, set and unset what a table remembers
-    #[command(
-        after_help = "Example:\n  rowprint config prices --ignore exported_at --unset scope"
-    )]
+    #[command(after_help = "Example:\n  rowprint config prices --ignore exported_at --unset scope")]
     Config {
         /// A tracked table
         table: String,

@@ -44,7 +44,9 @@ pub enum Command {
     },
     /// Print SQL that does the same in a database
     #[command(subcommand)]
-    #[command(after_help = "Example:\n  rowprint sql expr 'KEY(id)' --dialect duckdb --type id=int")]
+    #[command(
+        after_help = "Example:\n  rowprint sql expr 'KEY(id)' --dialect duckdb --type id=int"
+    )]
     Sql(Sql),
     /// Fingerprint a table, group by group
     #[command(mut_args = hiding(TRACKING))]
@@ -61,7 +63,9 @@ pub enum Command {
     },
     /// Fetch the rows that a ticket stands for, if they still match it
     #[command(mut_args = hiding(TRACKING))]
-    #[command(after_help = "Example:\n  rowprint collect ticket.csv --from sales.csv -o checked.parquet")]
+    #[command(
+        after_help = "Example:\n  rowprint collect ticket.csv --from sales.csv -o checked.parquet"
+    )]
     Collect {
         /// What `rowprint ticket` printed
         ticket: Location,
@@ -104,7 +108,7 @@ pub enum Sql {
     /// The whole job of `track`, for rows that are in a staging table
     #[command(mut_args = hiding(UNFOLLOWED))]
     #[command(
-        after_help = "Example:\n  rowprint sql merge staging --into shop.customers --dialect postgres --key id --like customers.parquet"
+        after_help = "Example:\n  rowprint sql merge staging --into customers --dialect duckdb --key id --like customers.parquet"
     )]
     Merge {
         /// The table that holds the snapshot, or the changes
