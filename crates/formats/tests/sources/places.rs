@@ -31,6 +31,20 @@ fn a_folder_that_is_no_snapshot_says_why() {
 }
 
 #[test]
+fn a_column_that_only_a_folder_names_is_not_dropped_in_silence() {
+    let folder = Folder::new();
+    folder.put("d/region=N/1.csv", CSV);
+    folder.put("d.zip", zip(&[("region=N/1.csv", CSV.as_bytes())]));
+    folder.put("e/V=a/1=1.csv", CSV);
+    for root in [folder.path(""), "s3://bucket/".into()] {
+        assert_has(&folder.error(&format!("{root}d")), "\"region\" in its folder's name");
+        assert_has(&folder.error(&format!("{root}d.zip")), "\"region\" in its folder's name");
+        assert_eq!(folder.rows(&format!("{root}d/region=N")).unwrap(), ROWS);
+        assert_eq!(folder.rows(&format!("{root}e")).unwrap(), ROWS);
+    }
+}
+
+#[test]
 fn a_real_name_wins_over_a_pick() {
     let folder = Folder::new();
     folder.put("a#1.csv", CSV);

@@ -71,14 +71,43 @@ impl<'a> Book<'a> {
         Ok(filled.pop())
     }
 
-    /// Shows `visit` the row, column and text of each cell that has any, until it returns false.
-    pub fn cells(
+    /// Refuses a formula that was saved without its result, as libraries that write `.xlsx` do.
+    fn check_formulas(&mut self, sheet: &str) -> Result<()> {
+        let (name, Sheets::Xlsx(book)) = (self.name, &mut self.sheets) else { return Ok(()) };
+        let mut cells = book.worksheet_cells_reader(sheet).or_refuse(name)?;
+        while let Some(cell) = cells.next_cell_with_formula_metadata().or_refuse(name)? {
+            if cell.formula.is_some() && cell.value == DataRef::Empty {
+                return Err(Cause::Malformed.refuse(format!(
+                    "{name}, row {}: the formula in column {} has no result saved with it; \
+                     open the workbook in a spreadsheet program, and save it",
+                    u64::from(cell.pos.0) + 1,
+                    u64::from(cell.pos.1) + 1
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Shows `visit` the row, column and text of each cell that has any.
+    pub fn read(
+        &mut self,
+        sheet: &str,
+        mut visit: impl FnMut((u32, u32), &str) -> Result<()>,
+    ) -> Result<()> {
+        let has_blanks = self.cells(sheet, |place, text| visit(place, text).map(|()| true))?;
+        // The reader gives either styles or formulas, so this takes a second pass.
+        if has_blanks { self.check_formulas(sheet) } else { Ok(()) }
+    }
+
+    /// As [`Self::read`], until `visit` returns false. Says whether it met a cell with no value.
+    fn cells(
         &mut self,
         sheet: &str,
         mut visit: impl FnMut((u32, u32), &str) -> Result<bool>,
-    ) -> Result<()> {
-        let (name, mut text) = (self.name, String::new());
+    ) -> Result<bool> {
+        let (name, mut text, mut has_blanks) = (self.name, String::new(), false);
         let mut show = |place, value: &DataRef, shows_time| {
+            has_blanks |= *value == DataRef::Empty;
             text.clear();
             cell::write(value, shows_time, &mut text).or_refuse(name)?;
             if text.is_empty() { Ok(true) } else { visit(place, &text) }
@@ -109,7 +138,7 @@ impl<'a> Book<'a> {
                 }
             }
         }
-        Ok(())
+        Ok(has_blanks)
     }
 }
 

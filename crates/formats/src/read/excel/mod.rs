@@ -38,7 +38,7 @@ impl Sheet {
         let mut grid = Grid::new(name, limits::most_bytes(file.size()))?;
         let mut book = Book::open(name, file)?;
         if let Some(sheet) = book.choose(pick)? {
-            book.cells(&sheet, |place, text| grid.add(place, text).map(|()| true))?;
+            book.read(&sheet, |place, text| grid.add(place, text))?;
         }
         let (file, rows) = grid.into_csv(layout)?;
         let layout =

@@ -26,7 +26,7 @@ use super::window::Spool;
 use super::{Delimited, Input, batches};
 use archive::Member;
 use kind::Kind;
-use locate::{data_among, locate, splits};
+use locate::{check_partitions, data_among, locate, splits};
 use origin::Origin;
 use unpack::Unpacker;
 
@@ -41,6 +41,7 @@ pub trait Remote: Sync {
 
 /// One snapshot, in any number of files.
 pub struct Files<'a> {
+    locations: Vec<String>,
     parts: Vec<Entry>,
     layout: Layout,
     remote: &'a dyn Remote,
@@ -68,7 +69,7 @@ impl<'a> Files<'a> {
         if locations.iter().filter(|location| *location == "-").count() > 1 {
             return Err(Error::Usage("standard input (-) can be given only once".into()));
         }
-        let mut files = Self::empty(layout, remote);
+        let mut files = Self { locations: locations.into(), ..Self::empty(layout, remote) };
         for location in locations {
             let (found, pick) = locate(location, remote)?;
             for (name, origin) in found {
@@ -87,8 +88,8 @@ impl<'a> Files<'a> {
     }
 
     fn empty(layout: &Layout, remote: &'a dyn Remote) -> Self {
-        let (unpacker, spool, typed_columns) = Default::default();
-        Self { parts: Vec::new(), layout: layout.clone(), remote, unpacker, spool, typed_columns }
+        let (locations, parts, unpacker, spool, typed_columns) = Default::default();
+        Self { locations, parts, layout: layout.clone(), remote, unpacker, spool, typed_columns }
     }
 
     /// Adds the parts that one file holds.
@@ -233,7 +234,10 @@ impl Source for Files<'_> {
     }
 
     fn open(&self, part: usize, hints: &Hints) -> Result<Box<dyn Part + '_>> {
-        self.open_entry(&self.parts[part], hints)
+        let (entry, locations) = (&self.parts[part], &self.locations);
+        let part = self.open_entry(entry, hints)?;
+        check_partitions(&entry.name, locations, &*part)?;
+        Ok(part)
     }
 
     fn types(&self) -> Result<Vec<(String, Type)>> {
