@@ -15,7 +15,7 @@ use super::feed;
 use super::lens::Lens;
 use super::trail::{Linking, Trail};
 use crate::diff::{Differences, Pairing, Pairs};
-use crate::table::{Rewritten, Select, State, Table};
+use crate::table::{Added, Rewritten, Select, State, Table};
 use crate::target::{Access, DatabaseTable};
 use crate::time::{When, now};
 use crate::track::Destination;
@@ -39,6 +39,9 @@ pub struct Changes {
     /// Only the rows whose old or new values match
     #[arg(long = "where", value_name = "FILTER")]
     pub filter: Option<Filter>,
+    /// Leave out the table's added hashes, and so need no pepper
+    #[arg(long)]
+    pub no_added: bool,
 }
 
 /// A point in a history.
@@ -65,6 +68,9 @@ pub struct NetChanges {
     /// The run that the new values are of: the next call's [`Changes::after_run`].
     pub until_run: u64,
     pairs: Stream,
+    columns: Vec<ColumnId>,
+    /// Its failure, for want of the pepper, concerns only those who ask for the rows.
+    added: Option<Result<Added>>,
     /// Counts the rows as they are read.
     so_far: Arc<Mutex<Differences>>,
 }
@@ -85,10 +91,11 @@ impl NetChanges {
 
     /// The changes as rows, and a function that gives their counts once all have been read.
     ///
-    /// The user's columns have the new values, or the old ones of a deleted row. Then come `_op`,
-    /// `_changed`, `_until_run`, and `_old_NAME` for each column that is not of the key.
+    /// The user's columns have the new values, or the old ones of a deleted row. Then come the
+    /// added hashes, `_op`, `_changed`, `_until_run`, and `_old_NAME` for each column that is not of the key.
     pub fn into_rows(self) -> Result<(Rows, impl FnOnce() -> Differences)> {
-        let rows = feed::rows(&lock(&self.so_far), self.until_run, self.pairs)?;
+        let (columns, added) = (self.columns, self.added.transpose()?);
+        let rows = feed::rows(&lock(&self.so_far), columns, added, self.until_run, self.pairs)?;
         Ok((rows, move || lock(&self.so_far).clone()))
     }
 }
@@ -167,7 +174,7 @@ fn net(
 
     let all = match is_whole {
         true if until == 0 => Box::new(std::iter::empty()),
-        true => inserts(table, until, columns, filter, runtime)?,
+        true => inserts(table, until, columns.clone(), filter, runtime)?,
         false => pairs(&columns)?,
     };
     let (tally, progress) = (Arc::clone(&so_far), runtime.progress.clone());
@@ -180,7 +187,8 @@ fn net(
         kept.count_cells(&mut tally.changed_cells);
         Ok(kept)
     };
-    Ok(NetChanges { after_run: after, until_run: until, pairs: Box::new(all.map(narrow)), so_far })
+    let (pairs, added) = (Box::new(all.map(narrow)), (!options.no_added).then(|| state.added()));
+    Ok(NetChanges { after_run: after, until_run: until, pairs, columns, added, so_far })
 }
 
 impl Changes {
@@ -209,7 +217,7 @@ impl Changes {
             }
             (Some(number), None) => {
                 check_not_rewritten(table, number)?;
-                check_spelled_alike(table, number, until)?;
+                check_spelled_alike(table, number, until, self.no_added)?;
                 known("--after-run", number)?
             }
             (None, Some(time)) => at(time),
@@ -241,16 +249,25 @@ fn check_not_rewritten(table: &impl Destination, run: u64) -> Result<()> {
 }
 
 /// Stored rows are read by the present settings, so under others a copy of them has other values.
-fn check_spelled_alike(table: &impl Destination, after: u64, until: u64) -> Result<()> {
+fn check_spelled_alike(
+    table: &impl Destination,
+    after: u64,
+    until: u64,
+    no_added: bool,
+) -> Result<()> {
     let state = table.state();
     let Some(run) = table.runs().iter().find(|run| run.number == after && after < until) else {
         return Ok(());
     };
     let (then, now) = (&state.setups[run.setup].settings, table.settings()?.given());
-    let cleaning = ["null", "trim"].into_iter().find(|&name| then.get(name) != now.get(name));
+    let hashing = ["add", "entity", "entities", "pepper"].into_iter().filter(|_| !no_added);
+    let cleaning =
+        ["null", "trim"].into_iter().chain(hashing).find(|&name| then.get(name) != now.get(name));
     let retyped =
         state.retyped_since(run, &state.catalogue).map(|(name, _)| format!("the type of {name:?}"));
-    let Some(what) = retyped.or(cleaning.map(|name| format!("--{name}"))) else { return Ok(()) };
+    let Some(what) = retyped.or(cleaning.map(|name| format!("the setting {name}"))) else {
+        return Ok(());
+    };
     Err(Error::Usage(format!(
         "{what} has changed since run {after}, so rows of {table} that were read then may be spelled otherwise now; \
          empty your copy and fill it with --after-run 0"

@@ -6,20 +6,23 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringBuilder};
 use arrow::datatypes::{Field, Schema};
-use rowprint_core::catalogue::OP;
+use rowprint_core::catalogue::{ColumnId, OP};
 use rowprint_core::compare::Op;
 use rowprint_core::{Error, Result, Rows};
 use rowprint_values::{Type, fold, shell_word};
 
 use crate::diff::{Differences, Pairs};
+use crate::table::Added;
 
 const CHANGED: &str = "_changed";
 const UNTIL_RUN: &str = "_until_run";
 const OLD: &str = "_old_";
 
-/// The rows of `pairs`, whose columns `header` describes.
+/// The rows of `pairs`. `header` describes their columns, which are the table's `ids`.
 pub(super) fn rows(
     header: &Differences,
+    ids: Vec<ColumnId>,
+    added: Option<Added>,
     until_run: u64,
     pairs: impl Iterator<Item = Result<Pairs>> + Send + 'static,
 ) -> Result<Rows> {
@@ -29,6 +32,8 @@ pub(super) fn rows(
     let old = values.iter().map(|&at| (format!("{OLD}{}", theirs[at].0), theirs[at].1));
     let ours: Vec<_> =
         ours.map(|(name, kind)| (name.into(), kind)).into_iter().chain(old).collect();
+    let hashes = added.iter().flat_map(Added::names).map(|name| (name.clone(), Type::String));
+    let theirs: Vec<_> = theirs.iter().cloned().chain(hashes).collect();
     let taken: HashSet<String> = ours.iter().map(|(name, _)| fold(name)).collect();
     if let Some((name, _)) = theirs.iter().find(|(name, _)| taken.contains(&fold(name))) {
         return Err(Error::Usage(format!(
@@ -40,11 +45,14 @@ pub(super) fn rows(
         theirs.iter().chain(&ours).map(|(name, kind)| Field::new(name, kind.arrow(), true));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
     let names: Vec<_> =
-        theirs.iter().map(|(name, _)| serde_json::json!(name).to_string()).collect();
+        header.columns.iter().map(|(name, _)| serde_json::json!(name).to_string()).collect();
     let batch_schema = schema.clone();
     let batch = move |pairs: Result<Pairs>| {
         let pairs = pairs?;
         let mut columns = pairs.latest()?;
+        if let Some(added) = &added {
+            columns.extend(added.of_columns(&ids, &columns, pairs.ops.len())?);
+        }
         columns.push(Op::column(pairs.ops.iter().copied()));
         columns.push(changed_names(&pairs, &names));
         columns.push(Arc::new(Int64Array::from_value(until_run as i64, pairs.ops.len())));

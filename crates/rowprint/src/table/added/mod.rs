@@ -8,7 +8,7 @@ mod resolve;
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::compute::nullif;
 use arrow::datatypes::{Field, Schema};
 use rowprint_core::catalogue::{Catalogue, Column, ColumnId, Role};
@@ -97,16 +97,37 @@ impl Added {
 
     /// Their values for rows of physical columns. In a history, those have an `interval`.
     pub fn values(&self, rows: &RecordBatch, interval: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
-        let (mut fields, mut columns) = (Vec::new(), Vec::new());
-        for (_, column) in &self.inputs {
-            fields.push(Field::new(&column.name, column.kind().arrow(), true));
-            columns.push(column.values(rows)?);
-        }
+        let inputs = self.inputs.iter().map(|(_, column)| column.values(rows));
+        self.evaluate(inputs.collect::<Result<_>>()?, interval, rows.num_rows())
+    }
+
+    /// Their values for `count` rows that have these `values` in `columns`, and NULL in all others.
+    pub fn of_columns(
+        &self,
+        columns: &[ColumnId],
+        values: &[ArrayRef],
+        count: usize,
+    ) -> Result<Vec<ArrayRef>> {
+        let input = |(id, column): &(ColumnId, Column)| match columns.iter().position(|c| c == id) {
+            Some(at) => values[at].clone(),
+            None => new_null_array(&column.kind().arrow(), count),
+        };
+        self.evaluate(self.inputs.iter().map(input).collect(), &[], count)
+    }
+
+    fn evaluate(
+        &self,
+        mut columns: Vec<ArrayRef>,
+        interval: &[ArrayRef],
+        count: usize,
+    ) -> Result<Vec<ArrayRef>> {
+        let field = |column: &Column| Field::new(&column.name, column.kind().arrow(), true);
+        let mut fields: Vec<_> = self.inputs.iter().map(|(_, column)| field(column)).collect();
         for ((name, kind), values) in INTERVAL.iter().zip(interval) {
             fields.push(Field::new(*name, kind.arrow(), true));
             columns.push(values.clone());
         }
-        let options = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));
+        let options = RecordBatchOptions::new().with_row_count(Some(count));
         let batch =
             RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), columns, &options)?;
         let values = self.evaluator.evaluate(&batch);
