@@ -416,3 +416,40 @@ def test_an_addition_that_a_table_cannot_keep_is_refused(rowprint, flags, way_ou
     source = rowprint.write("day.csv", "id,a\n1,x\n")
     assert way_out in complaint(rowprint, "track", source, "--into=t", "--key=id", *flags)
     assert "no table" in complaint(rowprint, "show", "t")
+
+
+@pytest.mark.parametrize("table", ["t", "sqlite:a.db#t"])
+def test_changes_have_the_added_hashes(rowprint, table):
+    peppered = {"env": os.environ | {"ROWPRINT_PEPPER": "secret"}}
+    flags = ["--into", table, "--key", "id", "--add", "h=KEY(id, v)", "--pepper"]
+    known = {}
+    for text in ["id,v\n1,a\n2,b\n", "id,v\n1,x\n3,c\n"]:
+        rowprint("track", rowprint.write("a.csv", text), *flags, **peppered)
+        known |= {row["id"]: row["h"] for row in rowprint.rows("show", table, **peppered)}
+    header, *lines = rowprint("changes", table, **peppered).stdout.decode().splitlines()
+    assert header == "id,v,h,_op,_changed,_until_run,_old_v"
+    assert {line.split(",")[0]: line.split(",")[2] for line in lines} == known
+
+    assert b"ROWPRINT_PEPPER" in rowprint("changes", table, status=2).stderr
+    assert rowprint.json("changes", table)["updated"] == 1
+    rowprint("config", table, "--add", "h=KEY(id)", **peppered)
+    stale = rowprint("changes", table, "--after-run", 1, status=2, **peppered)
+    assert b"--after-run 0" in stale.stderr
+    assert rowprint("changes", table, "--after-run", 1, "--no-added").stdout.startswith(b"id,v,_op")
+
+
+@pytest.mark.parametrize("table", ["t", "sqlite:a.db#t"])
+def test_an_entity_brings_its_key_and_its_types(rowprint, table):
+    keys = (
+        '[entities.a]\nkey = ["id"]\ntype.id = "int"\n[entities.b]\nkey = ["n"]\ntype.n = "date"\n'
+    )
+    entity = ["--config", rowprint.write("keys.toml", keys), "--entity", "a"]
+    source = rowprint.write("a.csv", "id,v\n007,a\n")
+    due = [{"id": 7, "v": "a", "a_key": hashlib.sha256(b'"id"="7";').hexdigest()}]
+    assert rowprint.rows("hash", source, *entity) == due
+    rowprint("track", source, "--into", table, *entity)
+    assert rowprint.rows("show", table) == due
+    assert rowprint.json("track", rowprint.write("a.csv", "id,v\n7,b\n"), "--into", table)[
+        "updated"
+    ]
+    assert b"declares" in rowprint("hash", source, *entity, "--type", "id=string", status=2).stderr

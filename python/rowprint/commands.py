@@ -89,7 +89,7 @@ def track(
         rename: Carry a column on under a new name.
         deleted_when: Rows that match are deletes.
         add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
-        entity: Add the keys of this entity of the settings file.
+        entity: Add the keys of this entity of the settings file, and take its key and types.
         pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
         format: The source's format [default: by its name or first bytes].
         encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
@@ -279,7 +279,7 @@ def backfill(
         rename: Carry a column on under a new name.
         deleted_when: Rows that match are deletes.
         add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
-        entity: Add the keys of this entity of the settings file.
+        entity: Add the keys of this entity of the settings file, and take its key and types.
         pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
         format: The source's format [default: by its name or first bytes].
         encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
@@ -416,7 +416,7 @@ def hash(
             frame.
         output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
         add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
-        entity: Add the keys of this entity of the settings file.
+        entity: Add the keys of this entity of the settings file, and take its key and types.
         pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
         config: Take settings from this TOML file.
         key: The columns that identify a row [default: all compared columns].
@@ -711,7 +711,7 @@ class Table(Location):
             output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
             open_end: The _valid_to of open versions, such as 9999-12-31 [default: NULL].
             add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
-            entity: Add the keys of this entity of the settings file.
+            entity: Add the keys of this entity of the settings file, and take its key and types.
             pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
             no_added: Leave out the table's added hashes, and so need no pepper.
             threads: Threads to use [default: one a core, and at most one for each 96 MiB of
@@ -729,6 +729,7 @@ class Table(Location):
         after_run: int | None = None,
         until: Time | int | None = None,
         where: str | None = None,
+        no_added: bool = False,
         output: Place | None = None,
         threads: int | None = None,
         memory: int | str | None = None,
@@ -741,6 +742,7 @@ class Table(Location):
                 before the end].
             until: End with this time, or with this run [default: the last run].
             where: Only the rows whose old or new values match.
+            no_added: Leave out the table's added hashes, and so need no pepper.
             output: Write the rows to a .csv, .tsv, .parquet, .arrow or .jsonl file.
             threads: Threads to use [default: one a core, and at most one for each 96 MiB of
                 `memory`].
@@ -824,7 +826,7 @@ class Table(Location):
             rename: Carry a column on under a new name.
             deleted_when: Rows that match are deletes.
             add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
-            entity: Add the keys of this entity of the settings file.
+            entity: Add the keys of this entity of the settings file, and take its key and types.
             pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
             format: The source's format [default: by its name or first bytes].
             encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM

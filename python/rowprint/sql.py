@@ -64,7 +64,7 @@ def expr(
         max_quarantined: The most rows to quarantine: a number or a share [default: 5%, or 10 rows
             if that is more].
         add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
-        entity: Add the keys of this entity of the settings file.
+        entity: Add the keys of this entity of the settings file, and take its key and types.
         pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
         threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
         memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
@@ -143,7 +143,7 @@ def merge(
         exclude: Columns that are never stored.
         rename: Carry a column on under a new name.
         add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
-        entity: Add the keys of this entity of the settings file.
+        entity: Add the keys of this entity of the settings file, and take its key and types.
         pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
         format: The source's format [default: by its name or first bytes].
         encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].

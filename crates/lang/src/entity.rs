@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rowprint_values::fold;
+use rowprint_values::{Declared, fold};
 use serde::{Deserialize, Serialize};
 
 use crate::{Addition, Error, Expr, Field, Fields, Recipe, Result};
@@ -17,6 +17,9 @@ pub struct Entities(pub BTreeMap<String, Entity>);
 pub struct Entity {
     /// The business key.
     pub key: Vec<String>,
+    /// The types of its columns. A key is the same everywhere only if these are.
+    #[serde(default, rename = "type", skip_serializing_if = "BTreeMap::is_empty")]
+    pub types: BTreeMap<String, Declared>,
     /// The name of the surrogate key's column; by default `ENTITY_key`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub surrogate: Option<String>,

@@ -6,6 +6,7 @@ use clap::Args;
 use rowprint_core::catalogue::suggestion;
 use rowprint_core::settings::{Absence, Layout, Leniency, Meaning, Pair};
 use rowprint_core::{Context, Error, Result};
+use rowprint_lang::Entity;
 use rowprint_values::fold;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -126,7 +127,34 @@ impl Settings {
         meaning.rename = added(&old.rename, &new.rename);
         meaning.only.clone_from(&new.only);
         settings.additions = self.additions.clone().with_flags(&flags.additions);
+        settings.take_types_of_entity(&flags.meaning)?;
         Ok(settings)
+    }
+
+    fn entity(&self) -> Option<&Entity> {
+        self.additions.entities.0.get(self.additions.entity.as_ref()?)
+    }
+
+    fn take_types_of_entity(&mut self, flags: &Meaning) -> Result<()> {
+        for (name, kind) in self.entity().map(|entity| entity.types.clone()).unwrap_or_default() {
+            let is_its = |pair: &Pair<_>| fold(&pair.0) == fold(&name);
+            if flags.types.iter().any(|pair| is_its(pair) && pair.1 != kind) {
+                return Err(Error::Usage(format!(
+                    "--type: the entity declares {name:?} as {kind}; change it in the settings file"
+                )));
+            }
+            self.meaning.types.retain(|pair| !is_its(pair));
+            self.meaning.types.push(Pair(name, kind));
+        }
+        Ok(())
+    }
+
+    /// These, with the entity's key if the table is new and has been given none.
+    pub(crate) fn keyed_by_entity(mut self, is_new: bool) -> Self {
+        if let Some(entity) = self.entity().filter(|_| is_new && self.meaning.key.is_empty()) {
+            self.meaning.key = entity.key.clone();
+        }
+        self
     }
 
     /// A setting's proper name, and its value when it is not set.

@@ -16,7 +16,7 @@ pub struct Additions {
     /// Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'
     #[arg(long, value_name = "NAME=EXPR")]
     pub add: Vec<Addition>,
-    /// Add the keys of this entity of the settings file
+    /// Add the keys of this entity of the settings file, and take its key and types
     #[arg(long, value_name = "NAME")]
     pub entity: Option<String>,
     /// Have KEY(...) take the secret in ROWPRINT_PEPPER

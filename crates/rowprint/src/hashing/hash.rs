@@ -22,9 +22,8 @@ pub struct HashOptions {
 ///
 /// The source is read as the rows are asked for, so a refusal may be the last of them.
 pub fn hash(snapshot: Snapshot, options: &HashOptions, runtime: &Runtime) -> Result<Rows> {
-    let settings = options.read.for_all_rows()?;
-    let (additions, runtime) =
-        (settings.additions.clone().with_flags(&options.additions), runtime.clone());
+    let settings = options.read.adding(&options.additions)?;
+    let (additions, runtime) = (settings.additions.clone(), runtime.clone());
     if additions.is_empty() {
         return Err(Error::Usage(
             "there is nothing to add; give --entity, or --add as in --add 'sk=KEY(id)'".into(),

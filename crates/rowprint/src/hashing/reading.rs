@@ -13,6 +13,7 @@ use rowprint_core::settings::{Layout, Leniency, Meaning};
 use rowprint_core::{Cause, Error, Result, Rows, Runtime};
 use rowprint_lang::Column;
 
+use super::Additions;
 use crate::quarantine::stage_quarantine;
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
@@ -35,9 +36,22 @@ pub struct ReadOptions {
 impl ReadOptions {
     /// The flags over the settings of the file.
     pub(crate) fn settings(&self) -> Result<Settings> {
-        let file = Settings::default().with_file(self.config.as_deref())?;
+        self.file()?.with_flags(&self.flags())
+    }
+
+    fn file(&self) -> Result<Settings> {
+        Settings::default().with_file(self.config.as_deref())
+    }
+
+    fn flags(&self) -> Settings {
         let Self { meaning, layout, leniency, .. } = self.clone();
-        file.with_flags(&Settings { meaning, layout, leniency, ..Settings::default() })
+        Settings { meaning, layout, leniency, ..Settings::default() }
+    }
+
+    /// As [`Self::for_all_rows`], with the flags that add hashes.
+    pub(super) fn adding(&self, additions: &Additions) -> Result<Settings> {
+        let flags = Settings { additions: additions.clone(), ..self.flags() };
+        self.check_nothing_is_compared().and_then(|()| self.file()?.with_flags(&flags))
     }
 
     /// As [`Self::settings`], for a command that takes every row as it comes.

@@ -29,8 +29,11 @@ pub(super) fn track(
     }
     let access = if options.dry_run { Access::Read } else { Access::Write };
     let mut table = DatabaseTable::open_or_new(location, access, &runtime.progress)?;
-    let settings =
-        table.settings()?.with_file(options.config.as_deref())?.with_flags(&options.settings)?;
+    let settings = table
+        .settings()?
+        .with_file(options.config.as_deref())?
+        .with_flags(&options.settings)?
+        .keyed_by_entity(table.runs().is_empty());
     table.check_takeover(&settings.keeping, options.adopt || options.dry_run)?;
     table.keep_as(&settings.keeping);
 

@@ -145,7 +145,8 @@ impl<T: Destination> Job<'_, T> {
         run: impl FnOnce(Job<T>) -> Result<R> + Send,
     ) -> Result<R> {
         let lasting = table.settings()?.with_file(options.config.as_deref())?;
-        let settings = lasting.with_flags(&options.settings)?;
+        let settings =
+            lasting.with_flags(&options.settings)?.keyed_by_entity(table.runs().is_empty());
         let lasting = Settings {
             additions: settings.additions.clone(),
             keeping: settings.keeping.clone(),

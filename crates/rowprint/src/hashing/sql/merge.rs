@@ -71,8 +71,10 @@ pub fn merge(
     let terms = target.as_ref().and_then(DatabaseTable::terms);
     let stored = target.as_ref().filter(|_| options.config.is_none()).map(Destination::settings);
     let stored = Settings { layout: Layout::default(), ..stored.transpose()?.unwrap_or_default() };
-    let mut settings =
-        stored.with_file(options.config.as_deref())?.with_flags(&options.settings)?;
+    let mut settings = stored
+        .with_file(options.config.as_deref())?
+        .with_flags(&options.settings)?
+        .keyed_by_entity(terms.is_none());
     check_expressible(&settings, options)?;
 
     let mut columns = match (&options.like, &terms) {

@@ -84,12 +84,15 @@ pub fn expr(
     options: &ExprOptions,
     runtime: &Runtime,
 ) -> Result<String> {
-    let settings = options.shape.read.for_all_rows()?;
+    let settings = options.shape.read.adding(&options.additions)?;
     let columns = options.shape.columns(&settings, |_| true, runtime)?;
-    let mut additions = settings.additions.with_flags(&options.additions);
+    let mut additions = settings.additions;
     // No column or addition can have the empty name.
     additions.add.push(Addition { name: String::new(), expr: expr.clone() });
     let program = additions.program(&columns).map_err(|error| match error {
+        rowprint_lang::Error::UnknownColumn { name, .. } if name.ends_with("_history_key") => {
+            Error::Usage(format!("{name} reads _valid_from; add --type _valid_from=timestamptz"))
+        }
         rowprint_lang::Error::UnknownColumn { .. } => {
             Error::Usage(format!("{error} ({HOW_TO_DECLARE})"))
         }
