@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rowprint::write::{Target, stage};
+use rowprint::write::{check_format, stage};
 use rowprint::{Counts, Result, Rows, Runtime, Snapshot};
 use serde_json::{Value, json};
 
@@ -84,7 +84,7 @@ impl Call<'_> {
 impl Output {
     /// Fails now, rather than after the work, if the file's format is unknown.
     pub fn check(&self) -> Result<()> {
-        self.file.iter().try_for_each(|path| Target::of(path).map(drop))
+        self.file.iter().try_for_each(|path| check_format(path))
     }
 }
 

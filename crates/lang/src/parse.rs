@@ -149,7 +149,14 @@ impl<'a> Parser<'a> {
                 Expr::ConcatWs(separator, self.list(Self::expr)?)
             }
             ("ROW", ..) => Expr::Row(self.fields(true)?),
-            (_, Some(algorithm), _) => Expr::Hash(algorithm, Box::new(self.expr()?)),
+            (_, Some(algorithm), _) => {
+                let text = self.expr()?;
+                if self.rest.starts_with([',', '|', '+']) {
+                    return self
+                        .expected("a closing parenthesis; put several columns in ROW(a, b)");
+                }
+                Expr::Hash(algorithm, Box::new(text))
+            }
             (.., Some(recipe)) => Expr::Key(recipe, self.fields(recipe != Recipe::Dbt)?),
             _ => return self.fail(start, Problem::UnknownFunction(function.to_owned())),
         };

@@ -1,6 +1,7 @@
 //! A tracked table for reading, wherever it is kept.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use rowprint_core::{Error, Result, Rows, Runtime};
@@ -24,7 +25,19 @@ pub(crate) enum Home {
 
 /// The database that `location` names, if it names one.
 pub(crate) fn database(location: &str) -> Result<Option<Location>> {
-    Location::is_one(location).then(|| location.parse()).transpose()
+    if Location::is_one(location) {
+        return location.parse().map(Some);
+    }
+    // As a path, this would become a Delta table in a folder of that name.
+    let file = Path::new(location.split_once('#').map_or("", |(file, _)| file));
+    let ending =
+        file.extension().filter(|_| !location.contains("://") && !Path::new(location).exists());
+    let prefix = match ending.and_then(|ending| ending.to_str()) {
+        Some("db" | "sqlite" | "sqlite3") => "sqlite:",
+        Some("duckdb") => "adbc:duckdb?path=",
+        _ => return Ok(None),
+    };
+    Err(Error::Usage(format!("{location} names no kind of database; write {prefix}{location}")))
 }
 
 /// Fails if `location` is a database's, for `what` a database cannot do.

@@ -108,7 +108,7 @@ pub enum Sql {
     /// The whole job of `track`, for rows that are in a staging table
     #[command(mut_args = hiding(UNFOLLOWED))]
     #[command(
-        after_help = "Example:\n  rowprint sql merge staging --into customers --dialect duckdb --key id --like customers.parquet"
+        after_help = "Example:\n  rowprint sql merge staging --into dim --dialect duckdb -k id --like today.csv"
     )]
     Merge {
         /// The table that holds the snapshot, or the changes
@@ -251,6 +251,10 @@ fn report(differences: &[String], call: &Call) -> Status {
     if differences.len() > MOST_DIFFERENCES {
         call.host.remark(&format!("  and {} more", differences.len() - MOST_DIFFERENCES));
     }
+    call.host.note(
+        "if the data is the same, the ticket was made with other types or settings; \
+         of a tracked table all versions are tried, and the last is shown",
+    );
     if matches!(call.host.form(), Form::Json | Form::Values) {
         let object =
             json!({ "outcome": "different", "message": message, "differences": differences });

@@ -13,9 +13,7 @@ use crate::host::Call;
 #[derive(Subcommand)]
 pub enum Command {
     /// Print the script that completes commands and flags in a shell
-    #[command(
-        after_help = "Example:\n  rowprint completions bash > ~/.local/share/bash-completion/completions/rowprint"
-    )]
+    #[command(after_help = "Example:\n  source <(rowprint completions bash)")]
     Completions {
         /// The shell
         shell: clap_complete::Shell,

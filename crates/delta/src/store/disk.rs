@@ -32,7 +32,10 @@ impl Disk {
         let root = std::path::absolute(root)?;
         let anchor = root.ancestors().find(|path| path.exists()).unwrap_or(&root);
         if anchor.is_file() {
-            let reason = format!("{} is a file, not a folder", anchor.display());
+            let reason = format!(
+                "{} is a file, not a folder; a table is what `rowprint track --into` makes",
+                anchor.display()
+            );
             return Err(io::Error::new(ErrorKind::NotADirectory, reason));
         }
         Ok(Disk { anchor: anchor.into(), root, mode: 0o777, unsynced: Mutex::default() })

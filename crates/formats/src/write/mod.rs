@@ -15,7 +15,7 @@ use rowprint_core::parallel::in_order;
 use rowprint_core::{Context, Error, Result, Rows};
 
 use self::parquet::{ParquetFile, RowGroup};
-pub use staged::{Staged, stage};
+pub use staged::{Staged, check_format, stage};
 pub use target::Target;
 
 /// Writes `rows` to `out`, encoding them on `threads` threads, and returns how many there were.

@@ -56,15 +56,27 @@ impl Staged {
     }
 }
 
+/// Fails now, rather than after the work, if [`stage`] would not know the format to write.
+pub fn check_format(path: &Path) -> Result<()> {
+    if is_stream(path) { Ok(()) } else { Target::of(path).map(drop) }
+}
+
+fn is_stream(path: &Path) -> bool {
+    // These stand for streams even when the shell has pointed them at a file.
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|s| path.starts_with(s))
+        || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
 /// Opens `path` if it is not an ordinary file's name.
 fn open_stream(path: &Path) -> io::Result<Option<Box<dyn Write + Send>>> {
-    // These stand for streams even when the shell has pointed them at a file.
     if path == Path::new("/dev/stdout") {
         return Ok(Some(Box::new(io::stdout())));
     }
-    let is_stream = ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|s| path.starts_with(s))
-        || fs::metadata(path).is_ok_and(|found| !found.is_file());
-    Ok(if is_stream { Some(Box::new(File::options().append(true).open(path)?)) } else { None })
+    Ok(if is_stream(path) {
+        Some(Box::new(File::options().append(true).open(path)?))
+    } else {
+        None
+    })
 }
 
 /// The file that `path` leads to, which need not exist: a link is written through, not replaced.

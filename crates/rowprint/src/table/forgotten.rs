@@ -75,9 +75,14 @@ impl Forgotten {
     }
 }
 
+/// Whether `text` is what [`redacted`] gave.
+pub(crate) fn is_redacted(text: &str) -> bool {
+    text.starts_with(ERASED)
+}
+
 /// What stands in for a text that names an erased value. Equal texts get the same.
 pub(crate) fn redacted(catalogue: &Catalogue, text: &str) -> String {
-    if text.starts_with(ERASED) {
+    if is_redacted(text) {
         return text.into();
     }
     format!("{ERASED} {:016x})", hash(catalogue.seed, [Some(text.as_bytes())].into_iter())[0])

@@ -32,7 +32,7 @@ use rowprint_delta::{DataFile, Log, Store};
 pub(crate) use added::{Added, Definition};
 pub(crate) use append::{Appender, FILE_BYTES, Stamp};
 pub(crate) use draft::{Change, Draft, WrittenIndex};
-pub(crate) use forgotten::redacted;
+pub(crate) use forgotten::{is_redacted, redacted};
 pub(crate) use matcher::{Matcher, Operand};
 pub(crate) use rehash::index_after;
 pub use rewrites::Rewritten;

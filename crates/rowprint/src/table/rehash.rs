@@ -63,14 +63,7 @@ impl Table {
                 }
                 Some(_) => {
                     catalogue.set_fits_since(id, self.last_run());
-                    // Reading refuses one that is live.
-                    let mut live = Select::live(
-                        &catalogue,
-                        self.last_run(),
-                        [vec![id], catalogue.key()].concat(),
-                    )
-                    .run(self, runtime)?;
-                    live.try_for_each(|batch| batch.map(drop))?;
+                    self.check_live_fit(&catalogue, id, self.last_run(), runtime)?;
                 }
                 None => catalogue.set_fits_since(id, 0),
             }
@@ -79,6 +72,38 @@ impl Table {
             runtime.run(|| self.check_keys_stay_apart(&catalogue, runtime))?;
         }
         Ok(catalogue)
+    }
+
+    /// Refuses if a row that was live after run `until` does not fit a type that was given later.
+    pub(crate) fn check_can_reopen(&self, until: u64, runtime: &Runtime) -> Result<()> {
+        let columns = self.state.catalogue.columns().iter().enumerate();
+        for (id, column) in columns.filter(|(_, column)| until < column.fits_since) {
+            let mut catalogue = self.state.catalogue.clone();
+            catalogue.set_fits_since(id, until);
+            self.check_live_fit(&catalogue, id, until, runtime).map_err(|error| match error {
+                Error::Refused(_) => Cause::Type.refuse(format!(
+                    "the rows of run {until} would be live again, and some do not fit {:?} as {}; \
+                     first make it text, with `rowprint config {self} {}`",
+                    column.name,
+                    column.kind(),
+                    as_text(&column.name)
+                )),
+                other => other,
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Reading refuses a value that does not fit.
+    fn check_live_fit(
+        &self,
+        catalogue: &Catalogue,
+        id: ColumnId,
+        until: u64,
+        runtime: &Runtime,
+    ) -> Result<()> {
+        let live = Select::live(catalogue, until, [vec![id], catalogue.key()].concat());
+        live.run(self, runtime)?.try_for_each(|batch| batch.map(drop))
     }
 
     fn first_misfit(&self, catalogue: &Catalogue, id: ColumnId) -> Result<Option<Misfit>> {

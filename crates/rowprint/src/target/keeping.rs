@@ -42,13 +42,12 @@ pub struct Keeping {
     pub open_end: Option<String>,
 }
 
-/// What a table in a database holds.
+/// What a table in a database holds: one row a key, or one a version.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "clap would lay out all of --help at twice the length")]
 pub enum Mode {
-    /// One row a key: an upsert with deletes.
     Current,
-    /// One row a version: a Type 2 dimension.
     History,
 }
 

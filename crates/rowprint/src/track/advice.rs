@@ -9,7 +9,7 @@ use rowprint_core::cells::Cells;
 use rowprint_core::compare::{Comparison, Op};
 use rowprint_core::{Result, Runtime};
 use rowprint_values::{
- shell_word,    Declared, Proposal, Reading, Type, canonical, conform, display, likely_type,
+    Declared, Proposal, Reading, Type, canonical, conform, display, likely_type, shell_word,
 };
 
 use super::Destination;

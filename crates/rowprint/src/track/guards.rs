@@ -11,7 +11,7 @@ use rowprint_values::{fold, nearest, shell_word};
 
 use super::{Destination, Job};
 use crate::table::{RESERVED, Select, State};
-use crate::time::show;
+use crate::time::{now, show};
 
 /// From how many live keys on, what percentage of them a run may delete.
 pub(crate) const DELETE_LIMITS: [(u64, f64); 2] = [(10_000, 5.0), (20, 50.0)];
@@ -81,6 +81,14 @@ impl<T: Destination> Job<'_, T> {
         let problem = match (self.moment.repeats, self.moment.precedes) {
             (Some(run), _) if comparison.counts.changes() > 0 => {
                 format!("run {} is as of {time} too, and {name} differs from it", run.number)
+            }
+            (None, Some(last)) if last.as_of > now() => {
+                return Err(Cause::OutOfOrder.refuse(format!(
+                    "{name} is as of {time}, before run {}, which is dated in the future, at {}; \
+                     if that was a slip, `rowprint undo` it, and else give a later --as-of",
+                    last.number,
+                    show(last.as_of)
+                )));
             }
             (None, Some(last)) => format!(
                 "{name} is as of {time}, before run {} at {}",

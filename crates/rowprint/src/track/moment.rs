@@ -3,10 +3,10 @@
 use rowprint_core::compare::Time;
 use rowprint_core::settings::{Absence, Missing, Scope};
 use rowprint_core::{Error, Result};
-use rowprint_values::Filter;
+use rowprint_values::{Filter, shell_word};
 
 use super::Destination;
-use crate::table::{Run, redacted};
+use crate::table::{Run, is_redacted, redacted};
 use crate::time::{When, now, show};
 
 /// The live rows whose absence from a snapshot deletes them.
@@ -23,10 +23,17 @@ impl Extent {
         let keeps_missing = absence.missing == Some(Missing::Keep);
         let partial = table.runs().last().filter(|run| run.scope.is_some() || run.keeps_missing);
         if let (Some(last), None, false) = (partial, &absence.scope, keeps_missing) {
-            let flag = last
-                .scope
-                .as_ref()
-                .map_or("--missing keep".into(), |scope| format!("--scope {scope:?}"));
+            let flag = match &last.scope {
+                None => "--missing keep".into(),
+                Some(scope) if is_redacted(scope) => {
+                    "a --scope, whose text `forget` has erased,".into()
+                }
+                // A filter's own quotes read best within double ones, where nothing else is special.
+                Some(scope) if !scope.contains(['"', '$', '`', '\\', '!']) => {
+                    format!("--scope \"{scope}\"")
+                }
+                Some(scope) => format!("--scope {}", shell_word(scope)),
+            };
             return Err(Error::Usage(format!(
                 "the last run had {flag} and this one does not, so it would delete every row that it lacks; \
                  repeat that flag, or say --scope all if this snapshot is whole"

@@ -76,11 +76,12 @@ impl<T: Destination> Job<'_, T> {
             (_, true) => format!("Dry run as of {as_of}, nothing stored: {counts}."),
             (_, false) => format!("Run {run} as of {as_of}: {counts}."),
         };
-        if let (Outcome::Applied, Some(_)) = (outcome, last) {
+        // An adopted table has rows before its first run.
+        if outcome == Outcome::Applied && (last.is_some() || counts.unchanged > 0) {
             let [rows, bytes] = [unchanged_row_share, unchanged_byte_share].map(percent);
             message += &format!(" Dropped as unchanged: {rows} of rows, {bytes} of bytes.");
             for (names, what) in [(&columns_added, "added"), (&columns_dropped, "dropped")] {
-                if !names.is_empty() {
+                if last.is_some() && !names.is_empty() {
                     message += &format!(" Columns {what}: {}.", names.join(", "));
                 }
             }

@@ -88,6 +88,9 @@ fn rewrite(
 ) -> Result<String> {
     let cut = table.run_before(undone[0].number);
     let later = &table.runs_after(cut)[undone.len()..];
+    if later.is_empty() {
+        table.check_can_reopen(cut, runtime)?;
+    }
     let draft = Some(Draft::new(table)).filter(|_| !options.dry_run);
     let mut splice = Splice::new(table, cut, draft.as_ref(), runtime);
     if later.is_empty() || undone[0].counts.changes() == 0 {

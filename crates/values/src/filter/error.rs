@@ -31,7 +31,9 @@ pub enum Problem {
     #[error("expected {0}")]
     Expected(&'static str),
     /// A string or a quoted name runs to the end.
-    #[error("this quote is never closed; inside quotes, write it twice")]
+    #[error(
+        "this quote is never closed; inside quotes, write it twice, and put a name that has one in \"double quotes\""
+    )]
     UnclosedQuote,
     /// Too many parentheses or `NOT`s are open at once.
     #[error("conditions nest more than {} deep", super::parse::MAX_DEPTH)]
