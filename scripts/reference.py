@@ -84,7 +84,9 @@ def meaning(flag: Definition) -> str:
 
 def prose(text: str) -> str:
     """Help text, with all that Markdown would take for its own set as code."""
-    return re.sub(r"`[^`]*`|((?<!\w)--[a-z][-a-z0-9]*|'\S*\(\S*'|(?<!\w)_\w+|\w+://\S*\.\.\.)", code, text)
+    return re.sub(
+        r"`[^`]*`|((?<!\w)--[a-z][-a-z0-9]*|'\S*\(\S*'|(?<!\w)_\w+|\w+://\S*\.\.\.)", code, text
+    )
 
 
 def code(match: re.Match[str]) -> str:

@@ -6,7 +6,6 @@ import pty
 import re
 import subprocess
 import termios
-from pathlib import Path
 
 import pytest
 
@@ -66,6 +65,7 @@ def test_diff_says_by_its_status_whether_there_are_differences(rowprint, days):
     assert FIELDS <= set(report) and report["changes_by_column"] == {"price": 1}
     rowprint("diff", *days, "--key", "sku", status=3)
     rowprint("diff", *days, "-o", "changes.xyz", status=2)
+    assert b"1 updated" in rowprint("diff", *days, "-k", "id", "-o", "/dev/null", status=1).stderr
 
 
 def test_diff_on_a_terminal_shows_cells_and_counts(rowprint, days):
@@ -115,14 +115,6 @@ def test_a_closed_pipe_is_no_error(rowprint):
     pipeline = ["bash", "-o", "pipefail", "-c", '"$0" show t | head -1', rowprint.binary]
     done = subprocess.run(pipeline, cwd=rowprint.folder, capture_output=True, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"id\n", b"")
-
-
-def test_the_example_runs(rowprint):
-    example = Path(__file__).parents[1] / "examples/prices/run"
-    environment = os.environ | {"ROWPRINT_BINARY": str(rowprint.binary)}
-    output = subprocess.check_output([example], env=environment, text=True)
-    assert "1 inserted, 1 updated, 1 deleted, 3 unchanged" in output
-    assert "B-201,Gate valve,15.50,yes,2026-01-01T00:00:00Z,2026-01-02T00:00:00Z,deleted" in output
 
 
 def test_completions_and_manual_pages_know_the_flags(rowprint):

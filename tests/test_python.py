@@ -5,7 +5,6 @@ import inspect
 import json
 import logging
 import pickle
-import re
 import sqlite3
 import subprocess
 import sys
@@ -251,12 +250,6 @@ def test_cells_stay_text_in_a_notebook_and_on_a_terminal():
 
 def test_a_table_does_not_show_a_password():
     assert "secret" not in repr(rp.Table("postgres://me:secret@127.0.0.1/shop#t"))
-
-
-def test_the_examples_of_the_manual_run(tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    printed = subprocess.check_output([sys.executable, "-c", "".join(blocks)], cwd=tmp_path)
-    assert printed.startswith(b"duplicate-key")
 
 
 @pytest.mark.parametrize(

@@ -185,7 +185,7 @@ def test_a_table_of_one_run_has_a_page(rowprint, look):
 
 def test_the_example_fits_a_phone(rowprint, look):
     subprocess.run([sys.executable, EXAMPLE, rowprint.folder / "days"], check=True)
-    rowprint("backfill", "days", "--into", "t", "--key", "id", "--allow-drop")
+    rowprint("backfill", "days", "--into", "t", "--key", "Station n°")
     page = look(width=380)
     assert (len(page["titles"]), page["overflow"]) == (89, 0)
-    assert page["schema"] == ["Added takes_cards", "Dropped fax"]
+    assert page["schema"] == ["Added Café nearby", "Dropped Fax"]

@@ -1,9 +1,4 @@
-"""Writes 90 daily files of a made-up register of charging stations, the data of docs/report.png.
-
-python3 generate.py days
-rowprint backfill days --into stations --key id --allow-drop
-rowprint report stations -o stations.html
-"""
+"""Writes 90 daily files of a made-up register of charging stations into the folder that is given."""
 
 import csv
 import itertools
@@ -14,13 +9,13 @@ from pathlib import Path
 
 dice = random.Random(4)
 CHOICES = {
-    "site": [f"{a} {b}" for a in ["Mill", "Park", "Harbour", "Elm"] for b in ["Road", "Square"]],
-    "district": ["North", "East", "South", "West", "Centre"],
-    "status": ["open", "closed", "in repair", "planned"],
-    "price_per_kwh": [f"0.{cents}" for cents in range(39, 70)],
-    "plugs": ["2", "4", "6", "8"],
-    "power_kw": ["11", "22", "50", "150"],
-    "hours": ["00-24", "06-22", "08-20"],
+    "Site": [f"{a} {b}" for a in ["Mill", "Park", "Harbour", "Elm"] for b in ["Road", "Square"]],
+    "Operator's district": ["North", "East", "South", "West", "Centre"],
+    "Status": ["open", "closed", "in repair", "planned"],
+    "Price (€/kWh)": [f"0,{cents}" for cents in range(39, 70)],
+    "Plugs": ["2", "4", "6", "8"],
+    "Power (kW)": ["11", "22", "50", "150"],
+    "Hours": ["00-24", "06-22", "08-20"],
 }
 WEIGHTS = [1, 0.3, 9, 14, 4, 2.5, 2]
 numbers = itertools.count(1)
@@ -29,10 +24,10 @@ numbers = itertools.count(1)
 def station() -> dict[str, str]:
     row = {name: dice.choice(values) for name, values in CHOICES.items()}
     return {
-        "id": f"ST-{next(numbers):04}",
+        "Station n°": f"ST-{next(numbers):04}",
         **row,
-        "fax": "",
-        "takes_cards": dice.choice(["yes", "no"]),
+        "Fax": "",
+        "Café nearby": dice.choice(["yes", "no"]),
     }
 
 
@@ -47,8 +42,8 @@ for number in range(90):
             row[name] = dice.choice(CHOICES[name])
     rows = [row for row in rows if dice.random() > 0.002 * pace]
     rows += [station() for _ in range(round(9 * pace))]
-    columns = ["id", *CHOICES] + ["fax"] * (number < 24) + ["takes_cards"] * (number >= 61)
-    with open(folder / f"{day}.csv", "w", newline="") as file:
-        writer = csv.DictWriter(file, columns, extrasaction="ignore")
+    columns = ["Station n°", *CHOICES] + ["Fax"] * (number < 24) + ["Café nearby"] * (number >= 61)
+    with open(folder / f"{day}.csv", "w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, columns, delimiter=";", extrasaction="ignore")
         writer.writeheader()
         writer.writerows(rows)

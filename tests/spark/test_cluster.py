@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
+from manual.pages import program
 from pyspark import TaskContext
 from pyspark.sql import functions as F
 from test_s3 import needs_s3, new_folder, put
@@ -324,3 +325,11 @@ def test_a_worker_is_killed_with_rows_that_then_come_in_another_order(
     monkeypatch.setattr(_kept.KeptRows, "store", kill_first)
     finish(df.mapInArrow(reverse_later, df.schema))
     assert len(stores) == 2
+
+
+def test_the_page_of_the_manual_runs(spark, tmp_path):
+    pq.write_table(pa.table({"id": [1, 2]}), tmp_path / "2026-01-31")
+    text, names = program("docs/spark.md"), {"spark": spark}
+    text = text.replace("/data/register", str(tmp_path)).replace("s3://lake", str(tmp_path))
+    exec(text, names)  # noqa: S102
+    assert (names["run"].inserted, names["versions"].count(), names["keyed"].count()) == (2, 2, 2)
