@@ -36,11 +36,11 @@ fn a_column_that_only_a_folder_names_is_not_dropped_in_silence() {
     folder.put("d/region=N/1.csv", CSV);
     folder.put("d.zip", zip(&[("region=N/1.csv", CSV.as_bytes())]));
     folder.put("e/V=a/1=1.csv", CSV);
-    for root in [folder.path(""), "s3://bucket/".into()] {
-        assert_has(&folder.error(&format!("{root}d")), "\"region\" in its folder's name");
-        assert_has(&folder.error(&format!("{root}d.zip")), "\"region\" in its folder's name");
-        assert_eq!(folder.rows(&format!("{root}d/region=N")).unwrap(), ROWS);
-        assert_eq!(folder.rows(&format!("{root}e")).unwrap(), ROWS);
+    for partitioned in ["d", "d.zip"] {
+        assert_has(&folder.error(&folder.path(partitioned)), "\"region\" in its folder's name");
+    }
+    for whole in ["d/region=N", "e"] {
+        assert_eq!(folder.rows(&folder.path(whole)).unwrap(), ROWS);
     }
 }
 

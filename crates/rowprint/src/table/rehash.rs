@@ -81,11 +81,11 @@ impl Table {
             let mut catalogue = self.state.catalogue.clone();
             catalogue.set_fits_since(id, until);
             self.check_live_fit(&catalogue, id, until, runtime).map_err(|error| match error {
-                Error::Refused(_) => Cause::Type.refuse(format!(
-                    "the rows of run {until} would be live again, and some do not fit {:?} as {}; \
-                     first make it text, with `rowprint config {self} {}`",
-                    column.name,
-                    column.kind(),
+                Error::Refused(refusal) => Cause::Type.refuse(format!(
+                    "the rows of run {until} would be live again, and {}; \
+                     first make the column text, with `rowprint config {self} {}`",
+                    // The usual ways out do not apply.
+                    refusal.message.rsplit_once("; ").map_or("", |(problem, _)| problem),
                     as_text(&column.name)
                 )),
                 other => other,
