@@ -72,3 +72,13 @@ def test_a_formula_with_no_result_is_not_taken_for_null(rowprint):
     book.active["B3"] = "=2*2"
     book.save(rowprint.folder / "a.xlsx")
     assert b"a.xlsx, row 3: the formula in column 2" in rowprint("dedup", "a.xlsx", status=3).stderr
+
+
+def test_a_forget_that_matches_nothing_does_not_sound_like_success(rowprint):
+    track(rowprint, "id\n007\n", "--key", "id")
+    assert rowprint("forget", "t", "--where", "id = 7", "--yes").stdout.startswith(b"Nothing was")
+
+
+def test_dedup_asks_for_the_key_that_its_rule_needs(rowprint):
+    source = rowprint.write("a.csv", "id,v\n1,a\n1,b\n")
+    assert b"add --key" in rowprint("dedup", source, "--on-duplicate", "last", status=2).stderr

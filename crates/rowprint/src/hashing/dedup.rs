@@ -31,7 +31,11 @@ const SEEN_BYTES: usize = 20;
 pub fn dedup(snapshot: Snapshot, options: &ReadOptions, runtime: &Runtime) -> Result<Rows> {
     let (mut settings, runtime) = (options.settings()?, runtime.clone());
     let mut others = options.clone();
-    others.leniency.on_duplicate.take_if(|_| !settings.meaning.key.is_empty());
+    if others.leniency.on_duplicate.take().is_some() && settings.meaning.key.is_empty() {
+        return Err(Error::Usage(
+            "--on-duplicate chooses among rows with one key; add --key".into(),
+        ));
+    }
     others.check_nothing_is_compared()?;
     settings.meaning.deleted_when = None;
     let ((), rows) = stream(move |outlet| match settings.meaning.key[..] {

@@ -99,7 +99,11 @@ pub fn forget(
     let committed = runtime.run(|| commit(&table, &matches, &mentions, runtime));
     committed.map_err(|error| table.explain(error))?;
     let notes = scrub::scrub(location)?;
-    Ok(Erasure { dry_run: false, message: format!("Erased: {amount}"), notes, ..planned })
+    let message = match keys {
+        0 => "Nothing was erased: no row matches. Is the value spelled as it is stored?".into(),
+        _ => format!("Erased: {amount}"),
+    };
+    Ok(Erasure { dry_run: false, message, notes, ..planned })
 }
 
 fn commit(table: &Table, matches: &Matches, mentions: &Mentions, runtime: &Runtime) -> Result<()> {
