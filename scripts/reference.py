@@ -74,7 +74,7 @@ def spelling(flag: Definition) -> str:
     short = flag["short"] and f"-{flag['short']},"
     long = flag["long"] and f"--{flag['long']}"
     value = flag["value"] and ("|".join(flag["choices"]) or flag["value"])
-    return f"`{' '.join(filter(None, [short, long, value]))}`" + " …" * flag["repeats"]
+    return f"`{' '.join(filter(None, [short, long, value]))}`" + (" …" if flag["repeats"] else "")
 
 
 def meaning(flag: Definition) -> str:
