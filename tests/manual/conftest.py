@@ -17,8 +17,8 @@ def desk(rowprint, server, monkeypatch):  # noqa: F811
     reach = {"HOST": "127.0.0.1", "PORT": server.info.port, "USER": "etl", "DATABASE": "shop"}
     for name, value in reach.items():
         monkeypatch.setenv(f"PG{name}", str(value))
-    psql = servers.program("psql", "postgresql-client", "postgresql")
-    monkeypatch.setenv("PATH", str(psql.parent), prepend=os.pathsep)
+    with_psql = servers.program("initdb", "postgresql", "postgresql").parent
+    monkeypatch.setenv("PATH", str(with_psql), prepend=os.pathsep)
     stand_ins = {"db.example": f"127.0.0.1:{server.info.port}"}
     if "ROWPRINT_TEST_S3" in os.environ:
         stand_ins["s3://"] = f"{new_folder()}/"
