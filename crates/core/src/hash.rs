@@ -28,6 +28,11 @@ impl Print {
         self.0[0]
     }
 
+    /// Other bits, which tell most fingerprints of one place apart.
+    pub(crate) fn check(self) -> u32 {
+        self.0[1]
+    }
+
     /// 64 of its bits.
     pub(crate) fn digest(self) -> u64 {
         u64::from(self.0[0]) << 32 | u64::from(self.0[1])

@@ -41,6 +41,8 @@ pub enum Share {
     Seen,
     /// The values of parsed rows.
     Rows,
+    /// The part of that for rows that a target has encoded already.
+    Encoded,
     /// Their slots.
     Slots,
     /// Each of the lesser things that are known of them, or of the slots that they meet.
@@ -86,6 +88,7 @@ impl Runtime {
             Share::Fingerprints => 16,
             Share::Seen => 6,
             Share::Rows => 10,
+            Share::Encoded => 8,
             Share::Slots => 6,
             Share::Notes => 2,
             Share::Filter => 4,

@@ -9,7 +9,7 @@ use arrow::compute::{filter_record_batch, kernels::zip::zip};
 use arrow::datatypes::Field;
 
 use super::Comparison;
-use super::block::{Fate, Payload};
+use super::block::Payload;
 use super::judged::Judged;
 use crate::Result;
 use crate::catalogue::Role;
@@ -107,14 +107,12 @@ impl Comparison {
         let judged = Judged::new(self, piece);
         let Payload::Kept(rows) = &judged.block.payload else { return Ok(None) };
         let notes = judged.block.notes.get()?;
-        let (fates, all_positions) = (judged.fates(&notes)?, notes.positions.to_vec());
-        let changed: Vec<usize> =
-            (0..fates.len()).filter(|&row| fates[row].op().is_some()).collect();
         let (mut keys, mut carried) = (Cells::default(), Cells::default());
-        let (mut picked, mut ops, mut positions) =
-            (vec![false; fates.len()], Vec::new(), Vec::new());
-        judged.slots(&changed, |row, slot| {
-            if let Some(op) = fates[row].op().filter(|&op| wanted(slot.key, op)) {
+        let (mut picked, all_positions) =
+            (vec![false; judged.block.rows], notes.positions.to_vec());
+        let (mut ops, mut positions) = (Vec::new(), Vec::new());
+        judged.each_change(&notes, |row, op, slot| {
+            if wanted(slot.key, op) {
                 picked[row] = true;
                 ops.push(op);
                 keys.push(slot.key);
@@ -130,6 +128,22 @@ impl Comparison {
             rows = self.with_ignored_values_kept(rows, &ops, &carried)?;
         }
         Ok(Some(Changes { rows, ops, keys, positions }))
+    }
+
+    /// The keys of all changes whose operation is `wanted`, whether their rows were kept or not.
+    pub fn changed_keys(&self, wanted: fn(Op) -> bool) -> Result<Cells> {
+        let mut keys = Cells::default();
+        for judged in (0..self.blocks.len()).map(|at| Judged::new(self, at)) {
+            judged.each_change(&*judged.block.notes.get()?, |_, op, slot| {
+                if wanted(op) {
+                    keys.push(slot.key);
+                }
+            })?;
+        }
+        for deleted in self.settled.deleted.iter().filter(|_| wanted(Op::Delete)) {
+            keys.append(&*deleted.get()?);
+        }
+        Ok(keys)
     }
 
     fn deletes(
@@ -218,42 +232,36 @@ impl Comparison {
         })
     }
 
-    /// The rows that were handed over by [`Keep::Early`](super::Keep::Early) and turned out not to
-    /// be inserts.
-    pub fn retractions(&self) -> Retractions<'_> {
+    /// What became of the rows that a [`Taker`](super::Taker) was given.
+    pub fn handed_over(&self) -> HandedOver<'_> {
         let judged = (0..self.blocks.len()).map(|at| Judged::new(self, at));
         let mut blocks = Vec::from_iter(judged.filter_map(|judged| match judged.block.payload {
             Payload::Early(first) if !judged.is_all_inserted() => Some((first, judged)),
             _ => None,
         }));
         blocks.sort_unstable_by_key(|(first, _)| *first);
-        Retractions(blocks)
+        HandedOver(blocks)
     }
 }
 
-/// See [`Comparison::retractions`]. Each range asked about must be of whole batches.
-pub struct Retractions<'a>(Vec<(u64, Judged<'a>)>);
+/// The batches that are not all inserts. Each range asked about must be of whole batches.
+pub struct HandedOver<'a>(Vec<(u64, Judged<'a>)>);
 
-impl<'a> Retractions<'a> {
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+impl<'a> HandedOver<'a> {
+    /// Whether the rows with these numbers are all inserts.
+    pub fn are_inserts(&self, numbers: &Range<u64>) -> bool {
+        self.blocks(numbers).is_empty()
     }
 
-    /// Whether any of the rows with these numbers is one.
-    pub fn touch(&self, numbers: &Range<u64>) -> bool {
-        !self.blocks(numbers).is_empty()
-    }
-
-    /// For each of the rows with these numbers, whether it stays.
-    pub fn spare(&self, numbers: &Range<u64>) -> Result<BooleanArray> {
-        let mut stays = vec![true; (numbers.end - numbers.start) as usize];
+    /// What each of the rows with these numbers does, if it is a change.
+    pub fn ops(&self, numbers: &Range<u64>) -> Result<Vec<Option<Op>>> {
+        let mut ops = vec![Some(Op::Insert); (numbers.end - numbers.start) as usize];
         for (first, judged) in self.blocks(numbers) {
             let fates = judged.fates(&*judged.block.notes.get()?)?;
-            let rows = stays[(first - numbers.start) as usize..].iter_mut().zip(fates);
-            rows.for_each(|(stays, fate)| *stays = fate == Fate::Inserted);
+            let rows = ops[(first - numbers.start) as usize..].iter_mut().zip(fates);
+            rows.for_each(|(op, fate)| *op = fate.op());
         }
-        Ok(stays.into())
+        Ok(ops)
     }
 
     fn blocks(&self, numbers: &Range<u64>) -> &[(u64, Judged<'a>)] {

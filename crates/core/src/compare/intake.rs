@@ -79,6 +79,12 @@ impl<'a> Shared<'a> {
         (self.catalogue().clone(), std::mem::take(&mut *lock(&self.faults)))
     }
 
+    /// Whether further rows would leave too little for [`Share::Encoded`].
+    fn holds_enough(&self) -> bool {
+        let bytes = |share| self.request.runtime.bytes_for(share);
+        self.rows.used() > bytes(Share::Rows) - bytes(Share::Encoded)
+    }
+
     /// Whether a column's values matter even if they are neither compared nor stored.
     fn consults(&self, id: ColumnId) -> bool {
         self.rank == Some(id)
@@ -321,6 +327,9 @@ impl Sieve for Intake<'_> {
         let payload = match request.keep {
             Keep::Nothing => Payload::Dropped,
             Keep::Early(store, _) if present == rows => Payload::Early(store(typed.stored()?)?),
+            Keep::Overflowing(take) if present == rows && shared.holds_enough() => {
+                Payload::Early(take(typed.stored()?)?)
+            }
             _ => Payload::Kept(shared.rows.keep(typed.stored()?)?),
         };
         let digests = typed.digests(&parsed.batch, &prints)?;

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Comparison;
 use super::block::{Block, Fate, Intent, Notes};
+use super::{Comparison, Op};
 use crate::Result;
 use crate::catalogue::Role;
 use crate::cells::{Cells, cells_of, take_varint};
@@ -35,9 +35,18 @@ impl<'a> Judged<'a> {
         Ok(fates)
     }
 
+    /// Shows `visit` each row that is a change, with what it does and its slot.
+    pub fn each_change(&self, notes: &Notes, mut visit: impl FnMut(usize, Op, Slot)) -> Result<()> {
+        let fates = self.fates(notes)?;
+        let changed = Vec::from_iter((0..fates.len()).filter(|&row| fates[row].op().is_some()));
+        self.slots(&changed, |row, slot| {
+            fates[row].op().into_iter().for_each(|op| visit(row, op, slot))
+        })
+    }
+
     /// Shows `visit` the slots of `rows`, which rise. One that opens no version has the ignored
     /// values of the slot that it replaces.
-    pub fn slots(&self, rows: &[usize], mut visit: impl FnMut(usize, Slot)) -> Result<()> {
+    fn slots(&self, rows: &[usize], mut visit: impl FnMut(usize, Slot)) -> Result<()> {
         let Comparison { settled, catalogue, .. } = self.comparison;
         let bytes = settled.legacies.get(self.number)?;
         if bytes.is_empty() {

@@ -26,7 +26,7 @@ use rowprint_values::{Misfit, shell_word};
 use serde::{Deserialize, Serialize};
 
 use block::Block;
-pub use changes::{Changes, Op, Retractions, batch_of};
+pub use changes::{Changes, HandedOver, Op, batch_of};
 use faults::Places;
 pub use faults::Quarantined;
 use intake::{Intake, Shared};
@@ -120,12 +120,16 @@ pub enum Keep<'a> {
     Nothing,
     /// They are held for [`Comparison::changes`].
     Rows,
-    /// With an empty index nearly every row is an insert, and is handed over at once. The
-    /// function numbers the rows, and returns the first one's number. See
-    /// [`Comparison::retractions`]. Their slots go to the pack, which [`Comparison::write_index`]
-    /// must then be given.
-    Early(&'a (dyn Fn(RecordBatch) -> Result<u64> + Sync), &'a OpenPack),
+    /// The first are held, and the others handed over before their fates are known. No column may
+    /// be of Type 1, as an overwrite changes its row.
+    Overflowing(Taker<'a>),
+    /// With an empty index nearly every row is an insert, and is handed over at once. Their slots
+    /// go to the pack, which [`Comparison::write_index`] must then be given.
+    Early(Taker<'a>, &'a OpenPack),
 }
+
+/// Takes rows, numbers them, and returns the first one's number. See [`Comparison::handed_over`].
+pub type Taker<'a> = &'a (dyn Fn(RecordBatch) -> Result<u64> + Sync);
 
 /// What became of the rows of a snapshot.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -47,7 +47,7 @@ struct Table {
     segment: usize,
     /// [`Print::NONE`] for dead slots.
     prints: Vec<Print>,
-    /// A slot's number plus one, or zero. At most half are taken.
+    /// Zero, or a slot's number plus one under bits of its fingerprint. At most half are taken.
     buckets: Vec<u32>,
 }
 
@@ -65,7 +65,7 @@ impl Table {
             while buckets[at] != 0 {
                 at = (at + 1) & mask;
             }
-            buckets[at] = place;
+            buckets[at] = print.check() & !mask as u32 | place;
         }
         Ok(Self { segment, prints, buckets })
     }
@@ -75,8 +75,8 @@ impl Table {
         let mask = self.buckets.len() - 1;
         let mut at = print.bucket() as usize & mask;
         loop {
-            let place = (self.buckets[at] as usize).checked_sub(1)?;
-            if self.prints[place] == print {
+            let place = (self.buckets[at] as usize & mask).checked_sub(1)?;
+            if (self.buckets[at] ^ print.check()) as usize <= mask && self.prints[place] == print {
                 return Some(place);
             }
             at = (at + 1) & mask;

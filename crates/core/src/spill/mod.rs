@@ -56,6 +56,11 @@ impl Spool {
         Self { budget, used: AtomicUsize::new(0), file: Mutex::default() }
     }
 
+    /// The bytes that it has been given.
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
     /// Holds `value` in memory if there is room, and writes it out if not.
     pub fn keep<T: Spill>(&self, value: T) -> Result<Kept<T>> {
         let size = value.size();
@@ -85,6 +90,14 @@ impl Spool {
 }
 
 impl<T: Spill> Kept<T> {
+    /// The value, without a copy if it is in memory.
+    pub fn into_inner(self) -> Result<T> {
+        match self.0 {
+            Place::Memory(value) => Ok(value),
+            Place::Disk(..) => self.get().map(Cow::into_owned),
+        }
+    }
+
     /// The value, which is read anew each time if it is on disk.
     pub fn get(&self) -> Result<Cow<'_, T>> {
         match &self.0 {

@@ -10,7 +10,7 @@ use arrow::array::{
 use arrow::compute::{max, min};
 use arrow::datatypes::{Field, FieldRef, Int64Type, Schema, SchemaRef};
 use rayon::prelude::*;
-use rowprint_core::compare::{Comparison, Op, Retractions, Time};
+use rowprint_core::compare::{Comparison, HandedOver, Op, Time};
 use rowprint_core::parallel::lock;
 use rowprint_core::{Context, Result, values_bytes};
 use rowprint_delta::{DataFile, NewFile};
@@ -82,12 +82,23 @@ impl<'a> Appender<'a> {
         &self,
         rows: RecordBatch,
         ops: impl IntoIterator<Item = Op>,
-        (run, as_of): Stamp,
+        stamp: Stamp,
     ) -> Result<u64> {
-        let run = Int64Array::from_value(run as i64, rows.num_rows());
-        let as_of =
-            TimestampMicrosecondArray::from_value(as_of.timestamp_micros(), rows.num_rows());
-        self.push_with(rows, [Op::column(ops), Arc::new(run), Arc::new(as_of.with_timezone("UTC"))])
+        self.push_with(rows, ours(ops, stamp))
+    }
+
+    /// Adds a row group of physical columns. Its rows get no numbers.
+    pub(super) fn push_encoded(
+        &self,
+        schema: &Schema,
+        group: RowGroup,
+        ops: Vec<Op>,
+        stamp: Stamp,
+    ) -> Result<()> {
+        let (rows, run) = (0..ops.len() as u64, stamp.0 as i64);
+        let ours = RecordBatch::try_new(with_bookkeeping(&[]), ours(ops, stamp).into())?;
+        let ours = RowGroup::encode(&ours.schema(), &[ours], &[]).doing(|| self.writing())?;
+        self.append(with_bookkeeping(schema.fields()), group.beside(ours), rows, (run, run))
     }
 
     /// Adds the changed rows that `comparison` holds.
@@ -131,8 +142,7 @@ impl<'a> Appender<'a> {
         if pile.numbers.is_empty() {
             return Ok(());
         }
-        let fields = pile.fields.iter().map(|field| Field::clone(field)).chain(bookkeeping());
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let schema = with_bookkeeping(&pile.fields);
         let runs = || pile.batches.iter().map(|(_, [_, runs, _])| runs.as_primitive::<Int64Type>());
         // Nearly every batch is of one run, which is much quicker to see than its least and greatest.
         let ends = |runs: &Int64Array| match &runs.values()[..] {
@@ -141,7 +151,7 @@ impl<'a> Appender<'a> {
         };
         let ends: Vec<i64> = runs().flat_map(ends).flatten().collect();
         let (first, last) = (ends.iter().copied().min(), ends.iter().copied().max());
-        let (first, last) = first.zip(last).unwrap_or((0, i64::MAX));
+        let runs = first.zip(last).unwrap_or((0, i64::MAX));
         let complete = |(rows, ours): (RecordBatch, Ours)| {
             let count = rows.num_rows();
             let column = |(at, field): (usize, &FieldRef)| match rows.schema_ref().fields().get(at)
@@ -160,7 +170,16 @@ impl<'a> Appender<'a> {
         let batches = pile.batches.into_iter().map(complete).collect::<Result<Vec<_>, _>>()?;
         let group = RowGroup::encode(&schema, &batches, &self.searched).doing(|| self.writing())?;
         drop(batches);
+        self.append(schema, group, pile.numbers, runs)
+    }
 
+    fn append(
+        &self,
+        schema: SchemaRef,
+        group: RowGroup,
+        numbers: Range<u64>,
+        (first, last): (i64, i64),
+    ) -> Result<()> {
         let mut files = lock(&self.files);
         if files
             .open
@@ -178,7 +197,7 @@ impl<'a> Appender<'a> {
                 none.insert(Open { path, schema, file, groups: Vec::new(), runs: (first, last) })
             }
         };
-        open.groups.push(pile.numbers);
+        open.groups.push(numbers);
         open.runs = (open.runs.0.min(first), open.runs.1.max(last));
         open.file.append(group).doing(|| self.writing())
     }
@@ -199,14 +218,14 @@ impl<'a> Appender<'a> {
         self.close(&mut lock(&self.files))
     }
 
-    /// Takes rows back, by writing their files again.
-    pub fn retract(&self, retractions: &Retractions) -> Result<()> {
-        if retractions.is_empty() {
+    /// Takes back the rows that were no inserts after all, by writing their files again.
+    pub fn retract(&self, fates: &HandedOver) -> Result<()> {
+        if fates.are_inserts(&(0..u64::MAX)) {
             return Ok(());
         }
         self.flush()?;
         self.draft.wait()?;
-        let is_hit = |group: &Range<u64>| retractions.touch(group);
+        let is_hit = |group: &Range<u64>| !fates.are_inserts(group);
         let hit: Vec<_> = lock(&self.files)
             .closed
             .extract_if(.., |(_, groups)| groups.iter().any(is_hit))
@@ -215,7 +234,8 @@ impl<'a> Appender<'a> {
             for (group, range) in
                 Group::all_of(self.draft.store(), &written.path)?.iter().zip(groups)
             {
-                for batch in group.read(|_| true, Some(&retractions.spare(&range)?))? {
+                let stays = fates.ops(&range)?.into_iter().map(|op| op == Some(Op::Insert));
+                for batch in group.read(|_| true, Some(&stays.collect()))? {
                     self.push_stored(&batch?)?;
                 }
             }
@@ -237,6 +257,18 @@ impl<'a> Appender<'a> {
     fn writing(&self) -> String {
         format!("writing to {}", self.draft.store())
     }
+}
+
+fn ours(ops: impl IntoIterator<Item = Op>, (run, as_of): Stamp) -> Ours {
+    let ops = Op::column(ops);
+    let run = Int64Array::from_value(run as i64, ops.len());
+    let as_of = TimestampMicrosecondArray::from_value(as_of.timestamp_micros(), ops.len());
+    [ops, Arc::new(run), Arc::new(as_of.with_timezone("UTC"))]
+}
+
+fn with_bookkeeping(fields: &[FieldRef]) -> SchemaRef {
+    let fields = fields.iter().map(|field| Field::clone(field)).chain(bookkeeping());
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
 impl Pile {

@@ -13,7 +13,7 @@ use rowprint_values::Type;
 
 use super::{Destination, Job, Summary};
 use crate::settings::Settings;
-use crate::table::{Added, Appender, Draft, Run, Select, Stamp, State, Table};
+use crate::table::{Added, Appender, Draft, Overflow, Run, Select, Stamp, State, Table};
 use crate::upkeep::finish_erasure;
 
 impl Job<'_> {
@@ -74,21 +74,31 @@ impl Job<'_> {
             let count = rows.num_rows();
             appender.push(rows, std::iter::repeat_n(Op::Insert, count), self.stamp())
         };
+        let overflow = Overflow::new(catalogue.key_fields(), self.runtime);
+        let set_aside = |rows| overflow.push(rows);
+        // Additions can be bound only once all columns are known.
+        let is_final = self.stores() && self.settings.additions.is_empty();
         let pack;
         let keep = match (index.rows(), &self.options.changes) {
             (0, None) if !self.stores() => Keep::Nothing,
-            // Additions can be bound only once all columns are known.
-            (0, None) if self.settings.additions.is_empty() => {
+            (0, None) if is_final => {
                 pack = draft.open_pack()?;
                 Keep::Early(&insert, &pack)
             }
+            (_, None) if is_final && !catalogue.has_type1() => Keep::Overflowing(&set_aside),
             _ => Keep::Rows,
         };
+        let overflows = matches!(keep, Keep::Overflowing(_));
         let comparison = Arc::new(self.compare(index, catalogue, keep)?);
         let mut verdict = self.judge(&comparison, index)?;
         if self.stores() {
+            let handed_over = |to: &Appender| match overflows {
+                true => overflow.drain(&comparison, to, self.stamp()),
+                false => to.retract(&comparison.handed_over()),
+            };
             let added = verdict.added.clone();
-            let (state, add) = self.store(&comparison, added, index, &draft, appender)?;
+            let (state, add) =
+                self.store(&comparison, added, index, &draft, appender, handed_over)?;
             // Freeing a large one takes as long as the files take to sync.
             drop(comparison);
             self.runtime.progress.check()?;
@@ -103,6 +113,7 @@ impl Job<'_> {
     }
 
     /// Writes the changed rows and the next index, and returns what the commit is to name.
+    /// `handed_over` sees to the rows that the comparison has not kept.
     fn store(
         &self,
         comparison: &Comparison,
@@ -110,10 +121,11 @@ impl Job<'_> {
         index: &Index,
         draft: &Draft,
         appender: Appender,
+        handed_over: impl FnOnce(&Appender) -> Result<()> + Send,
     ) -> Result<(State, Vec<DataFile>)> {
         let mut state = self.table.state().clone();
         let append = || {
-            appender.retract(&comparison.retractions())?;
+            handed_over(&appender)?;
             appender.push_changes(comparison, &added, self.stamp())?;
             appender.finish(&mut state)
         };

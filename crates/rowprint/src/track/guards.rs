@@ -2,7 +2,6 @@
 
 use arrow::array::Array;
 use rowprint_core::catalogue::ColumnId;
-use rowprint_core::cells::Cells;
 use rowprint_core::compare::{Comparison, Op};
 use rowprint_core::index::Index;
 use rowprint_core::settings::Limit;
@@ -163,7 +162,7 @@ impl<T: Destination> Job<'_, T> {
         // A whole snapshot replaces every row that has a value; a partial one only those that it changes.
         let is_partial = self.extent.is_partial();
         let replaced =
-            is_partial.then(|| keys_of(comparison, |op| op != Op::Insert)).transpose()?;
+            is_partial.then(|| comparison.changed_keys(|op| op != Op::Insert)).transpose()?;
         let live = Select::live(&comparison.catalogue, self.table.last_run(), columns.to_vec());
         let keys = replaced.as_ref().map(|keys| keys.iter().collect());
         for batch in self.table.select(Select { keys, ..live }, self.runtime)? {
@@ -179,7 +178,7 @@ impl<T: Destination> Job<'_, T> {
     /// Runs may share an instant, but a version that ends as it begins was never true.
     fn check_no_version_is_empty(&self, comparison: &Comparison) -> Result<()> {
         let (time, catalogue) = (self.moment.time, &comparison.catalogue);
-        let closed = || keys_of(comparison, |op| matches!(op, Op::Update | Op::Delete));
+        let closed = || comparison.changed_keys(|op| matches!(op, Op::Update | Op::Delete));
         let Some((run, key)) = self.table.first_opened_at(time, catalogue, &closed)? else {
             return Ok(());
         };
@@ -222,16 +221,6 @@ impl<T: Destination> Job<'_, T> {
             limit(live),
         )))
     }
-}
-
-fn keys_of(comparison: &Comparison, is_wanted: fn(Op) -> bool) -> Result<Cells> {
-    let mut keys = Cells::default();
-    for piece in 0..comparison.pieces() {
-        comparison
-            .changes(piece, &|_, op| is_wanted(op))?
-            .inspect(|changes| keys.append(&changes.keys));
-    }
-    Ok(keys)
 }
 
 fn check_reserved_names(comparison: &Comparison) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rand::prelude::*;
 use rowprint::{Runtime, diff};
 
-use crate::properties::assert_same;
+use crate::properties::{assert_same, sorted};
 use crate::support::{Cells, Site, collect, day, flags};
 
 /// Enough for anchors to show that a file is shuffled.
@@ -58,6 +58,33 @@ fn shuffled_rows_are_counted_and_their_duplicates_found() {
         assert!(refusal.to_string().contains("line 502 and line 6102"), "{refusal}");
         site.assert_sound();
     }
+}
+
+#[test]
+fn whole_row_groups_of_changes_are_stored_as_they_were_encoded() {
+    const MANY: u32 = 140_000;
+    let mut site = Site::new();
+    site.runtime = Runtime { threads: 1, chunk_bytes: 20_000, ..Runtime::within(0) };
+    let track = |ids: &mut dyn Iterator<Item = u32>, number: u64| {
+        let lines: String = ids.map(|id| format!("{id},{number},{}\n", id % 3 == 0)).collect();
+        let with =
+            ["--key=id", "--type=id=int", "--type=b=bool", &format!("--as-of={}", day(number))];
+        site.track_file(&site.write("today.csv", format!("id,v,b\n{lines}")), &with).unwrap()
+    };
+    track(&mut (0..MANY).step_by(1000), 1);
+    // The repeat spoils the second group.
+    let counts = track(&mut (0..130_000).chain([5]).chain(130_000..MANY), 2).counts;
+    assert_eq!(
+        counts.to_string(),
+        "139860 inserted, 140 updated, 0 deleted, 0 unchanged, 1 repeated"
+    );
+    let versions =
+        collect(site.table().history(&Default::default(), &Runtime::default()).unwrap()).1;
+    let (open, closed): (Vec<_>, Vec<_>) = versions.into_iter().partition(|row| row[4].is_none());
+    let row = |id: u32| [id.to_string(), "2".into(), (id % 3 == 0).to_string()].map(Some).to_vec();
+    let open = sorted(open.into_iter().map(|row| row[..3].to_vec()).collect());
+    assert_same(open, &sorted((0..MANY).map(row).collect()), "open versions");
+    assert_eq!(closed.iter().filter(|row| row[5].as_deref() == Some("updated")).count(), 140);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod dictionary;
 mod numbers;
 mod pages;
+mod parked;
 mod text;
 
 use std::io::Write;
@@ -19,6 +20,8 @@ use parquet::errors::Result;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
+
+pub use parked::Parked;
 
 /// A row group is full at this many rows, or at this many bytes in memory.
 pub const GROUP_ROWS: usize = 64 << 10;
@@ -78,6 +81,12 @@ impl RowGroup {
             .map(encode)
             .collect::<Result<_>>()
             .map(Self)
+    }
+
+    /// Its columns, and then those of `other`, which has as many rows.
+    pub fn beside(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
     }
 }
 

@@ -28,6 +28,21 @@ thread_local! {
 /// An encoded column of one row group.
 pub(super) struct Chunk(pub Bytes, pub ColumnCloseResult);
 
+impl Chunk {
+    /// The one that `metadata` locates in `bytes`.
+    pub fn within(bytes: Bytes, metadata: ColumnChunkMetaData) -> Self {
+        let closed = ColumnCloseResult {
+            bytes_written: metadata.compressed_size() as u64,
+            rows_written: metadata.num_values() as u64,
+            metadata,
+            bloom_filter: None,
+            column_index: None,
+            offset_index: None,
+        };
+        Self(bytes, closed)
+    }
+}
+
 /// The start of a data page: which rows are not NULL.
 pub(super) fn levels<'a>(arrays: impl Iterator<Item = &'a dyn Array> + Clone) -> Vec<u8> {
     let (mut levels, rows) = (Vec::new(), arrays.clone().map(Array::len).sum());
@@ -174,16 +189,5 @@ pub(super) fn assemble(
         .set_data_page_offset(written.offset as i64)
         .set_statistics(statistics)
         .build()?;
-    let (bytes_written, rows_written) = (bytes.len() as u64, rows as u64);
-    Ok(Chunk(
-        bytes,
-        ColumnCloseResult {
-            bytes_written,
-            rows_written,
-            metadata,
-            bloom_filter: None,
-            column_index: None,
-            offset_index: None,
-        },
-    ))
+    Ok(Chunk::within(bytes, metadata))
 }

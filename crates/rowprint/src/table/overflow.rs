@@ -1,0 +1,115 @@
+//! Parsed rows that do not fit in memory, encoded while they wait for their `_op`.
+//!
+//! So many are parsed mostly when so many have changed. As Parquet they take a fifth of the room,
+//! and a row group whose rows are all changes goes into the table as it is.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::SchemaRef;
+use rayon::prelude::*;
+use rowprint_core::compare::{Comparison, Op};
+use rowprint_core::parallel::lock;
+use rowprint_core::spill::{Kept, Spool};
+use rowprint_core::{Context, Result, Runtime, Share, values_bytes};
+use rowprint_formats::write::parquet::{GROUP_BYTES, GROUP_ROWS, Parked};
+
+use super::{Appender, Stamp};
+
+/// Takes rows of physical columns and numbers them.
+pub(crate) struct Overflow {
+    /// The physical columns by which rows are looked up.
+    searched: Vec<String>,
+    pile: Mutex<Pile>,
+    spool: Spool,
+    groups: Mutex<Vec<Waiting>>,
+}
+
+/// Rows of one schema that do not fill a row group yet.
+#[derive(Default)]
+struct Pile {
+    batches: Vec<RecordBatch>,
+    numbers: Range<u64>,
+    bytes: usize,
+}
+
+struct Waiting {
+    numbers: Range<u64>,
+    schema: SchemaRef,
+    is_full: bool,
+    bytes: Kept<Vec<u8>>,
+}
+
+impl Overflow {
+    pub fn new(searched: Vec<String>, runtime: &Runtime) -> Self {
+        let (pile, groups) = Default::default();
+        Self { searched, pile, spool: Spool::new(runtime.bytes_for(Share::Encoded)), groups }
+    }
+
+    /// Returns the number of the first row.
+    pub fn push(&self, rows: RecordBatch) -> Result<u64> {
+        let mut pile = lock(&self.pile);
+        let first = pile.numbers.end;
+        let is_other = pile.batches.first().is_some_and(|batch| batch.schema() != rows.schema());
+        let ended = (is_other || pile.is_full()).then(|| pile.take());
+        pile.numbers.end += rows.num_rows() as u64;
+        pile.bytes += values_bytes(&rows);
+        pile.batches.push(rows);
+        drop(pile);
+        ended.into_iter().try_for_each(|pile| self.encode(pile)).map(|()| first)
+    }
+
+    fn encode(&self, pile: Pile) -> Result<()> {
+        let Some(schema) = pile.batches.first().map(RecordBatch::schema) else { return Ok(()) };
+        let Parked(bytes) =
+            Parked::encode(&schema, &pile.batches, &self.searched).doing(waiting)?;
+        let (is_full, bytes) = (pile.is_full(), self.spool.keep(bytes)?);
+        lock(&self.groups).push(Waiting { numbers: pile.numbers, schema, is_full, bytes });
+        Ok(())
+    }
+
+    /// Appends the rows that `comparison` has found to be changes.
+    pub fn drain(&self, comparison: &Comparison, to: &Appender, stamp: Stamp) -> Result<()> {
+        let rest = lock(&self.pile).take();
+        self.encode(rest)?;
+        let (fates, groups) = (comparison.handed_over(), std::mem::take(&mut *lock(&self.groups)));
+        groups.into_iter().par_bridge().try_for_each(
+            |Waiting { numbers, schema, is_full, bytes }| {
+                let fates = fates.ops(&numbers)?;
+                let ops: Vec<Op> = fates.iter().flatten().copied().collect();
+                if ops.is_empty() {
+                    return Ok(());
+                }
+                let group = Parked(bytes.into_inner()?);
+                if is_full && ops.len() == fates.len() {
+                    return to.push_encoded(
+                        &schema,
+                        group.into_group().doing(waiting)?,
+                        ops,
+                        stamp,
+                    );
+                }
+                let changed = BooleanArray::from_iter(fates.iter().map(Option::is_some));
+                let rows = filter_record_batch(&group.into_rows(schema).doing(waiting)?, &changed)?;
+                to.push(rows, ops, stamp).map(drop)
+            },
+        )
+    }
+}
+
+impl Pile {
+    fn is_full(&self) -> bool {
+        self.bytes >= GROUP_BYTES || self.numbers.end - self.numbers.start >= GROUP_ROWS as u64
+    }
+
+    fn take(&mut self) -> Self {
+        let end = self.numbers.end;
+        std::mem::replace(self, Self { numbers: end..end, ..Self::default() })
+    }
+}
+
+fn waiting() -> String {
+    "keeping the changed rows".into()
+}
