@@ -1,0 +1,103 @@
+//! Reads bytes as the commands read a file, and keeps all that the reader says.
+
+use std::collections::BTreeMap;
+use std::io::Cursor;
+
+use arrow::array::{Array, AsArray};
+use rowprint_core::hash::Print;
+use rowprint_core::settings::Layout;
+use rowprint_core::source::{Hints, Parsed, Record, Sieve, Source};
+use rowprint_core::{Cause, Result};
+use rowprint_formats::read::{Files, Input, Remote};
+use rowprint_values::{Reading, fold};
+
+/// One file, in memory.
+pub struct Bytes(pub Vec<u8>);
+
+impl Bytes {
+    pub fn source(&self, layout: &Layout) -> Result<Files<'_>> {
+        Files::new(&["s3://memory/file".into()], layout, self)
+    }
+
+    /// Every record. The fingerprints may leave out the column that is `uncompared`.
+    pub fn rows(&self, layout: &Layout, hints: &Hints, uncompared: &str) -> Result<Vec<Row>> {
+        let source = self.source(layout)?;
+        let part = source.open(0, hints)?;
+        let mut all = Collector { uncompared, ..Collector::default() };
+        part.read(&mut all)?;
+        assert!(all.waiting.is_empty(), "records were left unparsed");
+        part.finish().map(|_| all.rows)
+    }
+}
+
+impl Remote for Bytes {
+    fn list(&self, location: &str) -> Result<Vec<String>> {
+        Ok(vec![location.into()])
+    }
+
+    fn open(&self, location: &str) -> Result<Input> {
+        Ok(Input::stream(location.into(), Cursor::new(self.0.clone())))
+    }
+}
+
+#[derive(Debug)]
+pub struct Row {
+    pub line: u64,
+    pub print: Print,
+    pub original: String,
+    pub content: Content,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Content {
+    Blank,
+    Flawed(Cause),
+    /// Those that are not NULL, by folded name.
+    Values(BTreeMap<String, String>),
+}
+
+#[derive(Default)]
+struct Collector<'a> {
+    uncompared: &'a str,
+    asked: Vec<u32>,
+    waiting: Vec<Record>,
+    rows: Vec<Row>,
+}
+
+impl Sieve for Collector<'_> {
+    fn seed(&self) -> u64 {
+        0
+    }
+
+    fn uncompared(&self, column: &str) -> Option<Reading> {
+        (column == self.uncompared).then(|| rowprint_values::Type::String.into())
+    }
+
+    fn sift(&mut self, records: &[Record]) -> Result<&[u32]> {
+        self.waiting.extend(records);
+        self.asked = (0..records.len() as u32).collect();
+        Ok(&self.asked)
+    }
+
+    fn take(&mut self, Parsed { batch, blanks, flaws, original }: Parsed<'_>) -> Result<()> {
+        assert_eq!(batch.num_rows(), self.waiting.len());
+        for column in batch.columns() {
+            // The delimited reader builds its arrays unchecked.
+            column.to_data().validate_full().expect("a sound array");
+        }
+        for (row, Record { line, print, .. }) in self.waiting.drain(..).enumerate() {
+            let columns = batch.schema_ref().fields().iter().zip(batch.columns());
+            let values =
+                columns.filter(|(_, values)| values.is_valid(row)).map(|(field, values)| {
+                    (fold(field.name()), values.as_string::<i32>().value(row).into())
+                });
+            let content = match flaws.iter().find(|flaw| flaw.row == row) {
+                _ if blanks.contains(&row) => Content::Blank,
+                Some(flaw) => Content::Flawed(flaw.cause),
+                None => Content::Values(values.collect()),
+            };
+            self.rows.push(Row { line, print, original: original(row), content });
+        }
+        Ok(())
+    }
+}
