@@ -121,13 +121,10 @@ impl Cells {
 /// Writes a cell of any length, and returns its size.
 #[inline(never)]
 fn put_cell(text: &[u8], out: &mut [u8]) -> usize {
-    let (mut number, mut at) = (text.len() + 1, 0);
-    while number >= 0x80 {
-        (out[at], number, at) = (number as u8 | 0x80, number >> 7, at + 1);
-    }
-    out[at] = number as u8;
-    out[at + 1..][..text.len()].copy_from_slice(text);
-    at + 1 + text.len()
+    let mut at = 0;
+    varint(text.len() + 1, |byte| (out[at], at) = (byte, at + 1));
+    out[at..][..text.len()].copy_from_slice(text);
+    at + text.len()
 }
 
 /// The cells of one row, followed by NULLs without end.
@@ -140,12 +137,17 @@ pub fn cells_of(mut row: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
 
 /// Appends a number, seven bits to a byte, the lowest first.
 #[inline]
-pub fn put_varint(bytes: &mut Vec<u8>, mut number: usize) {
+pub fn put_varint(bytes: &mut Vec<u8>, number: usize) {
+    varint(number, |byte| bytes.push(byte));
+}
+
+#[inline]
+fn varint(mut number: usize, mut put: impl FnMut(u8)) {
     while number >= 0x80 {
-        bytes.push(number as u8 | 0x80);
+        put(number as u8 | 0x80);
         number >>= 7;
     }
-    bytes.push(number as u8);
+    put(number as u8);
 }
 
 #[inline]

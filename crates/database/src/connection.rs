@@ -7,7 +7,7 @@ use rowprint_core::{Result, Rows};
 use rowprint_lang::Dialect;
 use rowprint_values::canonical;
 
-use crate::{Table, TableName};
+use crate::{Description, TableName};
 
 /// One session. Outside a transaction each statement commits by itself. Dropping the connection
 /// rolls back what is not committed, and so must follow any failure within a transaction.
@@ -27,7 +27,7 @@ pub trait Connection: Send {
     fn query(&mut self, sql: &str) -> Result<Rows>;
 
     /// The table or view of that name, if there is one.
-    fn describe(&mut self, table: &TableName) -> Result<Option<Table>>;
+    fn describe(&mut self, table: &TableName) -> Result<Option<Description>>;
 
     /// Appends rows in bulk to the columns of their names, and returns their number. Text may go
     /// into a column of any type that reads it, such as `uuid`.

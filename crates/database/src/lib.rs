@@ -26,4 +26,4 @@ mod watch;
 pub use connection::{Connection, texts};
 pub use fault::Fault;
 pub use location::Location;
-pub use table::{Column, Table, TableName};
+pub use table::{Column, Description, TableName};

@@ -3,10 +3,10 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::SchemaRef;
 use rowprint_core::{Cause, Error, Result, Rows};
-use rowprint_values::{Type, conform};
+use rowprint_values::{Type, conform, schema_of, sized_batch};
 
 /// A batch ends at this many rows, or with the row that takes it past this many bytes.
 pub const BATCH_ROWS: usize = 8 << 10;
@@ -22,9 +22,8 @@ pub struct Batcher {
 
 impl Batcher {
     pub fn new(database: &str, columns: impl IntoIterator<Item = (String, Type)>) -> Self {
-        let field = |(name, ty): (String, Type)| (Field::new(name, ty.arrow(), true), ty);
-        let (fields, types): (Vec<_>, _) = columns.into_iter().map(field).unzip();
-        let schema = Arc::new(Schema::new(fields));
+        let columns = Vec::from_iter(columns);
+        let (types, schema) = (columns.iter().map(|(_, ty)| *ty).collect(), schema_of(columns));
         Self { database: database.into(), schema, types, rows_before: 0 }
     }
 
@@ -47,8 +46,7 @@ impl Batcher {
             columns.push(column);
         }
         self.rows_before += rows;
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(RecordBatch::try_new_with_options(self.schema(), columns, &options)?)
+        Ok(sized_batch(self.schema(), columns, rows)?)
     }
 
     /// The refusal of `value`, which is in that row of the next batch.

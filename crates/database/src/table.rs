@@ -53,31 +53,27 @@ impl TableName {
 
     /// The quoted name, for a statement.
     pub fn sql(&self, dialect: &Dialect) -> Result<String> {
-        dialect.qualified(&self.parts()).map_err(unspellable)
+        Ok(dialect.qualified(&self.parts())?)
     }
 
     /// `TABLE (A, B)`, for a statement that writes the columns of `schema`.
     pub(crate) fn with_columns(&self, schema: &Schema, dialect: &Dialect) -> Result<String> {
         let names = schema.fields().iter().map(|field| dialect.identifier(field.name()));
-        let names = names.collect::<Result<Vec<_>, _>>().map_err(unspellable)?;
+        let names = names.collect::<Result<Vec<_>, _>>()?;
         Ok(format!("{} ({})", self.sql(dialect)?, names.join(", ")))
     }
 }
 
-pub(crate) fn unspellable(error: rowprint_lang::Error) -> Error {
-    Error::Usage(error.to_string())
-}
-
-/// A table or a view.
+/// What a database says of a table or a view.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Table {
+pub struct Description {
     /// Its columns, in order.
     pub columns: Vec<Column>,
     /// The names of the primary key's columns; none if it has no such key.
     pub primary_key: Vec<String>,
 }
 
-impl Table {
+impl Description {
     /// The table of these columns, each with its place in the primary key; none if there are none.
     pub(crate) fn of(columns: Vec<(Column, Option<usize>)>) -> Option<Self> {
         let key = columns.iter().filter_map(|(column, at)| Some(((*at)?, column.name.clone())));

@@ -63,6 +63,13 @@ pub enum Error {
     Arrow(#[from] ArrowError),
 }
 
+impl From<Error> for rowprint_core::Error {
+    /// As a fault of the request. A caller that knows the rows can say more of [`Error::FloatRange`].
+    fn from(error: Error) -> Self {
+        Self::Usage(error.to_string())
+    }
+}
+
 fn hint(nearest: &Option<String>) -> String {
     match nearest {
         Some(name) => format!("; did you mean {name:?}?"),

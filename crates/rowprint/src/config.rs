@@ -40,7 +40,7 @@ pub fn configure(location: &str, changes: &Configure, runtime: &Runtime) -> Resu
 }
 
 fn change(table: &impl Destination, changes: &Configure, runtime: &Runtime) -> Result<Settings> {
-    let stored = table.settings()?;
+    let stored = table.state().settings()?;
     let settings =
         changes.unset.iter().try_fold(stored.clone(), |settings, name| settings.without(name))?;
     let settings = settings.with_file(changes.config.as_deref())?.with_flags(&changes.settings)?;
@@ -60,7 +60,7 @@ pub(crate) fn revised(
     let catalogue = table.revised(settings, &[], runtime)?;
     catalogue.check_names()?;
     let settings = &Settings { meaning: catalogue.meaning().clone(), ..settings.clone() };
-    if *settings == table.settings()? {
+    if *settings == table.state().settings()? {
         return Ok(None);
     }
     if let Some(Scope::Where(filter)) = &settings.absence.scope {
@@ -78,10 +78,12 @@ pub(crate) fn revised(
 
 /// Makes `settings` a Delta table's, and returns them as it now has them.
 pub(crate) fn store(table: &Table, settings: &Settings, runtime: &Runtime) -> Result<Settings> {
-    let Some(mut state) = revised(table, settings, runtime)? else { return table.settings() };
+    let Some(mut state) = revised(table, settings, runtime)? else {
+        return table.state().settings();
+    };
     let draft = Draft::new(table);
     if !state.catalogue.hashes_like(&table.state().catalogue) {
-        let live = table.replay(&state.catalogue, table.last_run(), runtime)?;
+        let live = table.replay(&state.catalogue, table.state().last_run(), runtime)?;
         draft.write_index(&live, &rowprint_core::index::Index::empty())?.store_in(&mut state);
     }
     let settings = state.settings()?;

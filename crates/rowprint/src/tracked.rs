@@ -10,7 +10,6 @@ use rowprint_database::Location;
 use crate::settings::Settings;
 use crate::table::{self, Query, Rewritten, Run, State};
 use crate::target::{Access, DatabaseTable};
-use crate::track::Destination;
 
 /// A tracked table. Its runs and settings are as they were when it was opened, and so are the
 /// rows of a Delta table; those in a database are read as they are when they are asked for.

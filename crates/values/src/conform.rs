@@ -47,6 +47,11 @@ impl From<Type> for Reading {
 }
 
 impl Reading {
+    /// Whether values are taken as they come: not trimmed, and none of them for NULL.
+    pub fn is_plain(&self) -> bool {
+        self.nulls.is_empty() && !self.trim
+    }
+
     /// The spellings of NULL that are numbers or times of the type, such as `-999`. They are NULL
     /// as values too, so that it does not matter whether one came as text.
     pub fn null_values(&self) -> impl Iterator<Item = ArrayRef> {
@@ -102,7 +107,7 @@ fn convert(values: &ArrayRef, reading: &Reading) -> (ArrayRef, Vec<Misfit>) {
     let values = unpacked.as_ref().unwrap_or(values);
 
     if source.is_string() {
-        let untouched = kind == Type::String && !reading.trim && reading.nulls.is_empty();
+        let untouched = kind == Type::String && reading.is_plain();
         return match values.data_type() {
             DataType::Utf8 if untouched => (values.clone(), Vec::new()),
             _ if untouched => (Arc::new(display(values)), Vec::new()),

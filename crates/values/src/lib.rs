@@ -33,6 +33,7 @@ macro_rules! serde_as_text {
     };
 }
 
+mod batches;
 mod bounds;
 mod conform;
 mod declared;
@@ -45,6 +46,7 @@ mod read;
 mod types;
 mod write;
 
+pub use batches::{schema_of, sized_batch};
 pub use bounds::Bounds;
 pub use conform::{Misfit, Reading, conform};
 pub use declared::{Declared, TypeError};

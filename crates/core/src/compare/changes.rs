@@ -8,9 +8,9 @@ use arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
 use arrow::compute::{filter_record_batch, kernels::zip::zip};
 use arrow::datatypes::Field;
 
-use super::Comparison;
 use super::block::Payload;
 use super::judged::Judged;
+use super::{Comparison, Counts};
 use crate::Result;
 use crate::catalogue::Role;
 use crate::cells::Cells;
@@ -51,6 +51,25 @@ impl Op {
             Some(only) => StringArray::new_repeated(only.name(), ops.len()),
             None => StringArray::from_iter_values(ops.iter().map(|op| op.name())),
         })
+    }
+}
+
+impl std::ops::Index<Op> for Counts {
+    type Output = u64;
+
+    fn index(&self, op: Op) -> &u64 {
+        [&self.inserted, &self.updated, &self.overwritten, &self.deleted][op as usize]
+    }
+}
+
+impl std::ops::IndexMut<Op> for Counts {
+    fn index_mut(&mut self, op: Op) -> &mut u64 {
+        match op {
+            Op::Insert => &mut self.inserted,
+            Op::Update => &mut self.updated,
+            Op::Overwrite => &mut self.overwritten,
+            Op::Delete => &mut self.deleted,
+        }
     }
 }
 

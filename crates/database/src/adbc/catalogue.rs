@@ -12,10 +12,10 @@ use rowprint_values::{Type, display};
 use serde_json::Value;
 
 use super::{Adbc, type_of};
-use crate::{Column, Table, TableName};
+use crate::{Column, Description, TableName};
 
 /// The table as the driver lists it, its columns not yet with our types.
-pub fn describe(adbc: &mut Adbc, table: &TableName) -> Result<Option<Table>> {
+pub fn describe(adbc: &mut Adbc, table: &TableName) -> Result<Option<Description>> {
     let mut qualifiers = table.qualifiers.iter().rev().cloned();
     let [schema, catalog] = [OptionConnection::CurrentSchema, OptionConnection::CurrentCatalog]
         .map(|option| {
@@ -54,7 +54,7 @@ fn list<'a>(item: &'a Value, key: &str) -> &'a [Value] {
     item[key].as_array().map_or(&[], Vec::as_slice)
 }
 
-fn listed(table: &Value) -> Option<Table> {
+fn listed(table: &Value) -> Option<Description> {
     let constraints = list(table, "table_constraints");
     let key = constraints.iter().find(|constraint| constraint["constraint_type"] == "PRIMARY KEY");
     let key = key.map_or(&[][..], |key| list(key, "constraint_column_names"));
@@ -80,7 +80,7 @@ fn listed(table: &Value) -> Option<Table> {
         };
         (column, key.iter().position(|name| *name == item["column_name"]))
     });
-    Table::of(columns.collect())
+    Description::of(columns.collect())
 }
 
 /// Completes `column` from the Arrow type in which the driver gives it.

@@ -6,14 +6,13 @@ use rowprint_lang::Dialect;
 use rowprint_values::Type;
 
 use super::Adbc;
-use crate::table::unspellable;
-use crate::{Column, Connection, Table, TableName};
+use crate::{Column, Connection, Description, TableName};
 
 const DIALECT: &Dialect = &Dialect::DUCKDB;
 
 /// The driver lists no types or defaults, and minds letter case where the database does not.
-pub fn describe(adbc: &mut Adbc, table: &TableName) -> Result<Option<Table>> {
-    let literal = |text: &str| DIALECT.literal(text).map_err(unspellable);
+pub fn describe(adbc: &mut Adbc, table: &TableName) -> Result<Option<Description>> {
+    let literal = |text: &str| DIALECT.literal(text);
     let mut qualifiers = table.qualifiers.iter().rev().map(|name| literal(name));
     let schema = qualifiers.next().unwrap_or(Ok("current_schema()".into()))?;
     let current = if table.is_temporary { "'temp'" } else { "current_database()" };
@@ -54,7 +53,7 @@ pub fn describe(adbc: &mut Adbc, table: &TableName) -> Result<Option<Table>> {
         };
         (column, text(5).parse().ok())
     });
-    Ok(Table::of(columns.collect()))
+    Ok(Description::of(columns.collect()))
 }
 
 /// The driver's append goes by position, and drops rows that break a constraint without an error.
@@ -81,7 +80,7 @@ pub fn read(adbc: &mut Adbc, sql: &str) -> Result<Rows> {
         return adbc.query(sql);
     };
     let as_text = |name: &String| {
-        let name = DIALECT.identifier(name).map_err(unspellable)?;
+        let name = DIALECT.identifier(name)?;
         Ok(format!("CAST({name} AS VARCHAR) AS {name}"))
     };
     match lossy.iter().flatten().flatten().map(as_text).collect::<Result<Vec<_>>>()? {

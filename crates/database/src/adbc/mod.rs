@@ -22,7 +22,7 @@ use self::driver::Errors;
 use crate::location::Driver;
 use crate::stream::{Batcher, Turn};
 use crate::watch::Watch;
-use crate::{Connection, Fault, Table, TableName};
+use crate::{Connection, Description, Fault, TableName};
 
 type Reply<T> = adbc_core::error::Result<T>;
 
@@ -169,7 +169,7 @@ impl Connection for Adbc {
         }))
     }
 
-    fn describe(&mut self, table: &TableName) -> Result<Option<Table>> {
+    fn describe(&mut self, table: &TableName) -> Result<Option<Description>> {
         let found = match self.is_duckdb() {
             true => duckdb::describe(self, table)?,
             false => catalogue::describe(self, table)?,

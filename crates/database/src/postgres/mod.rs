@@ -19,7 +19,7 @@ use self::session::Session;
 use self::types::Mapping;
 use crate::location::Server;
 use crate::stream::Turn;
-use crate::{Column, Connection, Table, TableName};
+use crate::{Column, Connection, Description, TableName};
 
 const DIALECT: &Dialect = &Dialect::POSTGRES;
 
@@ -139,7 +139,7 @@ impl Connection for Postgres {
         Ok(self.turn.rows(decoder.schema(), move || session.wait(decoder.next(stream.as_mut()))?))
     }
 
-    fn describe(&mut self, table: &TableName) -> Result<Option<Table>> {
+    fn describe(&mut self, table: &TableName) -> Result<Option<Description>> {
         let (session, name) = (self.session()?, table.sql(DIALECT)?);
         let rows = session.wait(session.client.query(COLUMNS, &[&name]))?;
         if rows.is_empty() {
@@ -160,7 +160,7 @@ impl Connection for Postgres {
             };
             (column, row.get::<_, Option<i32>>(6).map(|at| at as usize))
         });
-        Ok(Table::of(columns.collect()))
+        Ok(Description::of(columns.collect()))
     }
 
     fn load(&mut self, table: &TableName, rows: Rows) -> Result<u64> {

@@ -15,7 +15,7 @@ use rusqlite::{ErrorCode, OpenFlags};
 
 use crate::stream::{Batcher, Turn};
 use crate::watch::Watch;
-use crate::{Column, Connection, Fault, Table, TableName};
+use crate::{Column, Connection, Description, Fault, TableName};
 
 const DIALECT: &Dialect = &Dialect::SQLITE;
 
@@ -134,7 +134,7 @@ impl Connection for Sqlite {
             .rows(schema, move || batches.recv().map_err(|e| Fault::Lost.error(&name, e))?))
     }
 
-    fn describe(&mut self, table: &TableName) -> Result<Option<Table>> {
+    fn describe(&mut self, table: &TableName) -> Result<Option<Description>> {
         self.with(|connection| {
             let mut statement = connection.prepare(COLUMNS)?;
             let columns = statement.query_map((&table.name, table.qualifiers.last()), |row| {
@@ -153,7 +153,7 @@ impl Connection for Sqlite {
                 };
                 Ok((column, row.get::<_, Option<u16>>(6)?.map(usize::from)))
             })?;
-            Ok(Table::of(columns.collect::<Result<_, _>>()?))
+            Ok(Description::of(columns.collect::<Result<_, _>>()?))
         })
     }
 

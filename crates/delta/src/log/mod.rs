@@ -53,8 +53,8 @@ impl Log {
     }
 
     /// The note of our last commit, or `None` in a table that is not ours.
-    pub fn note(&self) -> Result<Option<String>> {
-        Ok(self.note.clone())
+    pub fn note(&self) -> Option<&str> {
+        self.note.as_deref()
     }
 
     /// The live data files, sorted by path. Fails if one has a deletion vector.

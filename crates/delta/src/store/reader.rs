@@ -1,12 +1,13 @@
 //! Reads by position, so that threads can share a file.
 
 use std::fs::File;
-use std::io::{self, BufReader, ErrorKind, Read};
+use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
+use positioned_io::ReadAt;
 
 use super::s3::{Object, S3};
 
@@ -90,26 +91,10 @@ impl Read for ReaderCursor {
         }
         let buffer = &mut buffer[..length];
         match &*self.reader.source {
-            Source::File(file) => read_exact_at(file, buffer, self.position)?,
+            Source::File(file) => ReadAt::read_exact_at(file, self.position, buffer)?,
             Source::Object(s3, object) => s3.read_exact_at(object, buffer, self.position)?,
         }
         self.position += length as u64;
         Ok(length)
     }
-}
-
-pub(super) fn read_exact_at(file: &File, mut buffer: &mut [u8], mut at: u64) -> io::Result<()> {
-    while !buffer.is_empty() {
-        #[cfg(unix)]
-        let read = std::os::unix::fs::FileExt::read_at(file, buffer, at);
-        #[cfg(windows)]
-        let read = std::os::windows::fs::FileExt::seek_read(file, buffer, at);
-        match read {
-            Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
-            Ok(count) => (buffer, at) = (&mut buffer[count..], at + count as u64),
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
 }

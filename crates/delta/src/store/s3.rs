@@ -12,12 +12,13 @@ use delta_kernel::object_store::{
     self, DynObjectStore, GetOptions, MultipartUpload, ObjectStoreExt, PutMode,
 };
 use futures::{StreamExt, TryStreamExt, stream};
+use positioned_io::ReadAt;
 use twox_hash::XxHash3_128;
 use uuid::Uuid;
 
 use super::blocks::{BLOCK_SIZE, Blocks};
 use super::disk::{Disk, Draft, if_present};
-use super::reader::read_exact_at;
+
 use super::s3_config::Environment;
 use super::{Claim, Entry, unusable};
 use crate::executor::Executor;
@@ -274,7 +275,7 @@ fn parts(size: u64) -> impl Iterator<Item = Range<u64>> {
 
 fn read_part(file: &File, part: Range<u64>) -> io::Result<Bytes> {
     let mut bytes = vec![0; (part.end - part.start) as usize];
-    read_exact_at(file, &mut bytes, part.start)?;
+    file.read_exact_at(part.start, &mut bytes)?;
     Ok(bytes.into())
 }
 

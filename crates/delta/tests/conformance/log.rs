@@ -62,14 +62,14 @@ pub fn commits_add_and_remove_files(place: &Place) {
     let note = "c:/é \"50%41\" #+";
     let first = advance(&store, change(note));
     assert_eq!(first.version(), 0);
-    assert_eq!(first.note().unwrap().unwrap(), note);
+    assert_eq!(first.note().unwrap(), note);
     assert_eq!(first.files().unwrap(), change(note).add);
 
     let mut second = removing("b", &format!("{note}.parquet"));
     (second.add[0].rows, second.add[0].runs) = (None, None);
     let log = advance(&store, second.clone());
     assert_eq!(log.version(), 1);
-    assert_eq!(log.note().unwrap().unwrap(), "b");
+    assert_eq!(log.note().unwrap(), "b");
     assert_eq!(log.files().unwrap(), second.add);
     assert_eq!(first.files().unwrap(), change(note).add);
 }
@@ -139,7 +139,7 @@ pub fn of_two_racing_writers_one_wins(place: &Place) {
             (rival.join().unwrap(), ours)
         });
         let winner = a.xor(b).expect("exactly one winner");
-        assert_eq!(latest(&place.store()).note().unwrap().unwrap(), winner);
+        assert_eq!(latest(&place.store()).note().unwrap(), winner);
         winners.push(format!("{winner}.parquet"));
     }
     assert_eq!(live(&latest(&place.store())), winners);
@@ -182,7 +182,7 @@ pub fn erasing_the_past_leaves_only_the_present(place: &Place) {
 
     store.delete(&log_path(12, "crc")).unwrap();
     let reopened = latest(&store);
-    assert_eq!(reopened.note().unwrap().unwrap(), "clean");
+    assert_eq!(reopened.note().unwrap(), "clean");
     assert_eq!(reopened.files().unwrap(), files);
     assert_eq!(reopened.data_changed_since(12).unwrap(), Some(false));
     let next = Commit { changes_data: false, ..change("next") };
@@ -230,7 +230,7 @@ pub fn leftovers_and_damaged_shortcuts_do_no_harm(place: &Place) {
     put(&store, &log_path(2, "checkpoint.parquet#1"), "half");
     for hint in [&stale_hint[..], b"", b"\0\0\0"] {
         put(&store, "_delta_log/_last_checkpoint", hint);
-        assert_eq!(latest(&store).note().unwrap().unwrap(), "c");
+        assert_eq!(latest(&store).note().unwrap(), "c");
     }
     assert_eq!(live(&advance(&store, change("d"))).len(), 4);
 }
@@ -244,7 +244,7 @@ pub fn foreign_upkeep_is_told_from_foreign_changes(place: &Place) {
     foreign(&store, &[foreign_add("x%3dy", false)]);
     let log = foreign(&store, &[json!({ "commitInfo": { "operation": "VACUUM END" } })]);
     assert_eq!(log.data_changed_since(0).unwrap(), Some(false));
-    assert_eq!(log.note().unwrap().unwrap(), "a");
+    assert_eq!(log.note().unwrap(), "a");
 
     let log = advance(&store, removing("b", "x=y"));
     assert_eq!(live(&log), ["a.parquet", "b.parquet"]);

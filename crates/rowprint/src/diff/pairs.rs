@@ -85,12 +85,7 @@ impl Pairs {
                 || self.changed.iter().any(|cells| cells.value(row));
             let is_kept = differs && (was_match || (op != Op::Delete && holds(&new)));
             counts.unchanged = counts.unchanged.saturating_sub(u64::from(differs && was_match));
-            *match op {
-                Op::Insert => &mut counts.inserted,
-                Op::Update => &mut counts.updated,
-                Op::Overwrite => &mut counts.overwritten,
-                Op::Delete => &mut counts.deleted,
-            } += u64::from(is_kept);
+            counts[op] += u64::from(is_kept);
             is_kept
         };
         self.filter(&self.ops.iter().enumerate().map(keep).collect::<Vec<_>>().into())

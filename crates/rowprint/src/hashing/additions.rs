@@ -6,8 +6,6 @@ use rowprint_lang::{Addition, Column, Entities, Evaluator, KeyPepper, Pepper, Pr
 use rowprint_values::{Declared, fold};
 use serde::{Deserialize, Serialize};
 
-use super::reading::usage;
-
 /// Hash columns to add.
 #[derive(Debug, Default, Clone, PartialEq, Args, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -65,7 +63,7 @@ impl Additions {
     }
 
     pub(super) fn bind(&self, columns: &[Column], check: &mut Option<String>) -> Result<Evaluator> {
-        evaluator_of(&self.program(columns).map_err(usage)?, check)
+        evaluator_of(&self.program(columns)?, check)
     }
 
     pub(super) fn program(&self, columns: &[Column]) -> rowprint_lang::Result<Program> {
@@ -93,17 +91,21 @@ impl Additions {
 
 /// Takes the pepper from the environment if it is needed, and holds it against `check` or sets that.
 pub(crate) fn evaluator_of(program: &Program, check: &mut Option<String>) -> Result<Evaluator> {
-    let pepper = program.uses_pepper().then(pepper).transpose()?;
+    let pepper = pepper_for(program, true)?;
     if let Some(pepper) = &pepper {
         let check = check.get_or_insert_with(|| pepper.check_value());
-        Pepper::verify(Some(pepper), check).map_err(usage)?;
+        Pepper::verify(Some(pepper), check)?;
     }
-    program.evaluator(pepper.as_ref()).map_err(usage)
+    Ok(program.evaluator(pepper.as_ref())?)
 }
 
-/// The pepper of the environment.
-pub(super) fn pepper() -> Result<Pepper> {
+/// The pepper of the environment, if `program` takes one and it `is_wanted`.
+pub(super) fn pepper_for(program: &Program, is_wanted: bool) -> Result<Option<Pepper>> {
+    (is_wanted && program.uses_pepper()).then(pepper).transpose()
+}
+
+fn pepper() -> Result<Pepper> {
     let secret = std::env::var_os(Pepper::VARIABLE).unwrap_or_default().into_string();
     let secret = secret.map_err(|_| Error::Usage(format!("{} is not UTF-8", Pepper::VARIABLE)))?;
-    Pepper::new(secret).ok_or_else(|| usage(rowprint_lang::Error::PepperMissing))
+    Ok(Pepper::new(secret).ok_or(rowprint_lang::Error::PepperMissing)?)
 }

@@ -1,11 +1,9 @@
 //! The rows of a source without their repeats.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, filter_record_batch, take_record_batch};
-use arrow::datatypes::{Field, Schema};
 use bytemuck::{Pod, Zeroable};
 use rowprint_core::catalogue::Catalogue;
 use rowprint_core::compare::{Comparison, Deletes, Digests, Keep, Request, compare};
@@ -14,10 +12,12 @@ use rowprint_core::index::Index;
 use rowprint_core::scan::{Piece, Scan, empty};
 use rowprint_core::spill::{Join, Kept, KeyHash, Keyed, Spool};
 use rowprint_core::{Error, Result, Rows, Runtime, Share};
+use rowprint_values::schema_of;
 
 use super::ReadOptions;
 use super::cells::hashes;
-use super::reading::{Outlet, Use, scan, stream, write_quarantine};
+use super::outlet::{Outlet, stream};
+use super::reading::{Use, scan, write_quarantine};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
 
@@ -161,8 +161,7 @@ fn by_key(
 /// next wait for it.
 fn send_inserts(comparison: &Comparison, outlet: &Outlet<()>) -> Result<()> {
     let columns = || comparison.columns.iter().map(|&id| &comparison.catalogue.columns()[id]);
-    let fields = columns().map(|column| Field::new(&column.name, column.kind().arrow(), true));
-    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    let schema = schema_of(columns().map(|column| (&column.name, column.kind())));
     outlet.start((), schema.clone())?;
 
     let (mut rows, mut positions) = (RecordBatch::new_empty(schema.clone()), Vec::new());

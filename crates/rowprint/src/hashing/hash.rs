@@ -4,7 +4,8 @@ use clap::Args;
 use rowprint_core::scan::{Piece, Scan};
 use rowprint_core::{Error, Result, Rows, Runtime};
 
-use super::reading::{Use, columns, located, scan, stream};
+use super::outlet::stream;
+use super::reading::{Use, columns, located, scan};
 use super::{Additions, ReadOptions};
 use crate::snapshot::Snapshot;
 

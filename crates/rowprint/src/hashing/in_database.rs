@@ -4,17 +4,15 @@
 //! streamed like any source's, with the same result.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Field, Schema};
 use rowprint_core::{Error, Result, Runtime};
 use rowprint_database::{Fault, texts};
 use rowprint_lang::{Algorithm, Column, Dialect};
-use rowprint_values::{Type, fold};
+use rowprint_values::{Type, fold, schema_of};
 
 use super::Grouping;
-use super::reading::{Use, scan, usage};
+use super::reading::{Use, scan};
 use super::ticket::{Line, Tally};
 use crate::settings::Settings;
 use crate::snapshot::{Relation, Snapshot};
@@ -31,8 +29,7 @@ struct Compared {
 /// The compared columns of a table; none of a query.
 fn compared(relation: &Relation, settings: &Settings, runtime: &Runtime) -> Result<Vec<Compared>> {
     let Some(held) = &relation.columns else { return Ok(Vec::new()) };
-    let fields: Vec<_> = held.iter().map(|c| Field::new(&c.name, c.ty.arrow(), true)).collect();
-    let no_rows = RecordBatch::new_empty(Arc::new(Schema::new(fields)));
+    let no_rows = RecordBatch::new_empty(schema_of(held.iter().map(|c| (&c.name, c.ty))));
     let no_rows = Snapshot::Rows(relation.name.clone(), no_rows.into());
     scan(no_rows, settings, Use::Once, runtime, |scan| {
         let mut sources = vec![None; scan.columns().len()];
@@ -43,8 +40,9 @@ fn compared(relation: &Relation, settings: &Settings, runtime: &Runtime) -> Resu
         let columns =
             columns.filter(|(column, _)| column.role.is_compared()).map(|(column, source)| {
                 let reading = &column.reading;
-                let is_plain = reading.nulls.is_empty() && !reading.trim;
-                let held = source.filter(|s| is_plain && s.hashes_alike && s.ty == column.kind());
+
+                let held = source
+                    .filter(|s| reading.is_plain() && s.hashes_alike && s.ty == column.kind());
                 Compared {
                     column: Column::declared(&column.name, &reading.declared),
                     held: held.cloned(),
@@ -146,7 +144,7 @@ fn among(
     let Some(values) = values.filter(|values| (1..=MOST_VALUES).contains(&values.len())) else {
         return Ok(None);
     };
-    let name = dialect.identifier(&column.name).map_err(usage)?;
+    let name = dialect.identifier(&column.name)?;
     let or_null = if texts.contains("") { format!(" OR {name} IS NULL") } else { String::new() };
     Ok(Some(format!("({name} IN ({}){or_null})", values.join(", "))))
 }

@@ -2,10 +2,12 @@
 
 pub(crate) mod additions;
 pub(crate) mod cells;
+mod claims;
 mod collect;
 mod dedup;
 mod hash;
 mod in_database;
+mod outlet;
 pub(crate) mod reading;
 pub mod sql;
 mod ticket;

@@ -1,16 +1,13 @@
 //! How the commands that work on a source alone read it.
 
 use std::path::PathBuf;
-use std::sync::mpsc::{SyncSender, sync_channel};
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
 use clap::Args;
 use rowprint_core::catalogue::Role;
 use rowprint_core::compare::Quarantined;
 use rowprint_core::scan::{Request, Scan};
 use rowprint_core::settings::{Layout, Leniency, Meaning};
-use rowprint_core::{Cause, Error, Result, Rows, Runtime};
+use rowprint_core::{Cause, Error, Result, Runtime};
 use rowprint_lang::Column;
 
 use super::Additions;
@@ -128,54 +125,12 @@ pub(super) fn columns(scan: &Scan, wanted: impl Fn(Role) -> bool) -> Vec<Column>
     columns.map(|column| Column::declared(&column.name, &column.reading.declared)).collect()
 }
 
-/// An error of the hash language, where it is about the request.
-pub(crate) fn usage(error: rowprint_lang::Error) -> Error {
-    Error::Usage(error.to_string())
-}
-
 /// An error of the hash language, where it may be about one of the rows at `positions`.
 pub(super) fn located(error: rowprint_lang::Error, scan: &Scan, positions: &[u64]) -> Error {
     match error {
         rowprint_lang::Error::FloatRange { row, .. } => {
             Cause::Type.refuse(format!("{}: {error}", scan.describe(positions[row])))
         }
-        other => usage(other),
+        other => other.into(),
     }
-}
-
-/// Batches that may wait for the consumer.
-const LEAD: usize = 4;
-
-/// Where a job that runs beside its consumer puts its result: first a `H`ead, then the rows.
-pub(crate) struct Outlet<H> {
-    head: SyncSender<(H, SchemaRef)>,
-    batches: SyncSender<RecordBatch>,
-}
-
-impl<H> Outlet<H> {
-    pub fn start(&self, head: H, schema: SchemaRef) -> Result<()> {
-        self.head.send((head, schema)).map_err(|_| Error::Cancelled)
-    }
-
-    /// Fails once the consumer has gone.
-    pub fn send(&self, batch: RecordBatch) -> Result<()> {
-        self.batches.send(batch).map_err(|_| Error::Cancelled)
-    }
-}
-
-/// Runs `job` on a thread of its own. An error after [`Outlet::start`] is the last of the rows.
-pub(crate) fn stream<H: Send + 'static>(
-    job: impl FnOnce(&Outlet<H>) -> Result<()> + Send + 'static,
-) -> Result<(H, Rows)> {
-    let ((head, started), (batches, sent)) = (sync_channel(1), sync_channel(LEAD));
-    let mut thread = Some(std::thread::spawn(move || job(&Outlet { head, batches })));
-    // A job that failed or panicked must not look like the end of the rows.
-    let mut failure = move || {
-        thread.take()?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).err()
-    };
-    let Ok((head, schema)) = started.recv() else {
-        return Err(failure().unwrap_or(Error::Cancelled));
-    };
-    let end = std::iter::from_fn(move || failure().map(Err));
-    Ok((head, Rows::new(schema, sent.into_iter().map(Ok).chain(end))))
 }

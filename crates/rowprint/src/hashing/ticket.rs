@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::reading::{Use, columns, located, scan};
 use super::{ReadOptions, in_database};
 use crate::settings::Settings;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{InDatabase, Snapshot};
 
 /// The columns that a ticket has beside the table's own.
 pub(super) const TABLE: &str = "_table";
@@ -149,7 +149,8 @@ fn tally(
     runtime: &Runtime,
 ) -> Result<Tally> {
     if settings.layout.query.is_none()
-        && let Some(relation) = snapshot.relation(&settings.layout, runtime)?
+        && let Some(InDatabase::Relation(relation)) =
+            snapshot.in_database(&settings.layout, runtime)?
         && let Some(tally) = in_database::tally(relation, settings, grouping, runtime)?
     {
         return Ok(tally);

@@ -15,7 +15,7 @@ use super::feed;
 use super::lens::Lens;
 use super::trail::{Linking, Trail};
 use crate::diff::{Differences, Pairing, Pairs};
-use crate::table::{Added, Rewritten, Select, State, Table};
+use crate::table::{Added, Rewritten, Select, State};
 use crate::target::{Access, DatabaseTable};
 use crate::time::{When, now};
 use crate::track::Destination;
@@ -105,7 +105,7 @@ pub fn changes(table: &crate::Table, options: &Changes, runtime: &Runtime) -> Re
     match &table.0 {
         Home::Delta(table) => {
             let (after, until) = options.runs(table)?;
-            let rows = live_rows(table, after);
+            let rows = table.state().live_rows(after);
             let lens = Lens::new(table, if rows == 0 { until } else { after });
             let pairs = |columns: &[ColumnId]| {
                 runtime.run(|| paired(&lens, after, until, columns, runtime))
@@ -141,7 +141,7 @@ fn net(
     let (state, is_whole) = (table.state(), rows == 0);
     let [old_columns, new_columns] = [after, until].map(|run| state.live_columns(run));
     let columns = match until {
-        0 => state.columns_in(table.runs().get(..1).unwrap_or_default()),
+        0 => state.columns_in(table.state().runs.get(..1).unwrap_or_default()),
         _ => {
             let dropped = old_columns.iter().filter(|id| !new_columns.contains(id));
             new_columns.iter().chain(dropped).copied().collect()
@@ -194,20 +194,18 @@ fn net(
 impl Changes {
     /// The runs after which the old and the new rows stood.
     fn runs(&self, table: &impl Destination) -> Result<(u64, u64)> {
-        let last_where = |is_early: &dyn Fn(u64, Time) -> bool| {
-            let run = table.runs().iter().rfind(|run| is_early(run.number, run.as_of));
-            run.map_or(0, |run| run.number)
-        };
-        let at = |time: When| last_where(&|_, as_of| as_of <= time.end());
-        let known = |flag: &str, number: u64| match last_where(&|other, _| other == number) {
+        let state = table.state();
+        let last_until = |number| state.runs_until(number).last().map_or(0, |run| run.number);
+        let at = |time: When| state.run_at(Some(time));
+        let known = |flag: &str, number: u64| match last_until(number) {
             found if found == number => Ok(number),
             _ => Err(Error::Usage(format!(
                 "{flag}: {table} has no run {number}; its last is {}, and `rowprint log` lists them",
-                table.last_run()
+                state.last_run()
             ))),
         };
         let until = match self.until {
-            None => table.last_run(),
+            None => state.last_run(),
             Some(Point::Time(time)) => at(time),
             Some(Point::Run(number)) => known("--until", number)?,
         };
@@ -221,7 +219,7 @@ impl Changes {
                 known("--after-run", number)?
             }
             (None, Some(time)) => at(time),
-            (None, None) => last_where(&|number, _| number < until),
+            (None, None) => last_until(until.saturating_sub(1)),
         };
         if after > until {
             return Err(Error::Usage(format!(
@@ -256,10 +254,10 @@ fn check_spelled_alike(
     no_added: bool,
 ) -> Result<()> {
     let state = table.state();
-    let Some(run) = table.runs().iter().find(|run| run.number == after && after < until) else {
+    let Some(run) = state.runs.iter().find(|run| run.number == after && after < until) else {
         return Ok(());
     };
-    let (then, now) = (&state.setups[run.setup].settings, table.settings()?.given());
+    let (then, now) = (&state.setups[run.setup].settings, state.settings()?.given());
     let hashing = ["add", "entity", "entities", "pepper"].into_iter().filter(|_| !no_added);
     let cleaning =
         ["null", "trim"].into_iter().chain(hashing).find(|&name| then.get(name) != now.get(name));
@@ -272,12 +270,6 @@ fn check_spelled_alike(
         "{what} has changed since run {after}, so rows of {table} that were read then may be spelled otherwise now; \
          empty your copy and fill it with --after-run 0"
     )))
-}
-
-/// The number of rows that were live after a run.
-pub(super) fn live_rows(table: &Table, run: u64) -> u64 {
-    let runs = table.state().runs_until(run).iter();
-    runs.fold(0, |live, run| (live + run.counts.inserted).saturating_sub(run.counts.deleted))
 }
 
 fn matching_rows(

@@ -5,11 +5,11 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringBuilder};
-use arrow::datatypes::{Field, Schema};
+
 use rowprint_core::catalogue::{ColumnId, OP};
 use rowprint_core::compare::Op;
 use rowprint_core::{Error, Result, Rows};
-use rowprint_values::{Type, fold, shell_word};
+use rowprint_values::{Type, fold, schema_of, shell_word};
 
 use crate::diff::{Differences, Pairs};
 use crate::table::Added;
@@ -41,9 +41,7 @@ pub(super) fn rows(
             shell_word(&format!("{name}=source{name}"))
         )));
     }
-    let fields =
-        theirs.iter().chain(&ours).map(|(name, kind)| Field::new(name, kind.arrow(), true));
-    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    let schema = schema_of(theirs.iter().cloned().chain(ours));
     let names: Vec<_> =
         header.columns.iter().map(|(name, _)| serde_json::json!(name).to_string()).collect();
     let batch_schema = schema.clone();

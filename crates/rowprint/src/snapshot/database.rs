@@ -4,9 +4,16 @@ use rowprint_core::{Error, Result, Runtime};
 use rowprint_database::{Column, Connection, Location};
 
 use super::Snapshot;
-use crate::target::DatabaseTable;
+use crate::target::{DatabaseTable, Found};
 
-/// Rows in a database, and a session that is yet to read them.
+/// A source in a database, with a session that is yet to read it.
+pub(crate) enum InDatabase {
+    Relation(Relation),
+    /// A kept table whose rows need converting on our side.
+    Converted(Box<DatabaseTable>),
+}
+
+/// Rows that one statement gives.
 pub(crate) struct Relation {
     /// The location, without its secrets.
     pub name: String,
@@ -17,40 +24,43 @@ pub(crate) struct Relation {
     pub columns: Option<Vec<Column>>,
 }
 
-impl Relation {
-    /// `None` for a tracked table whose rows need converting on our side.
-    pub fn open(
-        location: &Location,
-        query: Option<&str>,
-        runtime: &Runtime,
-    ) -> Result<Option<Self>> {
+impl InDatabase {
+    pub fn open(location: &Location, query: Option<&str>, runtime: &Runtime) -> Result<Self> {
         let usage = |problem: &str| Err(Error::Usage(format!("{location} {problem}")));
-        let connect = || location.connect(&runtime.progress);
-        match (location.table(), query) {
-            (Ok(table), None) => {
-                let (mut connection, name) = (connect()?, location.to_string());
-                if let Some(kept) = DatabaseTable::if_kept(location, &mut *connection, runtime)? {
-                    let relation = |(sql, all)| Self { name, connection, sql, columns: Some(all) };
-                    return Ok(kept.present()?.map(relation));
+        let (connection, sql, columns) = match (location.table(), query) {
+            (Ok(table), None) => match DatabaseTable::if_kept(location, &runtime.progress)? {
+                Found::Kept(kept) => match kept.present()? {
+                    Some((sql, columns)) => (kept.into_session()?, sql, Some(columns)),
+                    None => return Ok(Self::Converted(kept)),
+                },
+                Found::Other(mut connection) => {
+                    // If there is no such table, the database will say so.
+                    let columns = connection.describe(table)?.map(|found| found.columns);
+                    (
+                        connection,
+                        format!("SELECT * FROM {}", table.sql(location.dialect())?),
+                        columns,
+                    )
                 }
-                // If there is no such table, the database will say so.
-                let columns = connection.describe(table)?.map(|found| found.columns);
-                let sql = format!("SELECT * FROM {}", table.sql(connection.dialect())?);
-                Ok(Some(Self { name, connection, sql, columns }))
+            },
+            (Err(_), Some(query)) => (location.connect(&runtime.progress)?, query.into(), None),
+            (Ok(_), Some(_)) => {
+                return usage("names a table, and there is a --query too; give only one");
             }
-            (Err(_), Some(query)) => Ok(Some(Self {
-                connection: connect()?,
-                name: location.to_string(),
-                sql: query.into(),
-                columns: None,
-            })),
-            (Ok(_), Some(_)) => usage("names a table, and there is a --query too; give only one"),
-            (Err(_), None) => usage("names no table; add #TABLE, #SCHEMA.TABLE or --query SQL"),
-        }
+            (Err(_), None) => {
+                return usage("names no table; add #TABLE, #SCHEMA.TABLE or --query SQL");
+            }
+        };
+        Ok(Self::Relation(Relation { name: location.to_string(), connection, sql, columns }))
     }
 
     /// Starts to read the rows, from one state of the database.
     pub fn into_snapshot(self) -> Result<Snapshot> {
-        Ok(Snapshot::Rows(self.name, self.connection.read(&self.sql)?))
+        Ok(match self {
+            Self::Relation(Relation { name, connection, sql, .. }) => {
+                Snapshot::Rows(name, connection.read(&sql)?)
+            }
+            Self::Converted(table) => Snapshot::Rows(table.to_string(), table.present_rows()?),
+        })
     }
 }

@@ -15,10 +15,10 @@ use rowprint_formats::read::{Batches, Files};
 use rowprint_formats::write::Target;
 use rowprint_values::Type;
 
-pub(crate) use self::database::Relation;
+pub(crate) use self::database::{InDatabase, Relation};
 use self::s3::S3;
 use crate::table::{Query, storage};
-use crate::target::{Access, DatabaseTable};
+
 use crate::tracked::Table;
 
 /// The whole state of a table at one time.
@@ -93,10 +93,14 @@ impl Snapshot {
         }
     }
 
-    /// A session for its rows, if one statement in a database gives them.
-    pub(crate) fn relation(&self, layout: &Layout, runtime: &Runtime) -> Result<Option<Relation>> {
+    /// A session for its rows, if they are in a database.
+    pub(crate) fn in_database(
+        &self,
+        layout: &Layout,
+        runtime: &Runtime,
+    ) -> Result<Option<InDatabase>> {
         match (self.database()?, layout.query.as_deref()) {
-            (Some(database), query) => Relation::open(&database, query, runtime),
+            (Some(database), query) => InDatabase::open(&database, query, runtime).map(Some),
             (None, None) => Ok(None),
             (None, Some(_)) => Err(Error::Usage(
                 "--query needs a database as the source: postgres://…, sqlite:FILE or adbc:…"
@@ -106,13 +110,8 @@ impl Snapshot {
     }
 
     pub(crate) fn open(self, layout: &Layout, runtime: &Runtime) -> Result<Box<dyn Source>> {
-        if let Some(relation) = self.relation(layout, runtime)? {
-            return relation.into_snapshot()?.open(&Layout::default(), runtime);
-        }
-        // Any other table in a database has been taken for a relation.
-        if let Some(location) = self.database()? {
-            let table = DatabaseTable::open(&location, Access::Read, &runtime.progress)?;
-            return Ok(Box::new(Batches::new(&table.to_string(), table.present_rows()?)));
+        if let Some(rows) = self.in_database(layout, runtime)? {
+            return rows.into_snapshot()?.open(&Layout::default(), runtime);
         }
         let locations = match self {
             Self::Rows(name, rows) => return Ok(Box::new(Batches::new(&name, rows))),

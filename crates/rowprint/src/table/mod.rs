@@ -25,7 +25,6 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
-use rowprint_core::compare::Time;
 use rowprint_core::index::{Index, Root};
 use rowprint_core::{Error, Result};
 use rowprint_delta::{DataFile, Log, Store};
@@ -211,14 +210,9 @@ impl Table {
         log.has_commit_before(version).map_err(storage)
     }
 
-    /// The number of the last run at or before `time`, or 0.
-    pub(crate) fn run_until(&self, time: Time) -> u64 {
-        self.runs().iter().rfind(|run| run.as_of <= time).map_or(0, |run| run.number)
-    }
-
     /// The number of the last run, or 0.
     pub(crate) fn last_run(&self) -> u64 {
-        self.runs().last().map_or(0, |run| run.number)
+        self.state.last_run()
     }
 
     /// The stored index.

@@ -34,7 +34,7 @@ impl State {
     /// Drops the last run, whose rows are gone for the reason `why`.
     pub fn take_back_last_run(&mut self, why: &str) {
         self.runs.pop();
-        let (cut, through) = (self.runs.last().map_or(0, |run| run.number), self.next_run - 1);
+        let (cut, through) = (self.last_run(), self.next_run - 1);
         let (kept_runs, kept_files) = (Vec::new(), Vec::new());
         self.rewrites.push(Rewrite { why: why.into(), cut, through, kept_runs, kept_files });
     }

@@ -204,7 +204,7 @@ impl<'a> Splice<'a> {
     /// Moves the run from which a column's values fit its type. If that run has gone, the last
     /// takes its place, and making the index will refuse a live value that does not fit.
     fn renumber_catalogue(&mut self) {
-        let last = self.state.runs.last().map_or(0, |run| run.number);
+        let last = self.state.last_run();
         for id in 0..self.state.catalogue.columns().len() {
             let since = self.state.catalogue.columns()[id].fits_since;
             if since > self.cut {

@@ -18,7 +18,7 @@ use super::forgotten::Forgotten;
 use super::rewrites::Rewrite;
 use super::storage;
 use crate::settings::{Given, Settings};
-use crate::time::now;
+use crate::time::{When, now};
 
 /// The version of the stored format.
 pub(super) const FORMAT: u32 = 1;
@@ -147,15 +147,14 @@ impl State {
     }
 
     pub fn load(store: &Store, log: &Log) -> Result<Self> {
-        let note = log.note().map_err(storage)?;
-        let note = note.ok_or_else(|| {
+        let note = log.note().ok_or_else(|| {
             Error::Usage(format!("{store} is a Delta table, but not one that rowprint keeps"))
         })?;
         let damaged = |problem: String| {
             Error::DamagedTable(format!("{store} is damaged: {problem}; restore it from a backup"))
         };
         let note: Note =
-            serde_json::from_str(&note).map_err(|error| damaged(format!("its log: {error}")))?;
+            serde_json::from_str(note).map_err(|error| damaged(format!("its log: {error}")))?;
         if note.format > FORMAT {
             return Err(Error::Usage(format!(
                 "{store} has format version {}, and this rowprint reads up to {FORMAT}; install a newer one",
@@ -258,9 +257,26 @@ impl State {
         &self.setups[run.setup].columns
     }
 
+    /// The number of the last run, or 0.
+    pub fn last_run(&self) -> u64 {
+        self.run_at(None)
+    }
+
+    /// The number of the last run at or before `time`, or 0. A day is its end.
+    pub fn run_at(&self, time: Option<When>) -> u64 {
+        let is_early = |run: &&Run| time.is_none_or(|time| run.as_of <= time.end());
+        self.runs.iter().rfind(is_early).map_or(0, |run| run.number)
+    }
+
     /// The runs up to number `until`.
     pub fn runs_until(&self, until: u64) -> &[Run] {
         &self.runs[..self.runs.partition_point(|run| run.number <= until)]
+    }
+
+    /// The number of rows that were live after run `until`.
+    pub fn live_rows(&self, until: u64) -> u64 {
+        let counts = self.runs_until(until).iter().map(|run| run.counts);
+        counts.fold(0, |live, counts| (live + counts.inserted).saturating_sub(counts.deleted))
     }
 
     /// The columns in which rows that were live after run `until` can have values.

@@ -60,12 +60,6 @@ impl State {
         let live = Select::live(&self.catalogue, until, columns);
         Ok(Select { filter, added, is_history, open_end, ..live })
     }
-
-    /// The number of the last run at or before `time`, or 0.
-    fn run_at(&self, time: Option<When>) -> u64 {
-        let is_early = |run: &&Run| time.is_none_or(|time| run.as_of <= time.end());
-        self.runs.iter().rfind(is_early).map_or(0, |run| run.number)
-    }
 }
 
 impl Table {

@@ -1,9 +1,6 @@
 //! The index of the live rows, made from their keys and hashes.
 
-use std::sync::Arc;
-
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{Field, Schema};
 use rowprint_core::catalogue::{Catalogue, Column};
 use rowprint_core::compare::{Deletes, Digests, Holder, Keep, Request, Time, compare};
 use rowprint_core::index::Index;
@@ -11,7 +8,7 @@ use rowprint_core::settings::Leniency;
 use rowprint_core::{Cause, Error, Result, Rows, Runtime};
 use rowprint_formats::read::Batches;
 use rowprint_lang::merge::HASHES;
-use rowprint_values::{Misfit, Type, conform};
+use rowprint_values::{Misfit, Type, conform, schema_of};
 
 use super::holder::{digests, hashes};
 use super::read::Read;
@@ -50,9 +47,7 @@ impl DatabaseTable {
             indexed.iter().map(|&id| &layout.catalogue.columns()[id]).map(|c| (&*c.name, c.kind()));
         let hashes =
             HASHES.into_iter().zip(layout.merge.hash_names()).map(|(name, _)| (name, Type::String));
-        let fields: Vec<_> =
-            own.chain(hashes).map(|(name, kind)| Field::new(name, kind.arrow(), true)).collect();
-        let schema = Arc::new(Schema::new(fields));
+        let schema = schema_of(own.chain(hashes));
         let shape = {
             let (layout, schema) = (layout.clone(), schema.clone());
             move |Read { rows, more }| {

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringArray};
-use arrow::datatypes::{Field, Schema};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
 use rowprint_core::catalogue::{Catalogue, Column, Role};
 use rowprint_core::compare::Holder;
 use rowprint_core::hash::hash64;
@@ -13,11 +12,10 @@ use rowprint_core::settings::{Meaning, Pair};
 use rowprint_core::{Cause, Result};
 use rowprint_lang::merge::{self, Kept, Part};
 use rowprint_lang::{KeyPepper, Program};
-use rowprint_values::{Misfit, fold};
+use rowprint_values::{Misfit, fold, schema_of, sized_batch};
 
 use super::fit::Fit;
 use super::{DatabaseTable, Layout};
-use crate::hashing::reading::usage;
 
 /// A column as the hashes know it, unless it is excluded. Its label is its first name.
 pub(crate) fn kept(column: &Column, meaning: &Meaning) -> Option<Kept> {
@@ -47,14 +45,11 @@ pub(super) fn hashes(
     };
     let (kept, values): (Vec<_>, Vec<_>) = columns.iter().filter_map(known).unzip();
     let inputs: Vec<_> = kept.iter().map(|kept| kept.column.clone()).collect();
-    let fields: Vec<_> =
-        inputs.iter().map(|input| Field::new(&input.name, input.ty.arrow(), true)).collect();
-    let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    let batch = RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), values, &options)?;
-    let program =
-        Program::bind(&merge::hashes(&kept, catalogue.has_type1()), &inputs, KeyPepper::Without);
+    let batch =
+        sized_batch(schema_of(inputs.iter().map(|input| (&input.name, input.ty))), values, rows)?;
+    let additions = merge::hashes(&kept, catalogue.has_type1());
     let hashes =
-        program.and_then(|program| program.evaluator(None)).map_err(usage)?.evaluate(&batch);
+        Program::bind(&additions, &inputs, KeyPepper::Without)?.evaluator(None)?.evaluate(&batch);
     let hashes = hashes.map_err(|error| Cause::Type.refuse(error.to_string()))?;
     Ok(hashes.into_iter().map(|hashes| Arc::new(hashes) as ArrayRef).collect())
 }
@@ -98,7 +93,7 @@ impl<'a> Holding<'a> {
             ))
         };
         let rows = texts.iter().enumerate().map(row).collect::<rowprint_lang::Result<Vec<_>>>();
-        let rows = rows.map_err(usage)?.join(",");
+        let rows = rows?.join(",");
         let mut session = self.table.session();
         let spelled = session
             .query(&format!("WITH v (n, x) AS (VALUES {rows}) SELECT {sql} FROM v ORDER BY n"))?;

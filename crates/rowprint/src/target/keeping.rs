@@ -8,7 +8,6 @@ use rowprint_lang::{Column, Dialect};
 use rowprint_values::{Type, fold};
 use serde::{Deserialize, Serialize};
 
-use crate::hashing::reading::usage;
 use crate::time::When;
 
 /// How a table in a database is kept. The table remembers all of this, and none of it can change.
@@ -122,7 +121,7 @@ impl Keeping {
         let time = if is_text { Type::TimestampTz } else { from.ty };
         let open_end = self.open_end.as_deref().map(|text| {
             if text == "infinity" && has_infinity(dialect) {
-                return dialect.literal(text).map_err(usage);
+                return Ok(dialect.literal(text)?);
             }
             let end: When = text.parse().map_err(|e| Error::Usage(format!("--open-end: {e}")))?;
             instant(dialect, time, end.start())
@@ -185,5 +184,5 @@ pub(super) fn has_infinity(dialect: &Dialect) -> bool {
 
 fn instant(dialect: &Dialect, ty: Type, time: Time) -> Result<String> {
     let format = if ty == Type::Date { "%Y-%m-%d" } else { "%Y-%m-%d %H:%M:%S%.6f" };
-    dialect.constant(ty, &time.format(format).to_string()).map_err(usage)
+    Ok(dialect.constant(ty, &time.format(format).to_string())?)
 }

@@ -2,25 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use chrono::DateTime;
 use rowprint_core::catalogue::{Catalogue, Column, ColumnId, Role};
-use rowprint_core::compare::Time;
 use rowprint_core::settings::Scope;
 use rowprint_core::{Error, Result};
-use rowprint_database::{self as database, Table};
+use rowprint_database::{self as database, Description};
 use rowprint_lang::merge::{Kept, Merge};
-use rowprint_values::{Type, fold, shell_word};
+use rowprint_values::{Type, fold};
 
 use super::fit::{Fit, is_textual};
 use super::{DatabaseTable, Keeping, kept};
-use crate::hashing::reading::usage;
 use crate::settings::Settings;
 use crate::table::Added;
-use crate::time::show;
-use crate::track::Destination;
-
-/// The most bytes in a name. Postgres cuts a longer one short.
-const POSTGRES_NAME: usize = 63;
 
 /// A table's columns under one catalogue.
 #[derive(Clone)]
@@ -31,9 +23,9 @@ pub(crate) struct Layout {
     /// For each column of the catalogue, the table's.
     pub(super) places: BTreeMap<ColumnId, (String, Fit)>,
     /// The table as it is now.
-    pub(super) described: Option<Table>,
+    pub(super) described: Option<Description>,
     /// The microseconds from one time that a version can have to the next.
-    step: i64,
+    pub(super) step: i64,
 }
 
 impl DatabaseTable {
@@ -45,7 +37,7 @@ impl DatabaseTable {
     ) -> Result<Catalogue> {
         let (state, mut catalogue) = (self.state(), self.state().catalogue.clone());
         catalogue.revise(&settings.meaning)?;
-        let added = settings.additions.listed(false).map_err(usage)?;
+        let added = settings.additions.listed(false)?;
         let added = added.iter().map(|addition| &addition.name).chain(&state.ledger.stored);
         let added: Vec<String> = added.map(|name| fold(name)).collect();
         let mut held = Vec::new();
@@ -85,10 +77,10 @@ impl DatabaseTable {
 
     pub(super) fn layout_of(
         &self,
-        described: Option<Table>,
+        described: Option<Description>,
         catalogue: &Catalogue,
     ) -> Result<Layout> {
-        let (dialect, keeping) = (self.dialect(), self.settings()?.keeping);
+        let (dialect, keeping) = (self.dialect(), self.keeping()?);
         let columns = described.as_ref().map_or(&[][..], |table| &table.columns);
         let mut places = BTreeMap::new();
         for database::Column { name, native, ty, .. } in columns {
@@ -240,124 +232,13 @@ impl Layout {
         self.stored().into_iter().zip(&self.merge.columns).filter_map(recipe).collect()
     }
 
-    /// The statements that give the table the columns of [`Self::merge`].
-    pub(super) fn definition(&self, keeping: &Keeping, order: &[ColumnId]) -> Result<Vec<String>> {
-        let merge = &self.merge;
-        for Kept { column, .. } in &merge.columns {
-            let (name, present) = (&column.name, self.column(&column.name));
-            let problem = match present {
-                _ if keeping.has_column(name) => "is a bookkeeping column of the table",
-                Some(present) if present.is_generated => "is computed by the database",
-                None if merge.dialect.name() == "postgres" && name.len() > POSTGRES_NAME => {
-                    "has a name of over 63 bytes, the most that Postgres takes"
-                }
-                _ => continue,
-            };
-            return Err(Error::Usage(format!(
-                "column {name:?} {problem}; add --rename {} or --exclude {}",
-                shell_word(&format!("{name}=OTHER")),
-                shell_word(name)
-            )));
-        }
-        if self.described.is_none() {
-            let (mut merge, stored) = (merge.clone(), self.stored());
-            let place = |at: usize| order.iter().position(|id| Some(id) == stored.get(at));
-            let mut columns: Vec<_> = merge.columns.into_iter().enumerate().collect();
-            columns.sort_by_key(|(at, _)| place(*at).unwrap_or(usize::MAX));
-            merge.columns = columns.into_iter().map(|(_, kept)| kept).collect();
-            return Ok(vec![merge.create_table().map_err(usage)?]);
-        }
-        if let Some(flag) = keeping.current_flag.as_ref().filter(|flag| !self.has(flag)) {
-            return Err(Error::Usage(format!("--current-flag: the table has no column {flag:?}")));
-        }
-        let (mut statements, mut renamed) = (Vec::new(), Vec::new());
-        for (id, Kept { column, .. }) in self.stored().into_iter().zip(&merge.columns) {
-            if let Some((name, _)) = self.places.get(&id).filter(|(name, _)| *name != column.name) {
-                statements.push(merge.rename_column(name, &column.name));
-                renamed.push(&column.name);
-            }
-        }
-        let lacking = merge
-            .table_columns()
-            .into_iter()
-            .filter(|(name, _)| !self.has(name) && !renamed.contains(&name));
-        statements.extend(lacking.map(|(name, ty)| merge.add_column(&name, &ty)));
-        statements.into_iter().map(|sql| sql.map_err(usage)).collect()
-    }
-
     pub fn exists(&self) -> bool {
         self.described.is_some()
-    }
-
-    /// Whether the table has versions, and the columns that date them.
-    pub fn is_dated(&self) -> bool {
-        self.merge.versions.as_ref().is_some_and(|versions| self.has(&versions.valid_from))
-    }
-
-    /// The last time up to `time` that a version can have.
-    pub fn floor(&self, time: Time) -> Time {
-        let micros = time.timestamp_micros().div_euclid(self.step) * self.step;
-        DateTime::from_timestamp_micros(micros).unwrap_or(time)
-    }
-
-    /// Fails unless a version can begin at `time`.
-    pub fn check_holds(&self, time: Time) -> Result<()> {
-        if self.floor(time) == time {
-            return Ok(());
-        }
-        Err(Error::Usage(format!(
-            "--as-of: the table's columns cannot date a version {}; the time before it that they can is {}",
-            show(time),
-            show(self.floor(time))
-        )))
-    }
-
-    /// [`Self::floor`] as SQL.
-    pub(super) fn instant(&self, time: Time) -> Result<String> {
-        let Some(versions) = &self.merge.versions else { return Ok("NULL".into()) };
-        Keeping::instant(self.merge.dialect, versions, self.floor(time))
     }
 
     /// The column `name` of the row `t`, or NULL while the table lacks it.
     pub(super) fn of(&self, name: &str) -> Result<String> {
         let column = self.column(name).map(|column| self.merge.dialect.identifier(&column.name));
-        Ok(column.transpose().map_err(usage)?.map_or("NULL".into(), |name| format!("t.{name}")))
-    }
-
-    /// The condition that a row `t` is live.
-    pub(super) fn is_open(&self) -> Result<String> {
-        if self.is_dated() { self.merge.is_open().map_err(usage) } else { Ok("1 = 1".into()) }
-    }
-
-    /// When the version `t` began, and when it ended: NULL while it is open.
-    pub(super) fn interval(&self) -> Result<[String; 2]> {
-        let Some(versions) = &self.merge.versions else {
-            return Ok(["NULL".into(), "NULL".into()]);
-        };
-        let ordered = |name: &str| self.of(name).map(|x| self.merge.ordered(versions, &x));
-        let (is_open, end) = (self.is_open()?, ordered(&versions.valid_to)?);
-        let end = if versions.open_end.is_some() {
-            format!("CASE WHEN NOT {is_open} THEN {end} END")
-        } else {
-            end
-        };
-        Ok([ordered(&versions.valid_from)?, end])
-    }
-
-    /// The condition that the version `t` had begun by `time`.
-    pub(super) fn had_begun(&self, time: Time) -> Result<String> {
-        let [from, _] = self.interval()?;
-        Ok(format!("({from} IS NULL OR {from} <= {})", self.instant(time)?))
-    }
-
-    /// The condition that the version `t` held at `time`; with none, that it is open.
-    pub(super) fn held_at(&self, time: Option<Time>) -> Result<String> {
-        let Some(time) = time.filter(|_| self.is_dated()) else { return self.is_open() };
-        let [_, to] = self.interval()?;
-        Ok(format!(
-            "({} AND ({to} IS NULL OR {to} > {}))",
-            self.had_begun(time)?,
-            self.instant(time)?
-        ))
+        Ok(column.transpose()?.map_or("NULL".into(), |name| format!("t.{name}")))
     }
 }

@@ -3,9 +3,11 @@
 //! The table holds the user's columns and the portable hash of each row, and a small table beside it
 //! holds the [`record`] of its runs. A run gets the core's index from a local [`cache`], where the
 //! [`watch`] proves that nobody has written since, or else [fetches](fetch) keys and hashes. The
-//! changes are staged and [written](write) by the statements that `sql merge` prints too.
+//! changes are [staged](stage) and [written](write) by the statements that `sql merge` prints too.
 
 mod cache;
+mod dating;
+mod define;
 mod fetch;
 mod fit;
 mod holder;
@@ -17,12 +19,13 @@ mod read;
 mod record;
 mod script;
 mod source;
+mod stage;
 mod upkeep;
 mod watch;
 mod write;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rowprint_core::catalogue::Catalogue;
@@ -30,7 +33,7 @@ use rowprint_core::cells::Cells;
 use rowprint_core::compare::Time;
 use rowprint_core::parallel::lock;
 use rowprint_core::{Error, Progress, Result, Rows, Runtime};
-use rowprint_database::{Connection, Fault, Location, Table, TableName};
+use rowprint_database::{Connection, Description, Fault, Location, TableName};
 use rowprint_lang::Dialect;
 use rowprint_lang::merge::{Merge, STATE};
 use rowprint_values::Type;
@@ -60,7 +63,7 @@ pub(crate) struct DatabaseTable {
     location: Location,
     name: TableName,
     session: Mutex<Box<dyn Connection>>,
-    described: Option<Table>,
+    described: Option<Description>,
     record: Record,
     /// The counter beside the record, if the table for those is there.
     generation: Option<i64>,
@@ -68,6 +71,13 @@ pub(crate) struct DatabaseTable {
     is_kept: bool,
     /// Whether it is surely as the last run left it.
     is_untouched: bool,
+}
+
+/// What a database has under a name.
+pub(crate) enum Found {
+    Kept(Box<DatabaseTable>),
+    /// Any other table, or none. This session is free to read it.
+    Other(Box<dyn Connection>),
 }
 
 impl DatabaseTable {
@@ -97,19 +107,24 @@ impl DatabaseTable {
         Self::begin(location, session, access)
     }
 
-    /// The table at `location`, to which `session` is connected, if rowprint keeps it.
-    pub fn if_kept(
-        location: &Location,
-        session: &mut dyn Connection,
-        runtime: &Runtime,
-    ) -> Result<Option<Self>> {
-        let name = location.table()?;
-        let record = name.sibling(Merge::beside(&name.name, STATE));
-        if session.describe(&record)?.is_none() {
-            return Ok(None);
+    /// Connects to `location`, and opens its table for reading if rowprint keeps that.
+    pub fn if_kept(location: &Location, progress: &Arc<Progress>) -> Result<Found> {
+        let (name, mut session) = (location.table()?, location.connect(progress)?);
+        if session.describe(&name.sibling(Merge::beside(&name.name, STATE)))?.is_none() {
+            return Ok(Found::Other(session));
         }
-        let table = Self::begin(location, location.connect(&runtime.progress)?, Access::Read)?;
-        Ok(table.is_kept.then_some(table))
+        let table = Self::begin(location, session, Access::Read)?;
+        if table.is_kept {
+            Ok(Found::Kept(table.into()))
+        } else {
+            table.into_session().map(Found::Other)
+        }
+    }
+
+    /// Ends the transaction.
+    pub fn into_session(self) -> Result<Box<dyn Connection>> {
+        self.session().rollback()?;
+        Ok(self.session.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
     fn begin(
@@ -140,7 +155,7 @@ impl DatabaseTable {
     /// Fails unless `keeping` fits the table, and the user means to take over one that is there.
     pub fn check_takeover(&self, keeping: &Keeping, may_adopt: bool) -> Result<()> {
         if self.is_kept {
-            return keeping.check_continues(&self.settings()?.keeping);
+            return keeping.check_continues(&self.keeping()?);
         }
         if self.described.is_none() {
             return Ok(());
@@ -158,6 +173,15 @@ impl DatabaseTable {
             )));
         }
         Ok(())
+    }
+
+    pub fn state(&self) -> &State {
+        &self.record.state
+    }
+
+    /// How it is kept.
+    pub fn keeping(&self) -> Result<Keeping> {
+        Ok(self.state().settings()?.keeping)
     }
 
     /// Says what a failure of the database before the commit means for the table.
@@ -211,7 +235,7 @@ impl Destination for DatabaseTable {
     const CAN_RESTATE: bool = false;
 
     fn state(&self) -> &State {
-        &self.record.state
+        self.state()
     }
 
     fn revised(
@@ -225,8 +249,8 @@ impl Destination for DatabaseTable {
 
     fn select(&self, select: Select, _: &Runtime) -> Result<Rows> {
         let layout = self.layout(select.catalogue)?;
-        let until = self.runs().iter().find(|run| run.number == select.until);
-        let until = until.filter(|run| run.number < self.last_run()).map(|run| run.as_of);
+        let until = self.state().runs.iter().find(|run| run.number == select.until);
+        let until = until.filter(|run| run.number < self.state().last_run()).map(|run| run.as_of);
         self.rows(&layout, select, until)
     }
 
@@ -236,7 +260,7 @@ impl Destination for DatabaseTable {
         catalogue: &Catalogue,
         keys: &dyn Fn() -> Result<Cells>,
     ) -> Result<Option<(String, Vec<u8>)>> {
-        let run = self.runs().iter().find(|run| run.as_of == time);
+        let run = self.state().runs.iter().find(|run| run.as_of == time);
         if self.is_untouched && run.is_none() {
             return Ok(None);
         }

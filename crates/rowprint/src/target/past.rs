@@ -1,20 +1,36 @@
 //! What changed between two runs, from the dates of the versions.
 
-use std::collections::HashMap;
-
+use bytemuck::{Pod, Zeroable};
 use rowprint_core::catalogue::{ColumnId, Role};
 use rowprint_core::compare::Time;
-use rowprint_core::hash::hash128;
-use rowprint_core::{Error, Result, Runtime};
+use rowprint_core::spill::{Join, KeyHash, Keyed, Spool};
+use rowprint_core::{Error, Result, Runtime, Share};
+use rowprint_values::{schema_of, sized_batch};
 
 use super::DatabaseTable;
 use super::write::OVERWRITTEN;
 use crate::diff::{Paired, Pairing, Seat};
-use crate::hashing::reading::usage;
-use crate::track::Destination;
+use crate::table::key_hashes;
 
 /// The pairs that are put together at a time.
 const WAVE_ROWS: u64 = 32 << 10;
+
+/// A row that has been read. Those of one key sort in the order in which they were.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+struct Side {
+    key: KeyHash,
+    /// Among all rows.
+    number: u64,
+    batch: u32,
+    row: u32,
+}
+
+impl Keyed for Side {
+    fn key(&self) -> KeyHash {
+        self.key
+    }
+}
 
 impl DatabaseTable {
     /// Fails unless the table can tell its rows after these runs, and counts those after the first.
@@ -23,7 +39,7 @@ impl DatabaseTable {
         let (start, _) = (self.time_after(after)?, self.time_after(until)?);
         let since = if after == 0 { until } else { after };
         let is_lost = |number: u64| self.record.overwritten_in != Some(number) || until != number;
-        let mut later = self.runs().iter().filter(|run| run.number > since);
+        let mut later = self.state().runs.iter().filter(|run| run.number > since);
         if let Some(run) = later.find(|run| run.counts.overwritten > 0 && is_lost(run.number)) {
             return Err(Error::Usage(format!(
                 "run {} overwrote Type 1 values, and a database keeps those of its last run only; \
@@ -51,46 +67,59 @@ impl DatabaseTable {
         ];
         if after < until && self.record.overwritten_in == Some(until) {
             let aside = self.beside(OVERWRITTEN).sql(self.dialect())?;
-            let same_key = layout.merge.same_key().map_err(usage)?;
+            let same_key = layout.merge.same_key()?;
             let clauses = format!("JOIN {aside} AS s ON {same_key} WHERE {now} AND {then}");
             sides.extend([(clauses.clone(), true, "t"), (clauses, false, "s")]);
         }
 
         let (catalogue, all) = (&layout.catalogue, layout.catalogue.columns());
-        let runs = self.runs().iter().filter(|run| (after + 1..=until).contains(&run.number));
-        let waves = (runs.map(|run| run.counts.changes()).sum::<u64>() / WAVE_ROWS) as usize + 1;
-        let shape = columns.iter().map(|&id| (all[id].kind(), all[id].role)).collect();
-        let (pairing, mut places) = (Pairing::new(shape, None, waves, runtime)?, HashMap::new());
+        let schema = schema_of(columns.iter().map(|&id| (&all[id].name, all[id].kind())));
+        let runs = self.state().runs.iter().filter(|run| (after + 1..=until).contains(&run.number));
+        let join = Join::new(runs.map(|run| run.counts.changes() * 2).sum(), runtime);
+        let (spool, mut batches, mut count) =
+            (Spool::new(runtime.bytes_for(Share::Rows)), Vec::new(), 0);
         for (clauses, is_new, type1) in sides {
             let alias = |id: ColumnId| if all[id].role == Role::Type1 { type1 } else { "t" };
-            for read in self.read_from(
-                &layout,
-                &[columns, &catalogue.key()].concat(),
-                &[],
-                &clauses,
-                &alias,
-            )? {
-                let rows = read?.rows;
-                let seat = |(row, key): (usize, &[u8])| {
-                    let next = places.len() as u64;
-                    let place = *places.entry(hash128(catalogue.seed, key)).or_insert(next);
-                    Seat::new(row, ((place / WAVE_ROWS) as usize).min(waves - 1), place, is_new)
-                };
-                let seats: Vec<_> = catalogue.keys(&rows)?.iter().enumerate().map(seat).collect();
+            let wanted = [columns, &catalogue.key()].concat();
+            for read in self.read_from(&layout, &wanted, &[], &clauses, &alias)? {
+                let (rows, batch) = (read?.rows, batches.len() as u32);
+                let side = |(key, row)| Side { key, number: count + u64::from(row), batch, row };
+                join.add(key_hashes(catalogue, &rows)?.into_iter().zip(0_u32..).map(side))?;
+                count += rows.num_rows() as u64;
                 let values = columns.iter().map(|&id| all[id].values(&rows));
-                pairing.deal(&values.collect::<Result<Vec<_>>>()?, &seats)?;
+                let values =
+                    sized_batch(schema.clone(), values.collect::<Result<_>>()?, rows.num_rows())?;
+                batches.push((spool.keep(values)?, is_new));
             }
+        }
+
+        // A pair takes the place of the first of its rows.
+        let are_new: Vec<bool> = batches.iter().map(|(_, is_new)| *is_new).collect();
+        let seats = join.resolve(batches.len(), |sides, seats| {
+            let (place, wave) = (sides[0].number, (sides[0].number / WAVE_ROWS) as usize);
+            for &Side { batch, row, .. } in sides {
+                seats.push(
+                    batch as usize,
+                    Seat::new(row as usize, wave, place, are_new[batch as usize]),
+                );
+            }
+        })?;
+        let shape = columns.iter().map(|&id| (all[id].kind(), all[id].role)).collect();
+        let pairing = Pairing::new(shape, None, (count / WAVE_ROWS) as usize + 1, runtime)?;
+        for (batch, (values, _)) in batches.into_iter().enumerate() {
+            pairing.deal(values.get()?.columns(), &seats.get(batch)?)?;
         }
         Ok(pairing.close())
     }
 
     /// The time at which the rows were as `run` left them; none for no run.
     fn time_after(&self, run: u64) -> Result<Option<Time>> {
-        let Some(time) = self.runs().iter().find(|other| other.number == run).map(|run| run.as_of)
+        let Some(time) =
+            self.state().runs.iter().find(|other| other.number == run).map(|run| run.as_of)
         else {
             return Ok(None);
         };
-        match self.runs().iter().rfind(|other| other.as_of == time && other.number > run) {
+        match self.state().runs.iter().rfind(|other| other.as_of == time && other.number > run) {
             None => Ok(Some(time)),
             Some(last) => Err(Error::Usage(format!(
                 "runs {run} and {0} share an instant, so a database cannot tell their versions apart; \

@@ -11,12 +11,11 @@ use rowprint_values::canonical;
 
 use super::DatabaseTable;
 use super::write::Writer;
-use crate::hashing::reading::usage;
 
 impl DatabaseTable {
     /// The condition that a statement can write more than it says, where there is one.
     pub(super) fn side_effects(&self) -> Result<Option<String>> {
-        self.dialect().has_side_effects(&self.name.parts()).map_err(usage)
+        Ok(self.dialect().has_side_effects(&self.name.parts())?)
     }
 
     /// The error for a table that is not what a run's statements should have made it.
@@ -39,12 +38,10 @@ impl Writer<'_> {
         write: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let Self { table, layout, .. } = self;
-        if !table.holds(table.side_effects()?)?
-            && !table.holds(merge.refers_to_itself().map_err(usage)?)?
-        {
+        if !table.holds(table.side_effects()?)? && !table.holds(merge.refers_to_itself()?)? {
             return write();
         }
-        let due = table.session().query(&merge.due_hashes(staged, has_op).map_err(usage)?)?;
+        let due = table.session().query(&merge.due_hashes(staged, has_op)?)?;
         let due = sum(due.map(|batch| Ok(batch?.columns().to_vec())))?;
         write()?;
         if table.dialect().name() == "postgres" {

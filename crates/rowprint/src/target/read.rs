@@ -4,23 +4,19 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, TimestampMicrosecondArray,
-    new_null_array,
+    ArrayRef, BooleanArray, RecordBatch, TimestampMicrosecondArray, new_null_array,
 };
 use arrow::compute::{and, filter_record_batch, is_null, kernels::zip::zip};
-use arrow::datatypes::{Field, Schema};
+use arrow::datatypes::Schema;
 use rowprint_core::catalogue::ColumnId;
 use rowprint_core::cells::Cells;
 use rowprint_core::compare::Time;
 use rowprint_core::{Cause, Error, Result, Rows};
-use rowprint_values::{Type, conform};
+use rowprint_values::{Type, conform, schema_of, sized_batch};
 
-use super::keeping::has_infinity;
 use super::{DatabaseTable, Layout};
-use crate::hashing::reading::usage;
 use crate::table::{INTERVAL, Query, Select};
 use crate::time::{When, show};
-use crate::track::Destination;
 
 /// Some stored rows.
 pub(super) struct Read {
@@ -36,7 +32,7 @@ impl DatabaseTable {
         let (state, layout) = (self.state(), self.layout(&self.state().catalogue)?);
         let time = query.as_of.map(When::end);
         if !layout.is_dated()
-            && time.zip(self.runs().last()).is_some_and(|(time, last)| time < last.as_of)
+            && time.zip(self.state().runs.last()).is_some_and(|(time, last)| time < last.as_of)
         {
             return Err(self.has_no_past("`show --as-of` an earlier time"));
         }
@@ -78,9 +74,7 @@ impl DatabaseTable {
         let typed: Vec<_> = typed.chain(ours).chain(interval).collect();
         let predicate = filter.map(|(filter, as_of)| filter.bind(&typed, as_of)).transpose();
         let predicate = predicate.map_err(|error| Error::Usage(format!("--where: {error}")))?;
-        let fields: Vec<_> =
-            typed.iter().map(|(name, kind)| Field::new(name, kind.arrow(), true)).collect();
-        let schema = Arc::new(Schema::new(fields));
+        let schema = schema_of(typed);
 
         let (condition, interval) = match (is_history, until) {
             (false, _) => (layout.held_at(until)?, Vec::new()),
@@ -130,11 +124,7 @@ impl DatabaseTable {
             if let Some(predicate) = &predicate {
                 picked = and(&picked, &predicate.matches(&|at| values[at].clone(), count))?;
             }
-            let options = RecordBatchOptions::new().with_row_count(Some(count));
-            Ok(filter_record_batch(
-                &RecordBatch::try_new_with_options(fields.clone(), values, &options)?,
-                &picked,
-            )?)
+            Ok(filter_record_batch(&sized_batch(fields.clone(), values, count)?, &picked)?)
         };
         let batches = self.read(layout, &read, &interval, &format!("WHERE {condition}"))?;
         Ok(Rows::new(schema, batches.map(move |read| read.and_then(&shape))))
@@ -165,7 +155,7 @@ impl DatabaseTable {
         for (id, (name, fit)) in layout.places.iter().filter(|(id, _)| columns.contains(id)) {
             let column = &layout.catalogue.columns()[*id];
             let Some(field) = column.field() else { continue };
-            let name = self.dialect().identifier(name).map_err(usage)?;
+            let name = self.dialect().identifier(name)?;
             list.push(fit.reading(&format!("{}.{name}", alias(*id))));
             wanted.push((column.clone(), fit.clone(), field));
         }
@@ -190,12 +180,8 @@ impl DatabaseTable {
                     false => fit.received(column, values),
                 },
             );
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            let rows = RecordBatch::try_new_with_options(
-                schema.clone(),
-                values.collect::<Result<_>>()?,
-                &options,
-            )?;
+            let rows =
+                sized_batch(schema.clone(), values.collect::<Result<_>>()?, batch.num_rows())?;
             Ok(Read { rows, more: batch.columns()[wanted.len()..][..extra].to_vec() })
         }))
     }
@@ -247,28 +233,11 @@ impl DatabaseTable {
 }
 
 impl Layout {
-    /// The start, the end and its reason of the version `t`, as they were known at `until`.
-    fn dates(&self, until: Option<Time>) -> Result<Vec<String>> {
-        let [from, to] = self.interval()?;
-        let reason = self.merge.versions.as_ref().map_or("", |versions| &versions.end_reason);
-        let mut ending = [to.clone(), self.of(reason)?];
-        if let Some(time) = until {
-            let time = self.instant(time)?;
-            ending = ending.map(|value| format!("CASE WHEN {to} <= {time} THEN {value} END"));
-        }
-        let from = match has_infinity(self.merge.dialect) && self.is_dated() {
-            true => format!("NULLIF({from}, '-infinity')"),
-            false => from,
-        };
-        Ok([from].into_iter().chain(ending).collect())
-    }
-
     /// Each value of a `SELECT`, named after the column that it reads, for the message if it does not fit.
     fn named(&self, values: &[String]) -> Result<Vec<String>> {
         let columns = self.described.iter().flat_map(|table| &table.columns);
-        let names =
-            columns.map(|column| self.merge.dialect.identifier(&column.name).map_err(usage));
-        let mut names = names.collect::<Result<Vec<_>>>()?;
+        let names = columns.map(|column| self.merge.dialect.identifier(&column.name));
+        let mut names = names.collect::<Result<Vec<_>, _>>()?;
         let named = |(at, value): (usize, &String)| {
             let read = names.iter().position(|name| value.contains(name));
             format!("{value} AS {}", read.map_or(format!("rowprint_{at}"), |at| names.remove(at)))

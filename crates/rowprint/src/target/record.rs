@@ -11,7 +11,6 @@ use rowprint_values::fold;
 use serde::{Deserialize, Serialize};
 
 use super::{DatabaseTable, with_remark};
-use crate::hashing::reading::usage;
 use crate::table::State;
 
 /// The version of the stored format.
@@ -113,7 +112,7 @@ impl DatabaseTable {
         }
         let (dialect, [table, generation, _]) = (self.dialect(), self.record_names()?);
         Ok(vec![
-            dialect.create_state(&table).map_err(usage)?,
+            dialect.create_state(&table)?,
             format!("INSERT INTO {table} ({generation}) VALUES (0)"),
         ])
     }
@@ -138,8 +137,7 @@ impl DatabaseTable {
 
     pub(super) fn store_record(&self, record: &Record) -> Result<()> {
         let json = serde_json::to_string(record).doing(|| "writing the table's record".into())?;
-        let (json, [table, _, record]) =
-            (self.dialect().literal(&json).map_err(usage)?, self.record_names()?);
+        let (json, [table, _, record]) = (self.dialect().literal(&json)?, self.record_names()?);
         self.session()
             .execute(&format!("UPDATE {table} SET {record} = {json} WHERE 1 = 1"))
             .map(drop)
@@ -147,7 +145,7 @@ impl DatabaseTable {
 
     /// The record's table and its two columns, as SQL.
     fn record_names(&self) -> Result<[String; 3]> {
-        let column = |name| self.dialect().identifier(name).map_err(usage);
+        let column = |name| self.dialect().identifier(name);
         Ok([self.beside(STATE).sql(self.dialect())?, column("generation")?, column("record")?])
     }
 }

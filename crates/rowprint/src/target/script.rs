@@ -8,7 +8,6 @@ use rowprint_values::Type;
 
 use super::{Access, DatabaseTable, Layout};
 use crate::settings::Settings;
-use crate::track::Destination;
 
 impl DatabaseTable {
     /// The table at `location`, if there is one.
@@ -25,7 +24,7 @@ impl DatabaseTable {
     /// How to write rows that have the `staged` columns, beside those that sources have had.
     pub fn merge_for(&mut self, settings: &Settings, staged: &[Column]) -> Result<Merge> {
         if self.is_kept {
-            settings.keeping.check_continues(&self.settings()?.keeping)?;
+            settings.keeping.check_continues(&self.keeping()?)?;
         }
         self.keep_as(&settings.keeping);
         let brought: Vec<_> =

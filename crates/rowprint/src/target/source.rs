@@ -1,18 +1,13 @@
 //! A kept table as a source: its present rows, with every column that is not rowprint's.
 
-use std::sync::Arc;
-
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Field, Schema};
 use rowprint_core::{Result, Rows};
 use rowprint_database::Column;
-use rowprint_values::fold;
+use rowprint_values::{fold, schema_of};
 
 use super::DatabaseTable;
 use super::read::Read;
-use crate::hashing::reading::usage;
 use crate::table::Query;
-use crate::track::Destination;
 
 impl DatabaseTable {
     /// The `SELECT` of the present rows and its columns, if they need no converting on our side.
@@ -21,15 +16,15 @@ impl DatabaseTable {
         let (layout, mut list, mut columns) = (self.layout(catalogue)?, Vec::new(), Vec::new());
         for id in self.state().show(&Query::default())?.columns {
             let column = &catalogue.columns()[id];
-            let is_plain = column.reading.nulls.is_empty() && !column.reading.trim;
+            let is_plain = column.reading.is_plain();
             let place =
                 layout.places.get(&id).filter(|(_, fit)| is_plain && fit.held == column.kind());
             let held =
                 place.and_then(|(name, _)| layout.column(name)).filter(|held| held.hashes_alike);
             let Some(((_, fit), held)) = place.zip(held) else { return Ok(None) };
             let [stored, shown] = [&held.name, &column.name].map(|name| dialect.identifier(name));
-            let value = fit.reading(&format!("t.{}", stored.map_err(usage)?));
-            list.push(format!("{value} AS {}", shown.map_err(usage)?));
+            let value = fit.reading(&format!("t.{}", stored?));
+            list.push(format!("{value} AS {}", shown?));
             columns.push(Column { name: column.name.clone(), ..held.clone() });
         }
         for column in self.own_columns()? {
@@ -47,11 +42,10 @@ impl DatabaseTable {
         let (ids, own) = (self.state().show(&Query::default())?.columns, self.own_columns()?);
         let shown: Vec<_> = ids.iter().map(|&id| layout.catalogue.columns()[id].clone()).collect();
         let typed = shown.iter().map(|column| (&column.name, column.kind()));
-        let typed = typed.chain(own.iter().map(|column| (&column.name, column.ty)));
-        let fields: Vec<_> = typed.map(|(name, ty)| Field::new(name, ty.arrow(), true)).collect();
+        let schema = schema_of(typed.chain(own.iter().map(|column| (&column.name, column.ty))));
         let more = own.iter().map(|column| layout.of(&column.name)).collect::<Result<Vec<_>>>()?;
         let batches = self.read(&layout, &ids, &more, &format!("WHERE {}", layout.is_open()?))?;
-        let schema = Arc::new(Schema::new(fields));
+
         Ok(Rows::new(
             schema.clone(),
             batches.map(move |read| {
@@ -65,7 +59,7 @@ impl DatabaseTable {
 
     /// The columns that the table has beside those of `show`, the added ones and the bookkeeping.
     pub fn own_columns(&self) -> Result<Vec<&Column>> {
-        let (state, keeping) = (self.state(), self.settings()?.keeping);
+        let (state, keeping) = (self.state(), self.keeping()?);
         let shown = state.show(&Query::default())?.columns;
         let is_own = |column: &&Column| {
             !keeping.has_column(&column.name)

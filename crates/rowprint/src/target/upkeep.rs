@@ -5,10 +5,8 @@ use rowprint_values::{Type, display};
 
 use super::write::OVERWRITTEN;
 use super::{DatabaseTable, Layout};
-use crate::hashing::reading::usage;
 use crate::settings::Settings;
 use crate::table::Run;
-use crate::track::Destination;
 
 /// How many of the rows that were edited are named.
 const EXAMPLES: usize = 20;
@@ -19,9 +17,9 @@ impl DatabaseTable {
         settings: &Settings,
         runtime: &Runtime,
     ) -> Result<Settings> {
-        settings.keeping.check_continues(&self.settings()?.keeping)?;
+        settings.keeping.check_continues(&self.keeping()?)?;
         let Some(state) = crate::config::revised(self, settings, runtime)? else {
-            return self.settings();
+            return self.state().settings();
         };
         let layout = self.layout(&state.catalogue)?;
         let is_stale = self.has_stale_hashes(&layout);
@@ -45,7 +43,7 @@ impl DatabaseTable {
         let refuse =
             |why: String| Err(Error::Usage(format!("{why}; track a correct snapshot instead")));
         let (Some(versions), [run], true) =
-            (&layout.merge.versions, runs, runs.first() == self.runs().last())
+            (&layout.merge.versions, runs, runs.first() == self.state().runs.last())
         else {
             return refuse("a database can undo only its last run, and one run at a time".into());
         };
@@ -76,10 +74,10 @@ impl DatabaseTable {
         let merge = writer.layout.merge.clone();
         if counts.overwritten > 0 {
             let aside = self.beside(OVERWRITTEN).sql(self.dialect())?;
-            writer.execute(&merge.restore(&aside).map_err(usage)?, counts.overwritten)?;
+            writer.execute(&merge.restore(&aside)?, counts.overwritten)?;
         }
         let (rows_before, statements) =
-            (self.count_where("1 = 1")?, merge.take_back(versions, &time).map_err(usage)?);
+            (self.count_where("1 = 1")?, merge.take_back(versions, &time)?);
         for (sql, rows) in statements.iter().zip([opened, closed]).filter(|(_, rows)| *rows > 0) {
             writer.execute(sql, rows)?;
         }
@@ -140,7 +138,7 @@ impl DatabaseTable {
             format!("live rows that were edited or added by hand: {edited}; `track --adopt` puts the source's values back")
         }));
         if let Some(versions) = layout.merge.versions.as_ref().filter(|_| layout.is_dated()) {
-            let overlaps = self.number(&layout.merge.overlaps(versions).map_err(usage)?)?;
+            let overlaps = self.number(&layout.merge.overlaps(versions)?)?;
             findings.extend((overlaps > 0).then(|| {
                 format!("versions that end before they begin, or overlap the next of their key: {overlaps}; correct their dates")
             }));
@@ -186,8 +184,7 @@ impl DatabaseTable {
         }
         if let Some(flag) = versions.current_flag.as_ref().filter(|flag| layout.has(&flag.name)) {
             let (x, is_open) = (layout.of(&flag.name)?, layout.is_open()?);
-            let [yes, no] =
-                [true, false].map(|is_open| merge.flag_value(flag, is_open).map_err(usage));
+            let [yes, no] = [true, false].map(|is_open| merge.flag_value(flag, is_open));
             let (yes, no) = (yes?, no?);
             find(
                 format!("COALESCE({x}, {no}) <> CASE WHEN {is_open} THEN {yes} ELSE {no} END"),

@@ -10,7 +10,6 @@ use rowprint_database::{Connection, Fault, TableName};
 use rowprint_lang::merge::STATE;
 
 use super::DatabaseTable;
-use crate::hashing::reading::usage;
 
 const TRIGGER: &str = "rowprint_generation";
 
@@ -25,7 +24,7 @@ pub(super) fn with_schema(session: &mut dyn Connection, name: &TableName) -> Res
     if dialect.name() != "postgres" || !name.qualifiers.is_empty() {
         return Ok(name.clone());
     }
-    let table = dialect.literal(&name.sql(dialect)?).map_err(usage)?;
+    let table = dialect.literal(&name.sql(dialect)?)?;
     let schema = session.texts(&format!(
         "SELECT CAST(COALESCE((SELECT n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
          WHERE c.oid = to_regclass({table})), current_schema()) AS TEXT)"
@@ -125,6 +124,6 @@ impl DatabaseTable {
     }
 
     fn literal(&self, text: &str) -> Result<String> {
-        self.dialect().literal(text).map_err(usage)
+        Ok(self.dialect().literal(text)?)
     }
 }

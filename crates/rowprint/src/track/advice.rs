@@ -30,12 +30,9 @@ pub(super) fn on_updates(
         return Ok(Vec::new());
     }
     let mut columns = comparison.columns.clone();
+    let (state, last_run) = (table.state(), table.state().last_run());
     columns.extend(
-        table
-            .state()
-            .live_columns(table.last_run())
-            .into_iter()
-            .filter(|id| !comparison.columns.contains(id)),
+        state.live_columns(last_run).into_iter().filter(|id| !comparison.columns.contains(id)),
     );
     let shown = Shown { catalogue, columns: &columns, tolerance: None };
     let Some(pairs) = sample(table, comparison, shown, runtime)? else { return Ok(Vec::new()) };
@@ -101,7 +98,7 @@ fn sample(
     }
     let live = Select {
         keys: Some(places.keys().map(Vec::as_slice).collect()),
-        ..Select::live(shown.catalogue, table.last_run(), shown.columns.to_vec())
+        ..Select::live(shown.catalogue, table.state().last_run(), shown.columns.to_vec())
     };
     for batch in table.select(live, runtime)? {
         let batch = batch?;

@@ -29,11 +29,12 @@ pub(super) fn track(
     }
     let access = if options.dry_run { Access::Read } else { Access::Write };
     let mut table = DatabaseTable::open_or_new(location, access, &runtime.progress)?;
-    let settings = table
+    let state = table.state();
+    let settings = state
         .settings()?
         .with_file(options.config.as_deref())?
         .with_flags(&options.settings)?
-        .keyed_by_entity(table.runs().is_empty());
+        .keyed_by_entity(state.runs.is_empty());
     table.check_takeover(&settings.keeping, options.adopt || options.dry_run)?;
     table.keep_as(&settings.keeping);
 
@@ -128,7 +129,7 @@ impl Job<'_, DatabaseTable> {
 
     fn compared(&self, layout: &Layout) -> Result<Compared> {
         let Self { table, options, moment, runtime, .. } = self;
-        let last = table.runs().last().map(|run| run.as_of);
+        let last = table.state().runs.last().map(|run| run.as_of);
         let earlier = moment.repeats.filter(|run| Some(run.as_of) < last);
         if let Some(run) = earlier.filter(|_| !layout.is_dated()) {
             return Err(Cause::OutOfOrder.refuse(format!(

@@ -41,17 +41,4 @@ pub(crate) trait Destination: Display + Sync {
 
     /// Makes `settings` the table's, and returns them as it now has them.
     fn configure(&self, settings: &Settings, runtime: &Runtime) -> Result<Settings>;
-
-    fn runs(&self) -> &[Run] {
-        &self.state().runs
-    }
-
-    /// The number of the last run, or 0.
-    fn last_run(&self) -> u64 {
-        self.runs().last().map_or(0, |run| run.number)
-    }
-
-    fn settings(&self) -> Result<Settings> {
-        self.state().settings()
-    }
 }

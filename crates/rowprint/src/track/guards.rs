@@ -117,7 +117,8 @@ impl<T: Destination> Job<'_, T> {
     }
 
     fn check_no_column_is_dropped(&self, comparison: &Comparison) -> Result<()> {
-        let (table, catalogue, present) = (self.table, &comparison.catalogue, &comparison.columns);
+        let (state, catalogue, present) =
+            (self.table.state(), &comparison.catalogue, &comparison.columns);
         if self.settings.absence.allow_drop || present.is_empty() {
             return Ok(());
         }
@@ -128,10 +129,10 @@ impl<T: Destination> Job<'_, T> {
                 catalogue.columns()[*id].name
             )));
         }
-        let (state, live) = (table.state(), table.state().live_columns(table.last_run()));
+        let live = state.live_columns(state.last_run());
         // Rows that have aged out of a window keep a column that it was allowed to drop long ago.
-        let expected = table
-            .runs()
+        let expected = state
+            .runs
             .last()
             .filter(|run| run.scope.is_some() && self.extent.is_that_of(run))
             .map_or(&live[..], |run| state.columns_of(run));
@@ -163,7 +164,8 @@ impl<T: Destination> Job<'_, T> {
         let is_partial = self.extent.is_partial();
         let replaced =
             is_partial.then(|| comparison.changed_keys(|op| op != Op::Insert)).transpose()?;
-        let live = Select::live(&comparison.catalogue, self.table.last_run(), columns.to_vec());
+        let live =
+            Select::live(&comparison.catalogue, self.table.state().last_run(), columns.to_vec());
         let keys = replaced.as_ref().map(|keys| keys.iter().collect());
         for batch in self.table.select(Select { keys, ..live }, self.runtime)? {
             if let Some(at) =

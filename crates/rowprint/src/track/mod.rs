@@ -144,9 +144,10 @@ impl<T: Destination> Job<'_, T> {
         runtime: &Runtime,
         run: impl FnOnce(Job<T>) -> Result<R> + Send,
     ) -> Result<R> {
-        let lasting = table.settings()?.with_file(options.config.as_deref())?;
+        let state = table.state();
+        let lasting = state.settings()?.with_file(options.config.as_deref())?;
         let settings =
-            lasting.with_flags(&options.settings)?.keyed_by_entity(table.runs().is_empty());
+            lasting.with_flags(&options.settings)?.keyed_by_entity(state.runs.is_empty());
         let lasting = Settings {
             additions: settings.additions.clone(),
             keeping: settings.keeping.clone(),
@@ -159,7 +160,7 @@ impl<T: Destination> Job<'_, T> {
         if options.restate {
             moment.check_restates(&extent, table)?;
         }
-        let (source, held) = (snapshot.open(&settings.layout, runtime)?, &table.state().catalogue);
+        let (source, held) = (snapshot.open(&settings.layout, runtime)?, &state.catalogue);
         let job = Job {
             table,
             source: &*source,
@@ -205,7 +206,7 @@ impl<T: Destination> Job<'_, T> {
     /// Repeating a run is how people add a flag that they forgot.
     fn store_settings(&self, catalogue: &Catalogue) -> Result<Option<String>> {
         let lasting = Settings { meaning: catalogue.meaning().clone(), ..self.lasting.clone() };
-        if lasting == self.table.settings()? {
+        if lasting == self.table.state().settings()? {
             return Ok(None);
         }
         self.table.configure(&lasting, self.runtime)?;
@@ -278,7 +279,7 @@ impl<T: Destination> Job<'_, T> {
 
     /// The snapshot's columns. One that was forced through with no header keeps those before it.
     fn columns(&self, comparison: &Comparison) -> Vec<usize> {
-        match (&comparison.columns[..], self.table.runs().last()) {
+        match (&comparison.columns[..], self.table.state().runs.last()) {
             ([], Some(last)) => self.table.state().columns_of(last).to_vec(),
             (columns, _) => columns.to_vec(),
         }

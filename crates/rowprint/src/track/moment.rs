@@ -21,7 +21,8 @@ pub(super) struct Extent {
 impl Extent {
     pub fn of(absence: &Absence, table: &impl Destination) -> Result<Self> {
         let keeps_missing = absence.missing == Some(Missing::Keep);
-        let partial = table.runs().last().filter(|run| run.scope.is_some() || run.keeps_missing);
+        let partial =
+            table.state().runs.last().filter(|run| run.scope.is_some() || run.keeps_missing);
         if let (Some(last), None, false) = (partial, &absence.scope, keeps_missing) {
             let flag = match &last.scope {
                 None => "--missing keep".into(),
@@ -70,7 +71,7 @@ pub(super) struct Moment<'a> {
 
 impl<'a> Moment<'a> {
     pub fn of(as_of: Option<When>, extent: &Extent, table: &'a impl Destination) -> Result<Self> {
-        let runs = table.runs();
+        let runs = &table.state().runs;
         let time = match as_of {
             None => now(),
             Some(when) => {
@@ -98,8 +99,11 @@ impl<'a> Moment<'a> {
     /// A correction replaces the run of its time and scope. Beside one of the whole table, or as
     /// one, it would be added instead, and correct nothing.
     pub fn check_restates(&self, extent: &Extent, table: &impl Destination) -> Result<()> {
-        let mut then =
-            table.runs().iter().filter(|run| run.as_of == self.time && self.repeats.is_none());
+        let mut then = table
+            .state()
+            .runs
+            .iter()
+            .filter(|run| run.as_of == self.time && self.repeats.is_none());
         let Some(run) = then.find(|run| run.scope.is_none() || extent.scope.is_none()) else {
             return Ok(());
         };

@@ -16,12 +16,15 @@ use rowprint_values::canonical;
 
 use super::{Job, Moment, Summary};
 use crate::table::{Added, Draft, Run, Splice, index_after};
-use crate::time::show;
+use crate::time::{When, show};
 
 impl Job<'_> {
     pub(super) fn restate(&self, catalogue: &Catalogue) -> Result<Summary> {
         let Self { table, runtime, options, moment: Moment { time, repeats, .. }, .. } = *self;
-        let cut = repeats.map_or_else(|| table.run_until(time), |run| table.run_before(run.number));
+        let cut = match repeats {
+            Some(run) => table.run_before(run.number),
+            None => table.state().run_at(Some(When::Instant(time))),
+        };
         let later = table.runs_after(repeats.map_or(cut, |run| run.number));
         let (rewound, moment) =
             (table.rewound(cut), Moment { time, repeats: None, precedes: None });

@@ -54,7 +54,7 @@ impl<T: Destination> Job<'_, T> {
         let unchanged_row_share = share(counts.unchanged, counts.rows());
         let unchanged_byte_share =
             if counts.unchanged == 0 { 0.0 } else { share(bytes - changed_bytes, *bytes) };
-        let (columns, last) = (self.columns(comparison), self.table.runs().last());
+        let (columns, last) = (self.columns(comparison), self.table.state().runs.last());
         let before = match self.moment.repeats {
             Some(_) => &columns[..],
             None => last.map_or(&[][..], |run| self.table.state().columns_of(run)),
@@ -132,7 +132,7 @@ impl<T: Destination> Job<'_, T> {
         {
             notes.push(format!("nothing was deleted for being absent, because the key of a quarantined row ({place}) cannot be read"));
         }
-        if self.table.runs().is_empty() && new.meaning().key.is_empty() {
+        if self.table.state().runs.is_empty() && new.meaning().key.is_empty() {
             notes.push("with no --key the whole row is the key, so a changed row is a delete and an insert".into());
         }
         notes

@@ -108,14 +108,15 @@ fn chosen<'a>(table: &'a impl Destination, options: &Undo) -> Result<&'a [Run]> 
     let number = match (options.run, options.to) {
         (Some(_), Some(_)) => return Err(Error::Usage("give --run or --to, not both".into())),
         (None, Some(time)) => {
-            return Ok(&table.runs()[table.runs().partition_point(|run| run.as_of <= time.end())..]);
+            return Ok(&table.state().runs
+                [table.state().runs.partition_point(|run| run.as_of <= time.end())..]);
         }
-        (None, None) if table.runs().is_empty() => {
+        (None, None) if table.state().runs.is_empty() => {
             return Err(Error::Usage(format!("{table} has no run to undo")));
         }
-        (number, None) => number.unwrap_or(table.last_run()),
+        (number, None) => number.unwrap_or(table.state().last_run()),
     };
-    let run = table.runs().iter().find(|run| run.number == number);
+    let run = table.state().runs.iter().find(|run| run.number == number);
     run.map(std::slice::from_ref).ok_or_else(|| {
         let since =
             table.state().rewritten_since(number).map(|past| format!(" since {}", past.why));

@@ -7,7 +7,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::TimestampMicrosecondType;
 use rayon::prelude::*;
 use rowprint_core::catalogue::AS_OF;
-use rowprint_core::compare::{Counts, Keep, Op};
+use rowprint_core::compare::{Keep, Op};
 use rowprint_core::parallel::lock;
 use rowprint_core::{Error, Result, Runtime};
 use rowprint_values::{Type, conform};
@@ -15,7 +15,6 @@ use serde::Serialize;
 
 use crate::table::{Group, Table, key_hashes};
 use crate::target::{Access, DatabaseTable};
-use crate::track::Destination;
 use crate::tracked::database;
 
 /// The result of [`verify`].
@@ -68,7 +67,8 @@ pub fn verify(location: &str, runtime: &Runtime) -> Result<Verified> {
 }
 
 fn verify_database(table: &DatabaseTable, runtime: &Runtime) -> Result<Verified> {
-    let ((rows, findings), runs) = (runtime.run(|| table.verify(runtime))?, table.runs().len());
+    let ((rows, findings), runs) =
+        (runtime.run(|| table.verify(runtime))?, table.state().runs.len());
     let message = match findings.len() {
         0 => format!("{table} is sound. Runs: {runs}; stored rows: {rows}."),
         count => format!("{table} is not sound. Findings: {count}."),
@@ -155,7 +155,7 @@ impl Verified {
             let (Tally { ops, mistimed }, number) =
                 (tallies.remove(&run.number).unwrap_or_default(), run.number);
             for (op, found) in Op::ALL.into_iter().zip(ops) {
-                let (recorded, op) = (*count_of(&mut run.counts.clone(), op), op.name());
+                let (recorded, op) = (run.counts[op], op.name());
                 self.findings.extend((found != recorded).then(|| {
                     restore(format!("run {number} stored {recorded} {op} rows, and has {found}"))
                 }));
@@ -181,16 +181,6 @@ impl Verified {
 struct Tally {
     ops: [u64; Op::ALL.len()],
     mistimed: usize,
-}
-
-/// Where `counts` has the rows that do `op`.
-pub(super) fn count_of(counts: &mut Counts, op: Op) -> &mut u64 {
-    match op {
-        Op::Insert => &mut counts.inserted,
-        Op::Update => &mut counts.updated,
-        Op::Overwrite => &mut counts.overwritten,
-        Op::Delete => &mut counts.deleted,
-    }
 }
 
 fn times_of(group: &Group) -> Result<Vec<Option<i64>>> {

@@ -11,13 +11,13 @@ use rowprint_lang::merge::{Job, Kept, Merge, MostDeleted};
 use rowprint_lang::{Column, Dialect, PepperSql};
 use rowprint_values::{Declared, Type, fold};
 
-use super::super::additions::pepper;
-use super::super::reading::{Use, columns, scan, usage};
+use super::super::additions::pepper_for;
+use super::super::reading::{Use, columns, scan};
 use super::{HOW_TO_DECLARE, Shape, qualified};
 use crate::settings::Settings;
 use crate::target::{DatabaseTable, Keeping, kept};
 use crate::time::When;
-use crate::track::{DELETE_LIMITS, Destination};
+use crate::track::DELETE_LIMITS;
 use crate::tracked::database;
 
 /// What [`merge`] does with the staged rows.
@@ -69,7 +69,8 @@ pub fn merge(
         like.as_ref().map(|like| DatabaseTable::find(&like.with_table(into.clone()), runtime));
     let mut target = target.transpose()?.flatten();
     let terms = target.as_ref().and_then(DatabaseTable::terms);
-    let stored = target.as_ref().filter(|_| options.config.is_none()).map(Destination::settings);
+    let stored =
+        target.as_ref().filter(|_| options.config.is_none()).map(|table| table.state().settings());
     let stored = Settings { layout: Layout::default(), ..stored.transpose()?.unwrap_or_default() };
     let mut settings = stored
         .with_file(options.config.as_deref())?
@@ -90,7 +91,7 @@ pub fn merge(
             runtime,
         )?,
     };
-    let added = settings.additions.listed(false).map_err(usage)?;
+    let added = settings.additions.listed(false)?;
     let (keeping, types) = (settings.keeping.clone(), settings.meaning.types.clone());
     let is_unstaged = |name: &str| {
         let mut others = added.iter().map(|one| &one.name).chain(&options.carry);
@@ -112,9 +113,8 @@ pub fn merge(
         true => added.iter().map(|one| merge.staged_value(&one.name)).collect(),
         false => {
             let columns: Vec<_> = merge.columns.iter().map(|kept| kept.column.clone()).collect();
-            let program = settings.additions.program(&columns).map_err(usage)?;
-            let secret =
-                (options.inline_pepper && program.uses_pepper()).then(pepper).transpose()?;
+            let program = settings.additions.program(&columns)?;
+            let secret = pepper_for(&program, options.inline_pepper)?;
             let pepper = secret.as_ref().map_or(PepperSql::Parameter, PepperSql::Inline);
             program.sql_over(dialect, pepper, &|column| merge.staged_value(&column.name))
         }
@@ -140,7 +140,7 @@ pub fn merge(
     let job = Job {
         staging,
         holds_changes: options.from_changes,
-        added: added_sql.map_err(usage)?,
+        added: added_sql?,
         as_of,
         scope: deletes_absent.then(|| options.scope_sql.clone().unwrap_or("1 = 1".into())),
         presumes_whole: deletes_absent && options.scope_sql.is_none() && absence.scope.is_none(),
@@ -150,7 +150,7 @@ pub fn merge(
         creates: options.create,
         is_indexed: !meaning.key.is_empty(),
     };
-    merge.script(&job).map_err(usage)
+    Ok(merge.script(&job)?)
 }
 
 /// Whether `like` names the table `into`, as far as both say where that is.

@@ -17,8 +17,8 @@ use rowprint_values::fold;
 pub use merge::{MergeOptions, merge};
 pub use view::{ViewSql, Views, view};
 
-use super::additions::pepper;
-use super::reading::{Use, columns, scan, usage};
+use super::additions::pepper_for;
+use super::reading::{Use, columns, scan};
 use super::{Additions, Grouping, ReadOptions};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
@@ -96,19 +96,19 @@ pub fn expr(
         rowprint_lang::Error::UnknownColumn { .. } => {
             Error::Usage(format!("{error} ({HOW_TO_DECLARE})"))
         }
-        other => usage(other),
+        other => other.into(),
     })?;
     if columns.is_empty() && additions.add.iter().any(|addition| addition.expr.has_star()) {
         return Err(Error::Usage(format!("* stands for no column: {HOW_TO_DECLARE}")));
     }
-    let secret = (options.inline_pepper && program.uses_pepper()).then(pepper).transpose()?;
+    let secret = pepper_for(&program, options.inline_pepper)?;
     let pepper = secret.as_ref().map_or(PepperSql::Parameter, PepperSql::Inline);
-    Ok(program.sql(dialect, pepper).map_err(usage)?.pop().unwrap_or_default())
+    Ok(program.sql(dialect, pepper)?.pop().unwrap_or_default())
 }
 
 /// One query that needs no table, and says for each golden value whether the database agrees.
 pub fn selftest(dialect: &Dialect) -> Result<String> {
-    dialect.selftest().map_err(usage)
+    Ok(dialect.selftest()?)
 }
 
 /// The query that gives the group columns, `_rows` and `_fingerprint` of a ticket of `table`.
@@ -125,7 +125,7 @@ pub fn ticket(
         return Err(Error::Usage(format!("there is nothing to hash: {HOW_TO_DECLARE}")));
     }
     let (_, fingerprints) = settings.grouping.with_flags(grouping).start(&columns)?;
-    fingerprints.sql(dialect, &qualified(dialect, table)?).map_err(usage)
+    Ok(fingerprints.sql(dialect, &qualified(dialect, table)?)?)
 }
 
 /// `schema.table` as SQL.

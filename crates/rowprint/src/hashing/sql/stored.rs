@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use rowprint_core::catalogue::{Column, ColumnId, Physical};
 use rowprint_core::{Error, Result};
 use rowprint_lang::Dialect;
-use rowprint_values::{Reading, Type, canonical, conform, display};
+use rowprint_values::{Type, canonical, conform, display};
 
 use crate::table::Table;
 
@@ -59,8 +59,8 @@ pub(super) fn check(table: &Table, id: ColumnId) -> Result<()> {
             column.name
         )))
     };
-    let Reading { trim, nulls, .. } = &column.reading;
-    let is_cleaned = (column.kind() == Type::String && (*trim || !nulls.is_empty()))
+
+    let is_cleaned = (column.kind() == Type::String && !column.reading.is_plain())
         || column.reading.null_values().next().is_some();
     if column.stored.len() <= 1 && !is_cleaned {
         return Ok(());

@@ -12,7 +12,6 @@ use rowprint_values::fold;
 
 use super::qualified;
 use super::stored::{check, operand};
-use crate::hashing::reading::usage;
 use crate::hashing::ticket::table_name;
 use crate::table::{Definition, RESERVED, Table};
 
@@ -77,10 +76,10 @@ pub fn view(location: &str, dialect: &Dialect, options: &Views) -> Result<ViewSq
 
     let from = match &options.over {
         Some(name) => qualified(dialect, name)?,
-        None if location.contains("://") => dialect.delta_table(location).map_err(usage)?,
+        None if location.contains("://") => dialect.delta_table(location)?,
         None => {
             let path = std::path::absolute(location).doing(|| format!("finding {location}"))?;
-            dialect.delta_table(&path.display().to_string()).map_err(usage)?
+            dialect.delta_table(&path.display().to_string())?
         }
     };
     let given = options.name.as_deref().map(|name| TableName::parse(name, dialect)).transpose()?;
@@ -93,7 +92,7 @@ pub fn view(location: &str, dialect: &Dialect, options: &Views) -> Result<ViewSq
     let queries = Queries { catalogue, added, dialect, from };
     let statement = |ending, query: Sql| {
         let name = name.sibling(format!("{}_{ending}", name.name)).sql(dialect)?;
-        Ok::<_, Error>(dialect.create_view(&name, &query.map_err(usage)?))
+        Ok::<_, Error>(dialect.create_view(&name, &query?))
     };
     let sql = format!(
         "-- Make these views again when a column is added, or its name, type, cleaning or hash changes.\n{}\n\n{}",

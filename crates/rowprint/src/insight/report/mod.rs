@@ -6,11 +6,10 @@ mod latest;
 
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
-use rowprint_core::compare::Time;
+use rowprint_core::compare::{Op, Time};
 use rowprint_core::{Context, Result, Runtime};
 use serde::Serialize;
 
-use super::changes::live_rows;
 use super::lens::Lens;
 use super::trail::{Linking, Trail};
 use crate::table::Run;
@@ -61,8 +60,8 @@ pub fn report(table: &crate::Table, runtime: &Runtime) -> Result<String> {
         runs: runs.len(),
         first_day: runs.first().map(|run| day(run.as_of)).unwrap_or_default(),
         last_day: runs.last().map(|run| day(run.as_of)).unwrap_or_default(),
-        first_rows: live_rows(table, first),
-        live_rows: live_rows(table, last),
+        first_rows: state.live_rows(first),
+        live_rows: state.live_rows(last),
         live_columns: state.live_columns(last).len(),
         totals: by_operation(later),
         chart: chart::Chart::of(later, &schema),
@@ -88,9 +87,7 @@ fn table_name(location: &str) -> String {
 
 /// The changes of these runs, in the order of `Op::ALL`.
 fn by_operation(runs: &[Run]) -> [u64; 4] {
-    runs.iter().map(|run| run.counts).fold([0; 4], |[a, b, c, d], counts| {
-        [a + counts.inserted, b + counts.updated, c + counts.overwritten, d + counts.deleted]
-    })
+    Op::ALL.map(|op| runs.iter().map(|run| run.counts[op]).sum())
 }
 
 /// The changes of these runs in words.

@@ -24,7 +24,6 @@ use super::State;
 use super::select::INTERVAL;
 use crate::hashing::Additions;
 use crate::hashing::additions::evaluator_of;
-use crate::hashing::reading::usage;
 
 /// Additions, bound to the columns of a table.
 #[derive(Clone)]
@@ -64,7 +63,7 @@ impl Added {
         is_history: bool,
     ) -> Result<Self> {
         let mut resolver = Resolver::new(state, catalogue, additions.pepper, is_history);
-        let listed = additions.listed(is_history).map_err(usage)?;
+        let listed = additions.listed(is_history)?;
         let resolved = listed.iter().map(|one| resolver.add(one)).collect::<Result<Vec<_>>>()?;
         let mut ledger = resolver.finish()?;
 
@@ -78,7 +77,7 @@ impl Added {
         let interval = INTERVAL.iter().filter(|_| is_history);
         let interval = interval.map(|&(name, kind)| rowprint_lang::Column::new(name, kind));
         let columns: Vec<_> = own.chain(interval).collect();
-        let program = Program::bind(&resolved, &columns, additions.key_pepper()).map_err(usage)?;
+        let program = Program::bind(&resolved, &columns, additions.key_pepper())?;
         ledger.pepper_check.take_if(|_| !program.uses_pepper());
         let evaluator = evaluator_of(&program, &mut ledger.pepper_check)?;
         let is_of_key = |one: &Definition| one.inputs.keys().all(|&id| all[id].role == Role::Key);

@@ -9,7 +9,7 @@ mod mentions;
 mod scrub;
 
 use clap::Args;
-use rowprint_core::compare::{Counts, Op};
+use rowprint_core::compare::Op;
 use rowprint_core::{Result, Runtime};
 use rowprint_values::Filter;
 use serde::Serialize;
@@ -18,7 +18,6 @@ use matches::Matches;
 use mentions::Mentions;
 pub(crate) use scrub::finish_erasure;
 
-use super::verify::count_of;
 use crate::table::{Draft, Run, Splice, Table};
 use crate::track::Outcome;
 
@@ -110,15 +109,14 @@ fn commit(table: &Table, matches: &Matches, mentions: &Mentions, runtime: &Runti
     let cut = table.run_before(matches.by_run.keys().next().copied().unwrap_or(u64::MAX));
     let draft = Draft::new(table);
     let mut splice = Splice::new(table, cut, Some(&draft), runtime);
-    let mut live = splice.state.runs.iter().fold(0, |live, run| live_after(live, run.counts));
+    let mut live = splice.state.live_rows(cut);
     for run in table.runs_after(cut) {
         let mut counts = run.counts;
         let erased = matches.by_run.get(&run.number).copied().unwrap_or_default();
-        Op::ALL.into_iter().zip(erased).for_each(|(op, rows)| {
-            let count = count_of(&mut counts, op);
-            *count = count.saturating_sub(rows);
-        });
-        live = live_after(live, counts);
+        for (op, rows) in Op::ALL.into_iter().zip(erased) {
+            counts[op] = counts[op].saturating_sub(rows);
+        }
+        live = (live + counts.inserted).saturating_sub(counts.deleted);
         // Whether a partial snapshot had an erased row unchanged is not known.
         counts.unchanged -= counts.rows().saturating_sub(live).min(counts.unchanged);
         splice.copy(Run { counts, ..run.clone() });
@@ -128,8 +126,4 @@ fn commit(table: &Table, matches: &Matches, mentions: &Mentions, runtime: &Runti
     state.erased_in = Some(table.next_version());
     mentions.redact(state);
     splice.commit("forget", "keys were erased".into(), Some(&|rows| matches.among(rows)))
-}
-
-fn live_after(live: u64, counts: Counts) -> u64 {
-    (live + counts.inserted).saturating_sub(counts.deleted)
 }
