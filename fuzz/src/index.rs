@@ -6,7 +6,7 @@ use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
 use rowprint_core::catalogue::Catalogue;
-use rowprint_core::compare::{Comparison, Deletes, Keep, Request, compare};
+use rowprint_core::compare::{Comparison, Deletes, Digests, Keep, Request, compare};
 use rowprint_core::hash::checksum;
 use rowprint_core::index::{Index, Root, Sharding};
 use rowprint_core::settings::{Layout, Leniency, Meaning, Pair};
@@ -139,7 +139,7 @@ impl Stored {
             is_replay: false,
             is_suppressed: None,
             spellings: &[],
-            holder: None,
+            digests: Digests::OfValues,
             runtime,
         })
     }
