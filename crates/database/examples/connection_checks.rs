@@ -185,6 +185,8 @@ impl Subject {
         reader.rollback()?;
         assert_eq!(self.count(&mut *reader)?, "3");
 
+        // What came before a transaction must not keep it from beginning.
+        writer.describe(&self.table)?;
         writer.begin_write(&self.table, PATIENCE)?;
         writer.load(&self.table, ids([3]))?;
         writer.rollback()?;

@@ -125,7 +125,11 @@ impl Adbc {
     }
 
     fn begin(&mut self) -> Result<()> {
-        self.call(|c| c.set_option(OptionConnection::AutoCommit, false.into()))?;
+        match self.is_duckdb() {
+            // After a query that was not read to its end, its driver would begin nothing.
+            true => self.execute("BEGIN TRANSACTION").map(drop)?,
+            false => self.call(|c| c.set_option(OptionConnection::AutoCommit, false.into()))?,
+        }
         self.is_in_transaction = true;
         Ok(())
     }
