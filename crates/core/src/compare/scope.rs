@@ -30,7 +30,7 @@ impl<'a> Scope<'a> {
 
     pub fn may_match(&self, bounds: Option<&[Bounds]>) -> bool {
         bounds.is_none_or(|bounds| {
-            self.test.predicate.may_match(&|at| Some(bounds[self.test.columns[at]].clone()))
+            self.test.predicate.may_match(&|at| bounds.get(self.test.columns[at]).cloned())
         })
     }
 

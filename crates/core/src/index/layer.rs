@@ -80,6 +80,15 @@ impl LayerRef {
         ]
     }
 
+    /// Where it ends in its pack, unless its numbers are impossible.
+    pub fn end(&self) -> Option<u64> {
+        let fixed = Self { key_bytes: 0, carried_bytes: 0, ..*self };
+        let fixed = (self.has_type1 <= 1).then(|| fixed.borders()[4] as u64)?;
+        [self.offset, self.key_bytes, self.carried_bytes]
+            .into_iter()
+            .try_fold(fixed, u64::checked_add)
+    }
+
     /// The size of the value hashes, with which the body starts.
     pub fn hash_bytes(&self) -> usize {
         self.slots as usize * 8 * (1 + self.has_type1 as usize)

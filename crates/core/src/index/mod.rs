@@ -104,6 +104,16 @@ impl Segment {
         Ok(())
     }
 
+    /// Whether it has layers, each of which lies within its pack and kills only slots that are live.
+    fn fits(&self, packs: &[Pack]) -> bool {
+        let live = self.layers.iter().try_fold(0_u64, |live, layer| {
+            let (pack, end) = (packs.get(layer.pack as usize)?, layer.end()?);
+            Some(live.checked_sub(layer.kills.into())? + u64::from(layer.slots))
+                .filter(|_| end <= pack.size)
+        });
+        live.is_some() && !self.layers.is_empty()
+    }
+
     /// Slots, dead ones included.
     fn slots(&self) -> usize {
         self.layers.iter().map(|layer| layer.slots as usize).sum()
@@ -210,9 +220,10 @@ fn decode_directory(mut bytes: &[u8]) -> Option<(Vec<Pack>, Vec<Segment>)> {
     let Outline { packs, segments, mut bounds } = serde_json::from_slice(json).ok()?;
     let segments = segments.into_iter().zip(0..).map(|((layers, anchors), at)| {
         let (layers, anchors) = (array(&mut bytes, layers)?, array(&mut bytes, anchors)?);
-        Some(Segment { layers, anchors, bounds: bounds.remove(&at) })
+        Some(Segment { layers, anchors, bounds: bounds.remove(&at) }).filter(|own| own.fits(&packs))
     });
-    Some((packs, segments.collect::<Option<_>>()?))
+    let segments = segments.collect::<Option<_>>()?;
+    Some((packs, segments))
 }
 
 fn unreadable(pack: &str, error: io::Error) -> Error {
@@ -230,4 +241,61 @@ fn corrupt(pack: &str) -> Error {
 /// Fills `bytes` from `offset`, and can do so from several threads at once.
 pub fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<()> {
     positioned_io::ReadAt::read_exact_at(file, offset, bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hash::Print;
+
+    /// Opens and reads an index of two slots, whose second layer has these `kills`, once `spoil` has
+    /// been at its entries. All checksums are right.
+    fn check(kills: &[u32], spoil: fn(&mut Vec<LayerRef>)) -> Result<()> {
+        let (mut slots, mut segment, mut bytes) =
+            (Slots::default(), Segment::default(), Vec::new());
+        for key in [b"a", b"b"] {
+            slots.push(Slot {
+                print: Print::NONE,
+                tag: 0,
+                digest: Digest::default(),
+                key,
+                carried: &[],
+            });
+        }
+        for (slots, kills) in [(&slots, &[][..]), (&Slots::default(), kills)] {
+            segment.add_layer(slots, kills, |own, layer| {
+                let offset = bytes.len() as u64;
+                bytes.extend_from_slice(own);
+                Ok(LayerRef { offset, ..layer })
+            })?;
+        }
+        spoil(&mut segment.layers);
+        let offset = bytes.len() as u64;
+        let directory = encode_directory(&[Pack { name: "p".into(), size: offset }], &[segment])?;
+        let root = Root {
+            pack: "p".into(),
+            offset,
+            size: directory.len() as u64,
+            checksum: checksum(&directory),
+        };
+        let mut file = crate::spill::temporary_file()?;
+        io::Write::write_all(&mut file, &[bytes, directory].concat()).doing(String::new)?;
+        Index::open(&root, Arc::new(move |_| file.try_clone()))?.check()
+    }
+
+    #[test]
+    fn impossible_numbers_are_damage_even_under_the_right_checksums() {
+        check(&[1], |_| {}).unwrap();
+        for checked in [
+            check(&[2], |_| {}),
+            check(&[1, 1], |_| {}),
+            check(&[0, 1, 0], |_| {}),
+            check(&[], |layers| layers.clear()),
+            check(&[], |layers| layers[0].pack = 1),
+            check(&[], |layers| layers[0].slots = u32::MAX),
+            check(&[], |layers| layers[0].key_bytes = u64::MAX),
+        ] {
+            assert!(matches!(checked, Err(Error::DamagedIndex(_))), "{checked:?}");
+        }
+    }
 }

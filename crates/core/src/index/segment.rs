@@ -99,6 +99,9 @@ impl Contents {
                 return Err(corrupt(&index.packs[pack].name));
             }
             for &slot in cast_slice::<u8, u32>(&bytes[sections[KILLS].clone()]) {
+                if slot as usize >= first_slot || self.dead.has(slot as usize) {
+                    return Err(Error::DamagedIndex("a slot is killed that is not live".into()));
+                }
                 self.dead.set(slot as usize);
             }
             self.layers.push(Loaded { entry, first_slot, sections });
