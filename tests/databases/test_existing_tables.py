@@ -197,6 +197,42 @@ def test_infinite_versions_have_no_start_or_end(rowprint, postgres, kind, end):
     assert b'"since"' in rowprint("history", table.location, status=3).stderr
 
 
+def test_zoned_times_within_other_types_hash_alike_in_any_zone(rowprint, postgres):
+    postgres.run(
+        "CREATE TABLE t (id text, seen timestamptz[], zone text DEFAULT to_char(now(), 'OF'))"
+    )
+    table, text = Kept(rowprint, postgres.table("t")), "id,seen;1,{2026-01-01T00:00Z}"
+    table.track(text, *CURRENT)
+    # What the database computes is still in its own zone.
+    assert postgres.run("SELECT zone FROM t") == [("+05:45",)]
+    assert table("verify")["findings"] == []
+    assert table.counts(text.replace("Z}", "+00}"), "--dry-run") == {"unchanged": 1}
+
+
+@pytest.mark.parametrize(
+    ("kind", "native", "fitting", "cut"),
+    [
+        ("postgres", "name", "é" * 31, "é" * 32),
+        ("postgres", '"char"', "a", "ab"),
+        ("sqlite", "NUMERIC", "4.9470e1", "12345678901234567890123"),
+        ("sqlite", "MONEY", "9223372036854775807", "1e999"),
+    ],
+)
+def test_a_value_that_would_be_cut_short_is_refused(rowprint, request, kind, native, fitting, cut):
+    database = request.getfixturevalue(kind)
+    database.run(f"CREATE TABLE t (id text, v {native})")
+    table = Kept(rowprint, database.table("t"))
+    assert table.refusal(f"id,v;1,{cut}", *CURRENT) == "type"
+    assert table.counts(f"id,v;1,{fitting}", *CURRENT) == {"inserted": 1}
+    assert table("verify")["findings"] == []
+
+
+def test_a_wide_number_that_is_rounded_gets_a_note(rowprint, postgres):
+    postgres.run("CREATE TABLE t (id text, v numeric(50,2))")
+    result = Kept(rowprint, postgres.table("t")).track("id,v;1,1.005;2,1.5", *CURRENT)
+    assert "values rounded to that: 1" in result["notes"][0]
+
+
 def test_keys_that_differ_in_case_do_not_overlap(rowprint, sqlite):
     sqlite.run("CREATE TABLE t (id TEXT COLLATE NOCASE)")
     table = Kept(rowprint, sqlite.table("t"))

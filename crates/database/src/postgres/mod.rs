@@ -56,12 +56,22 @@ const COLUMNS: &str = "
 pub struct Postgres {
     session: Arc<Session>,
     turn: Turn,
+    /// The zone in force, within a transaction that writes.
+    zone: Option<Zone>,
+}
+
+/// A range or an array of instants is read as text, which must be in UTC wherever it is read.
+/// Defaults and triggers must still compute in the zone that they always have.
+#[derive(Clone, Copy, PartialEq)]
+enum Zone {
+    Utc,
+    Usual,
 }
 
 impl Postgres {
     pub fn open(server: &Server, name: String, progress: Arc<Progress>) -> Result<Self> {
         let session = Arc::new(Session::open(server, name, progress)?);
-        Ok(Self { session, turn: Turn::default() })
+        Ok(Self { session, turn: Turn::default(), zone: None })
     }
 
     fn session(&self) -> Result<&Session> {
@@ -71,6 +81,15 @@ impl Postgres {
     fn script(&self, statements: &str) -> Result<()> {
         let session = self.session()?;
         session.wait(session.client.batch_execute(statements))
+    }
+
+    fn move_to(&mut self, zone: Zone) -> Result<()> {
+        if self.zone.is_some_and(|present| present != zone) {
+            let value = if zone == Zone::Utc { "UTC" } else { "DEFAULT" };
+            self.script(&format!("SET LOCAL timezone TO {value}"))?;
+            self.zone = Some(zone);
+        }
+        Ok(())
     }
 
     fn begin_reading(&self, isolation: &str) -> Result<()> {
@@ -114,6 +133,7 @@ impl Connection for Postgres {
     }
 
     fn execute(&mut self, sql: &str) -> Result<u64> {
+        self.move_to(Zone::Usual)?;
         let session = self.session()?;
         let messages = session.wait(session.client.simple_query(sql))?;
         Ok(match messages.last() {
@@ -123,6 +143,7 @@ impl Connection for Postgres {
     }
 
     fn query(&mut self, sql: &str) -> Result<Rows> {
+        self.move_to(Zone::Utc)?;
         let sql = unterminated(sql);
         let columns = self.columns(sql)?;
         let names: Vec<_> = (0..columns.len()).map(|at| format!("c{at}")).collect();
@@ -164,6 +185,7 @@ impl Connection for Postgres {
     }
 
     fn load(&mut self, table: &TableName, rows: Rows) -> Result<u64> {
+        self.move_to(Zone::Usual)?;
         let session = self.session()?;
         let copy = format!("COPY {} FROM STDIN", table.with_columns(&rows.schema(), DIALECT)?);
         let mut sink = Box::pin(session.wait(session.client.copy_in(&copy))?);
@@ -186,6 +208,7 @@ impl Connection for Postgres {
              SET LOCAL lock_timeout = {}",
             patience.as_millis().clamp(1, i32::MAX as u128)
         ))?;
+        self.zone = Some(Zone::Usual);
         // A table that is not there yet has only its name to be locked.
         let (client, name) = (&self.session.client, table.sql(DIALECT)?);
         let lock = "SELECT pg_advisory_xact_lock(hashtextextended(\
@@ -199,12 +222,15 @@ impl Connection for Postgres {
     }
 
     fn commit(&mut self) -> Result<()> {
+        self.move_to(Zone::Usual)?;
+        self.zone = None;
         // In a failed transaction a lone COMMIT rolls back, and reports no error.
         self.script("SELECT")?;
         self.session.finish(self.session.client.batch_execute("COMMIT"))
     }
 
     fn rollback(&mut self) -> Result<()> {
+        self.zone = None;
         let session = self.session()?;
         session.finish(session.client.batch_execute("ROLLBACK"))
     }

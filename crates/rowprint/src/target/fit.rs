@@ -14,13 +14,22 @@ use rowprint_lang::Dialect;
 use rowprint_values::{Misfit, Reading, Type, canonical, conform, display};
 
 /// The first words of the types of plain text.
-const TEXT: [&str; 8] =
-    ["text", "character", "char", "varchar", "nchar", "nvarchar", "citext", "name"];
+const TEXT: [&str; 7] = ["text", "character", "char", "varchar", "nchar", "nvarchar", "citext"];
 
 /// Whether a type's name says that it is for text.
 pub(super) fn is_textual(native: &str) -> bool {
     let name = native.to_lowercase();
     ["char", "clob", "text"].iter().any(|part| name.contains(part))
+}
+
+/// Which numbers have other significant digits once they are `spelled` as the database has them.
+fn other_digits(sent: &ArrayRef, spelled: &ArrayRef) -> BooleanArray {
+    let digits = |number: Option<&str>| {
+        let mantissa = number?.split(['e', 'E']).next()?;
+        Some(mantissa.replace(|c: char| !c.is_ascii_digit(), "").trim_matches('0').to_owned())
+    };
+    let pairs = sent.as_string::<i32>().iter().zip(spelled.as_string::<i32>());
+    pairs.map(|(sent, spelled)| sent != spelled && digits(sent) != digits(spelled)).collect()
 }
 
 /// A column's type in the database.
@@ -52,6 +61,8 @@ enum Form {
     Bits(u32),
     /// Text of at most this many characters, perhaps padded with spaces that do not count.
     Limited(usize, bool),
+    /// Text of at most this many bytes.
+    Bytes(usize),
     /// A type that we know only by its text, which the database may spell its own way.
     Opaque,
     /// SQLite's column that turns text into a number if it can.
@@ -82,6 +93,8 @@ impl Fit {
             (Type::Timestamp | Type::TimestampTz, _) => size
                 .filter(|&digits| digits < 6)
                 .map_or(Form::Whole, |digits| Form::Stepped(10_i64.pow(6 - digits))),
+            (Type::String, "name") if engine == "postgres" => Form::Bytes(63),
+            (Type::String, "\"char\"") if engine == "postgres" => Form::Bytes(1),
             (Type::String, _) if is_text => {
                 let is_padded = !name.contains("var") && name.contains("char");
                 size.map_or(Form::Whole, |most| Form::Limited(most as usize, is_padded))
@@ -172,14 +185,20 @@ impl Fit {
             rounded = misfits.extract_if(.., |misfit| own.is_valid(misfit.row)).count();
         }
         let (sent, more) = self.sent(&own);
-        let is_lost: BooleanArray = match self.respelling("x", &sent) {
+        let spelled =
+            self.respelling("x", &sent).map(|sql| respell(&sql, sent.as_string())).transpose()?;
+        let is_lost: BooleanArray = match &spelled {
             None if more.is_empty() => self.losses(&sent),
             None => {
                 (0..sent.len()).map(|row| Some(own.is_valid(row) && sent.is_null(row))).collect()
             }
-            Some(sql) => {
-                let spelled = respell(&sql, sent.as_string())?;
-                return Ok((conform(&spelled, &column.kind().into()).0, misfits, rounded));
+            Some(spelled) if self.form == Form::NumericAffinity => other_digits(&sent, spelled),
+            Some(spelled) => {
+                // Too wide for our decimals, and so known only by its text.
+                if self.native.starts_with("numeric(") && !self.native.ends_with(']') {
+                    rounded += other_digits(&sent, spelled).true_count();
+                }
+                vec![false; sent.len()].into()
             }
         };
         if is_lost.true_count() > 0 {
@@ -188,6 +207,9 @@ impl Fit {
             let misfit = |row| Misfit { row, value: shown.value(row).into(), why: why.clone() };
             misfits.extend(is_lost.values().set_indices().map(misfit));
             own = nullif(&own, &is_lost)?;
+        }
+        if let Some(spelled) = spelled {
+            own = nullif(&conform(&spelled, &column.kind().into()).0, &is_lost)?;
         }
         if let Some(narrowed) = self.narrowed(&sent)? {
             let narrowed = conform(&narrowed, &column.kind().into()).0;
@@ -254,6 +276,7 @@ impl Fit {
                 let has_nul = self.lacks_nul && texts.value_data().contains(&0);
                 let is_long = |text: &str| match form {
                     Form::Limited(most, true) => text.trim_end_matches(' ').chars().count() > most,
+                    Form::Bytes(most) => text.len() > most,
                     Form::Limited(most, false) => text.len() > most && text.chars().count() > most,
                     _ => false,
                 };
