@@ -81,7 +81,9 @@ fn whole_row_groups_of_changes_are_stored_as_they_were_encoded() {
     let versions =
         collect(site.table().history(&Default::default(), &Runtime::default()).unwrap()).1;
     let (open, closed): (Vec<_>, Vec<_>) = versions.into_iter().partition(|row| row[4].is_none());
-    let row = |id: u32| [id.to_string(), "2".into(), (id % 3 == 0).to_string()].map(Some).to_vec();
+    let row = |id: u32| {
+        [id.to_string(), "2".into(), (id.is_multiple_of(3)).to_string()].map(Some).to_vec()
+    };
     let open = sorted(open.into_iter().map(|row| row[..3].to_vec()).collect());
     assert_same(open, &sorted((0..MANY).map(row).collect()), "open versions");
     assert_eq!(closed.iter().filter(|row| row[5].as_deref() == Some("updated")).count(), 140);
