@@ -121,7 +121,11 @@ impl Layout {
     #[inline]
     pub fn put(self, shelf: &mut Shelf<u64>, claim: Claim) {
         let bin = (u64::from(claim.key().1) * self.bins as u64) >> 32;
-        shelf.extend(bin as usize, &claim.0[..self.words]);
+        // A copy of a known size is made in place.
+        match self.words {
+            5 => shelf.extend(bin as usize, &claim.0[..5]),
+            words => shelf.extend(bin as usize, &claim.0[..words]),
+        }
     }
 
     pub fn read(self, claims: &Sorted<u64>, bin: usize, mut take: impl FnMut(Claim)) -> Result<()> {

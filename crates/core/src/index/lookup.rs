@@ -131,6 +131,8 @@ impl<'a> Lookup<'a> {
 pub(crate) struct Finder<'a> {
     lookup: &'a Lookup<'a>,
     near: Vec<Arc<Table>>,
+    /// The segment of the last record that was found.
+    previous: usize,
     /// The segments of the last anchors.
     recent: VecDeque<usize>,
     filled: Option<Filled>,
@@ -139,8 +141,8 @@ pub(crate) struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     pub fn new(lookup: &'a Lookup<'a>) -> Self {
-        let (near, recent, filled, contents) = Default::default();
-        Self { lookup, near, recent, filled, contents }
+        let (near, previous, recent, filled, contents) = Default::default();
+        Self { lookup, near, previous, recent, filled, contents }
     }
 
     /// Notes the records that the index knows, and calls `missed` with each other's number and the
@@ -157,10 +159,9 @@ impl<'a> Finder<'a> {
             anchors.filter_map(|anchor| Some(*lookup.anchors.get(&anchor)? as usize)).collect();
         if !self.is_shuffled(&anchored) {
             self.move_to(records, &anchored)?;
-            return lookup.seen.fill(|seen| {
-                self.follow(records, origin, seen, missed);
-                Ok(())
-            });
+            let last = lookup.seen.fill(|seen| Ok(self.follow(records, origin, seen, missed)))?;
+            self.previous = last.or(anchored.last().copied()).unwrap_or(self.previous);
+            return Ok(());
         }
         let filled = match &mut self.filled {
             Some(filled) => filled,
@@ -190,13 +191,14 @@ impl<'a> Finder<'a> {
         jumps * 3 > recent.len() && jumps > MOST_NEAR && distinct(recent).len() > most
     }
 
+    /// Returns the segment of the last record that it finds.
     fn follow(
         &self,
         records: &[Record],
         origin: u64,
         seen: &mut Shelf<Stretch>,
         mut missed: impl FnMut(usize, Option<usize>),
-    ) {
+    ) -> Option<usize> {
         let (mut at, mut home) = (0, None);
         while let Some(record) = records.get(at) {
             let Some((table, slot)) = find(&self.near, record.print) else {
@@ -216,14 +218,14 @@ impl<'a> Finder<'a> {
             );
             (at, home) = (at + length, Some(table.segment));
         }
+        home
     }
 
     /// Brings near the segments that `records` are likely to be in.
     fn move_to(&mut self, records: &[Record], anchored: &[usize]) -> Result<()> {
         let (lookup, segments) = (self.lookup, self.lookup.index.segments());
         let (Some(first), Some(last)) = (records.first(), records.last()) else { return Ok(()) };
-        let mut wanted = distinct(anchored);
-        let previous = self.near.last().map_or(0, |table| table.segment);
+        let (mut wanted, previous) = (distinct(anchored), self.previous);
         if wanted.is_empty() {
             wanted.push(previous);
         }
@@ -237,10 +239,6 @@ impl<'a> Finder<'a> {
             if let (None, Some(segment)) = (find(&near, record.print), neighbour) {
                 near.push(lookup.table(segment, &mut self.contents)?);
             }
-        }
-        if anchored.is_empty() && find(&near[1..], last.print).is_none() {
-            // Stay where we were until the next segment is really reached.
-            near.reverse();
         }
         self.near = near;
         Ok(())

@@ -48,9 +48,13 @@ impl<T: Pod> Bins<T> {
         let result = add(&mut shelf)?;
         if shelf.items > self.most_items {
             let spooled = self.spool.write(shelf.bins.iter().map(|bin| cast_slice(bin)))?;
-            let mut starts = vec![0];
+            let (mut starts, usual) = (vec![0], shelf.items / shelf.bins.len() * 3 / 2);
             for (at, bin) in shelf.bins.iter_mut().enumerate() {
-                starts.push(starts[at] + std::mem::take(bin).len());
+                starts.push(starts[at] + bin.len());
+                // Bins that fill evenly need not grow again.
+                let room = if bin.len() <= usual { bin.len() + bin.len() / 8 } else { 0 };
+                bin.clear();
+                bin.shrink_to(room);
             }
             shelf.spilled.push((spooled, starts));
             shelf.items = 0;

@@ -3,6 +3,7 @@
 mod decode;
 mod relay;
 mod scan;
+mod vectors;
 
 pub(super) use decode::{invalid_bytes, show_bytes, to_utf8};
 pub(super) use relay::{Chunk, Relay};

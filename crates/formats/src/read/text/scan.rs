@@ -6,6 +6,11 @@
 //! the XOR is taken again. So the result is exactly a byte-by-byte parser's, with no second
 //! path; the tests hold it against one, for each set of instructions.
 
+use super::vectors::{Instructions, Job, Steps};
+
+/// The blocks whose line ends are taken together.
+const BATCH: usize = 128;
+
 /// The special bytes of a delimited file, all ASCII.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Dialect {
@@ -52,34 +57,31 @@ pub fn find_records(
     spans: &mut Vec<Span>,
 ) -> Span {
     let next = Span { start: start as u32, end: start as u32, line: 0 };
-    let mut records = Records { spans, next, lines: 0, after_cr: u64::from(after_cr) };
-    Instructions::best().scan(text, start, dialect, &mut records);
+    let mut records = Records { spans, next, after_cr: u64::from(after_cr) };
+    Instructions::best().run(Scan { text, start, dialect, visitor: &mut records });
     Span { end: records.next.start, ..records.next }
 }
 
 struct Records<'a> {
     spans: &'a mut Vec<Span>,
     next: Span,
-    lines: u32,
     after_cr: u64,
 }
 
 impl Visitor for Records<'_> {
+    /// Counts line breaks.
     #[inline(always)]
-    fn visit(&mut self, base: u32, block: Block) {
-        let breaks = block.cr | (block.lf & !(block.cr << 1 | self.after_cr));
-        let mut ends = (block.cr | block.lf) & !block.quoted;
-        while ends != 0 {
-            let end = base + ends.trailing_zeros();
-            if end > self.next.start {
-                self.spans.push(Span { end, ..self.next });
-            }
-            self.next.start = end + 1;
-            self.next.line = self.lines + (breaks & (ends ^ (ends - 1))).count_ones();
-            ends &= ends - 1;
+    fn visit(&mut self, _: u32, block: Block, _: impl Steps) -> u64 {
+        let after_cr = block.cr << 1 | std::mem::replace(&mut self.after_cr, block.cr >> 63);
+        block.cr | (block.lf & !after_cr)
+    }
+
+    #[inline(always)]
+    fn end_line(&mut self, end: u32, lines: u32) {
+        if end > self.next.start {
+            self.spans.push(Span { end, ..self.next });
         }
-        self.lines += breaks.count_ones();
-        self.after_cr = block.cr >> 63;
+        (self.next.start, self.next.line) = (end + 1, lines);
     }
 }
 
@@ -130,7 +132,7 @@ impl Fields {
         (self.count, self.first, self.has_escapes) = (0, 0, false);
         self.rows.clear();
         self.junk.clear();
-        instructions.scan(text, start, dialect, self);
+        instructions.run(Scan { text, start, dialect, visitor: self });
     }
 
     /// Where each field starts. One ends a byte before the next starts.
@@ -147,32 +149,14 @@ impl Fields {
 }
 
 impl Visitor for Fields {
+    /// Counts the ends of fields.
     #[inline(always)]
-    fn visit(&mut self, base: u32, block: Block) {
+    fn visit(&mut self, base: u32, block: Block, steps: impl Steps) -> u64 {
         let ends = (block.delimiters | block.cr | block.lf) & !block.quoted;
         if self.starts.len() < self.count + 65 {
             self.starts.resize(self.count * 2 + 65, 0);
         }
-        // Eight at a time, too many rather than a branch for each.
-        let mut rest = ends;
-        for eight in self.starts[self.count + 1..][..64].chunks_exact_mut(8) {
-            for start in eight {
-                *start = base + rest.trailing_zeros() + 1;
-                rest &= rest.wrapping_sub(1);
-            }
-            if rest == 0 {
-                break;
-            }
-        }
-        let mut stops = (block.cr | block.lf) & !block.quoted;
-        while stops != 0 {
-            let next = self.count as u32 + (ends & (stops ^ (stops - 1))).count_ones();
-            if next - self.first > 1 || !self.range(self.first).is_empty() {
-                self.rows.push((self.first, next - self.first));
-            }
-            self.first = next;
-            stops &= stops - 1;
-        }
+        steps.places(ends, base + 1, &mut self.starts[self.count + 1..][..64]);
         self.count += ends.count_ones() as usize;
         self.has_escapes |= block.escapes != 0;
         let mut junk = block.junk;
@@ -180,6 +164,15 @@ impl Visitor for Fields {
             self.junk.push(base + junk.trailing_zeros());
             junk &= junk - 1;
         }
+        ends
+    }
+
+    #[inline(always)]
+    fn end_line(&mut self, _: u32, next: u32) {
+        if next - self.first > 1 || !self.range(self.first).is_empty() {
+            self.rows.push((self.first, next - self.first));
+        }
+        self.first = next;
     }
 }
 
@@ -197,7 +190,11 @@ struct Block {
 }
 
 trait Visitor {
-    fn visit(&mut self, base: u32, block: Block);
+    /// Returns the bytes that it wants counted.
+    fn visit(&mut self, base: u32, block: Block, steps: impl Steps) -> u64;
+
+    /// Takes a CR or LF outside quotes, some time after its block, with the count up to and with it.
+    fn end_line(&mut self, place: u32, count: u32);
 }
 
 /// What a block has to know of the one before.
@@ -211,18 +208,30 @@ struct Quotes {
 
 impl Quotes {
     #[inline(always)]
-    fn block(&mut self, dialect: Dialect, valid: u64, equal: impl Fn(u8) -> u64) -> Block {
-        let (delimiters, cr, lf) = (equal(dialect.delimiter) & valid, equal(b'\r'), equal(b'\n'));
+    fn block(
+        &mut self,
+        dialect: Dialect,
+        valid: u64,
+        bytes: &[u8; 64],
+        steps: impl Steps,
+    ) -> Block {
+        let (delimiters, cr, lf) = (
+            steps.equal(bytes, dialect.delimiter) & valid,
+            steps.equal(bytes, b'\r'),
+            steps.equal(bytes, b'\n'),
+        );
         let separators = delimiters | cr | lf;
         let pads = if dialect.is_padded {
-            equal(b' ') & (delimiters << 1 | self.after_delimiter)
+            steps.equal(bytes, b' ') & (delimiters << 1 | self.after_delimiter)
         } else {
             0
         };
-        let mut quotes = dialect.quote.map_or(0, &equal) & valid;
+        let mut quotes = match dialect.quote {
+            Some(quote) => steps.equal(bytes, quote) & valid,
+            None => 0,
+        };
         let quoted = loop {
-            let quoted =
-                [1, 2, 4, 8, 16, 32].iter().fold(quotes, |xor, by| xor ^ (xor << by)) ^ self.inside;
+            let quoted = steps.running_xor(quotes) ^ self.inside;
             let strays = quotes & quoted & !((separators | pads | quotes) << 1 | self.may_open);
             if strays == 0 {
                 break quoted;
@@ -242,111 +251,44 @@ impl Quotes {
     }
 }
 
-#[inline(always)]
-fn scan_blocks(
-    text: &[u8],
+/// Shows `visitor` the blocks of `text[start..]`.
+struct Scan<'a, V> {
+    text: &'a [u8],
     start: usize,
     dialect: Dialect,
-    visitor: &mut impl Visitor,
-    equal: impl Fn(&[u8; 64], u8) -> u64,
-) {
-    let mut quotes = Quotes { inside: 0, may_open: 1, just_closed: 0, after_delimiter: 0 };
-    let (blocks, tail) = text[start..].as_chunks::<64>();
-    let mut base = start as u32;
-    for block in blocks {
-        visitor.visit(base, quotes.block(dialect, u64::MAX, |byte| equal(block, byte)));
-        base += 64;
-    }
-    let mut last = [0; 64];
-    last[..tail.len()].copy_from_slice(tail);
-    visitor.visit(base, quotes.block(dialect, (1 << tail.len()) - 1, |byte| equal(&last, byte)));
+    visitor: &'a mut V,
 }
 
-/// A set of instructions that this processor has.
-#[derive(Debug, Clone, Copy)]
-enum Instructions {
-    Portable,
-    #[cfg(target_arch = "x86_64")]
-    Avx2,
-    #[cfg(target_arch = "x86_64")]
-    Avx512,
-}
-
-impl Instructions {
-    /// All that there are, the best last. No value is made anywhere else.
-    fn available() -> impl Iterator<Item = Self> {
-        #[cfg(target_arch = "x86_64")]
-        let vector = {
-            let has_bits = is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("popcnt");
-            [
-                (has_bits && is_x86_feature_detected!("avx2")).then_some(Self::Avx2),
-                (has_bits && is_x86_feature_detected!("avx512bw")).then_some(Self::Avx512),
-            ]
-        };
-        #[cfg(not(target_arch = "x86_64"))]
-        let vector: [Option<Self>; 0] = [];
-        std::iter::once(Self::Portable).chain(vector.into_iter().flatten())
-    }
-
-    fn best() -> Self {
-        Self::available().last().unwrap_or(Self::Portable)
-    }
-
-    fn scan(self, text: &[u8], start: usize, dialect: Dialect, visitor: &mut impl Visitor) {
-        match self {
-            Self::Portable => scan_blocks(text, start, dialect, visitor, equal_by_words),
-            // SAFETY: `available` has seen that the processor has these instructions.
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => unsafe { x86::scan_avx2(text, start, dialect, visitor) },
-            // SAFETY: as above.
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => unsafe { x86::scan_avx512(text, start, dialect, visitor) },
+impl<V: Visitor> Job for Scan<'_, V> {
+    #[inline(always)]
+    fn run(self, steps: impl Steps) {
+        let Self { text, start, dialect, visitor } = self;
+        let mut quotes = Quotes { inside: 0, may_open: 1, just_closed: 0, after_delimiter: 0 };
+        let (blocks, tail) = text[start..].as_chunks::<64>();
+        let mut last = [[0; 64]];
+        last[0][..tail.len()].copy_from_slice(tail);
+        let whole = blocks.chunks(BATCH).map(|batch| (batch, u64::MAX));
+        let (mut base, mut count) = (start as u32, 0);
+        // Which blocks end a line cannot be predicted, so those are gathered without a branch.
+        let mut gathered = [(0, 0, 0, 0); BATCH];
+        for (batch, valid) in whole.chain([(&last[..], (1 << tail.len()) - 1)]) {
+            let mut found = 0;
+            for bytes in batch {
+                let block = quotes.block(dialect, valid, bytes, steps);
+                let ends = (block.cr | block.lf) & !block.quoted;
+                let counted = visitor.visit(base, block, steps);
+                gathered[found % BATCH] = (base, count, ends, counted);
+                found += usize::from(ends != 0);
+                (base, count) = (base + 64, count + counted.count_ones());
+            }
+            for &(base, before, mut ends, counted) in &gathered[..found] {
+                while ends != 0 {
+                    let count = before + (counted & (ends ^ (ends - 1))).count_ones();
+                    visitor.end_line(base + ends.trailing_zeros(), count);
+                    ends &= ends - 1;
+                }
+            }
         }
-    }
-}
-
-#[inline(always)]
-fn equal_by_words(block: &[u8; 64], byte: u8) -> u64 {
-    const LOW_SEVEN: u64 = u64::from_le_bytes([0x7f; 8]);
-    block.as_chunks::<8>().0.iter().rev().fold(0, |mask, &word| {
-        let differences = u64::from_le_bytes(word) ^ u64::from_le_bytes([byte; 8]);
-        let zeros = !(((differences & LOW_SEVEN) + LOW_SEVEN) | differences | LOW_SEVEN);
-        // The product gathers each byte's bit in the top byte.
-        mask << 8 | (zeros >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56
-    })
-}
-
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-    use std::arch::x86_64::*;
-
-    use super::{Dialect, Visitor, scan_blocks};
-
-    #[target_feature(enable = "avx2,bmi1,popcnt")]
-    pub(super) fn scan_avx2(
-        text: &[u8],
-        start: usize,
-        dialect: Dialect,
-        visitor: &mut impl Visitor,
-    ) {
-        scan_blocks(text, start, dialect, visitor, |block, byte| {
-            let halves: [__m256i; 2] = bytemuck::cast(*block);
-            let equal =
-                |half| _mm256_movemask_epi8(_mm256_cmpeq_epi8(half, _mm256_set1_epi8(byte as i8)));
-            u64::from(equal(halves[0]) as u32) | u64::from(equal(halves[1]) as u32) << 32
-        });
-    }
-
-    #[target_feature(enable = "avx512bw,bmi1,popcnt")]
-    pub(super) fn scan_avx512(
-        text: &[u8],
-        start: usize,
-        dialect: Dialect,
-        visitor: &mut impl Visitor,
-    ) {
-        scan_blocks(text, start, dialect, visitor, |block, byte| {
-            _mm512_cmpeq_epi8_mask(bytemuck::cast(*block), _mm512_set1_epi8(byte as i8))
-        });
     }
 }
 
@@ -362,8 +304,8 @@ mod tests {
     /// The fields of each whole record, by a parser that takes one byte at a time.
     fn expected(mut text: &[u8]) -> Vec<Vec<Vec<u8>>> {
         let (mut reader, mut records, mut record) = (Reader::new(), Vec::new(), Vec::new());
+        let mut field = vec![0; text.len()];
         while !text.is_empty() {
-            let mut field = [0; 1024];
             let (result, read, written) = reader.read_field(text, &mut field);
             text = &text[read..];
             if let ReadFieldResult::Field { record_end } = result {
@@ -378,10 +320,11 @@ mod tests {
     fn every_set_of_instructions_splits_as_csv_core_does() {
         let mut random = StdRng::seed_from_u64(1);
         let mut fields = Fields::default();
-        for _ in 0..2000 {
+        for round in 0..2000 {
             let alphabet = &b"\"\",\n\r,abcd\xc3\x80efghijklmnop"
                 [random.random_range(0..4)..random.random_range(7..24)];
-            let mut text: Vec<u8> = (0..random.random_range(0..300))
+            let mut text: Vec<u8> = (0..random
+                .random_range(0..if round % 200 == 0 { 9000 } else { 300 }))
                 .map(|_| *alphabet.choose(&mut random).unwrap())
                 .collect();
             text.push(b'\n');
