@@ -50,6 +50,11 @@ pub(crate) fn now() -> Time {
     Utc::now().trunc_subsecs(6)
 }
 
+/// A time as tables store it.
+pub(crate) fn from_micros(micros: i64) -> Time {
+    DateTime::from_timestamp_micros(micros).unwrap_or_default()
+}
+
 /// A time as messages show it, and as `--as-of` takes it back.
 pub(crate) fn show(time: Time) -> String {
     time.to_rfc3339_opts(SecondsFormat::AutoSi, true)

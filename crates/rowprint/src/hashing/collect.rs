@@ -46,6 +46,7 @@ pub fn collect(
     let settings = options.read.for_all_rows()?;
     let (ticket, runtime) = (Ticket::read(ticket, runtime)?, runtime.clone());
     if let Some(table) = tracked(&from)? {
+        let table = table.split_at(options.as_of, &runtime)?;
         return from_table(ticket, &table, settings, options.as_of, runtime);
     }
     let ticket = Arc::new(ticket);

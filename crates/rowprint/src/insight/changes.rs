@@ -104,6 +104,13 @@ impl NetChanges {
 pub fn changes(table: &crate::Table, options: &Changes, runtime: &Runtime) -> Result<NetChanges> {
     match &table.0 {
         Home::Delta(table) => {
+            let table = table.split_after(options.after_run, runtime)?;
+            let table = table.split_at(options.since, runtime)?;
+            let table = &match options.until {
+                Some(Point::Run(number)) => table.split_after(Some(number), runtime)?,
+                Some(Point::Time(time)) => table.split_at(Some(time), runtime)?,
+                None => table,
+            };
             let (after, until) = options.runs(table)?;
             let rows = table.state().live_rows(after);
             let lens = Lens::new(table, if rows == 0 { until } else { after });

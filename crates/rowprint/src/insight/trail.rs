@@ -99,7 +99,7 @@ impl Trail {
             for row in &rows[skipped..] {
                 let link = Link { row: row.row, old, new: place(row) };
                 if link.sides() != [None; 2] {
-                    links.push(numbers[&(row.run, row.group)], link);
+                    links.push(numbers[&(run_of(lens, row.run), row.group)], link);
                 }
                 old = link.new;
             }
@@ -155,7 +155,8 @@ fn add_changes(
         rows.retain(|(_, (_, event))| runs.contains(&event.run.into()));
         timeline.seek(&rows);
         let Some(number) = timeline.add(&group, &rows)? else { return Ok(Vec::new()) };
-        let mut runs: Vec<u32> = rows.iter().map(|(_, (_, event))| event.run).collect();
+        let mut runs: Vec<u32> =
+            rows.iter().map(|(_, (_, event))| run_of(lens, event.run)).collect();
         runs.sort_unstable();
         runs.dedup();
         Ok(runs.into_iter().map(|run| Stage { run, order, group: number }).collect())
@@ -164,6 +165,11 @@ fn add_changes(
         stages.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     stages.sort_unstable();
     Ok(stages)
+}
+
+/// The instants of an imported run share their stages, or there could be as many as rows.
+fn run_of(lens: &Lens, instant: u32) -> u32 {
+    lens.table.state().run_of(instant.into()) as u32
 }
 
 /// Adds the rows up to run `last` that may have been replaced. Their keys start with `sought`.

@@ -30,7 +30,7 @@ pub(crate) const FILE_BYTES: usize = 32 << 20;
 pub(crate) type Stamp = (u64, Time);
 
 /// The values of the [`bookkeeping`] columns.
-type Ours = [ArrayRef; 3];
+pub(super) type Ours = [ArrayRef; 3];
 
 /// Takes rows and numbers them.
 pub(crate) struct Appender<'a> {
@@ -119,7 +119,7 @@ impl<'a> Appender<'a> {
         Ok(())
     }
 
-    fn push_with(&self, rows: RecordBatch, ours: Ours) -> Result<u64> {
+    pub(super) fn push_with(&self, rows: RecordBatch, ours: Ours) -> Result<u64> {
         let mut pile = lock(&self.pile);
         let first = pile.numbers.end;
         if pile.fields[..] != rows.schema_ref().fields()[..] {

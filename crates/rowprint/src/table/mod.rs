@@ -5,6 +5,7 @@ mod append;
 mod copy;
 mod draft;
 mod forgotten;
+mod instants;
 mod log;
 mod matcher;
 mod overflow;

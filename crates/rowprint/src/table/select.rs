@@ -1,6 +1,6 @@
 //! Reads versions: which stored rows are wanted, and when each began and ended.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -15,6 +15,7 @@ use rowprint_core::spill::KeyHash;
 use rowprint_core::{Cause, Error, Result, Rows, Runtime};
 use rowprint_values::{Filter, Type, fold};
 
+use super::instants::Times;
 use super::matcher::{Matcher, Operand};
 use super::stored::{Event, Group, stored_names};
 use super::timeline::{Row, key_hash, key_hashes};
@@ -65,9 +66,9 @@ impl<'a> Select<'a> {
     pub fn run(self, table: &Table, runtime: &Runtime) -> Result<Rows> {
         let runs = || table.runs().iter().filter(|run| run.number <= self.until);
         let first_run =
-            runs().find(|run| run.counts.changes() > 0).map_or(self.until, |run| run.number);
-        let times = runs().map(|run| (run.number as u32, run.as_of.timestamp_micros()));
-        let plan = Plan::new(&self, times.collect())?;
+            runs().find(|run| run.counts.changes() > 0).map_or(self.until, |run| run.first());
+        let times = self.is_history.then(|| table.times(self.until, runtime)).transpose()?;
+        let plan = Plan::new(&self, times.unwrap_or_default())?;
         let span = Span {
             first_run: first_run as u32,
             until: self.until as u32,
@@ -92,8 +93,7 @@ impl<'a> Select<'a> {
 /// A [`Select`], ready for any thread.
 struct Plan {
     catalogue: Catalogue,
-
-    times: HashMap<u32, i64>,
+    times: Times,
     /// With whether each is read as text, because old values do not fit its type.
     columns: Vec<(ColumnId, bool)>,
     added: Option<Added>,
@@ -106,7 +106,7 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(select: &Select, times: HashMap<u32, i64>) -> Result<Self> {
+    fn new(select: &Select, times: Times) -> Result<Self> {
         let all = select.catalogue.columns();
         let earliest = if select.is_history { 0 } else { select.until };
         let columns: Vec<_> =
@@ -275,7 +275,7 @@ impl Plan {
         let mut last = (0, None);
         let mut time = |run: u32| {
             if last.0 != run {
-                last = (run, self.times.get(&run).copied());
+                last = (run, self.times.get(run.into()));
             }
             last.1
         };

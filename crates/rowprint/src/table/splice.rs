@@ -12,9 +12,10 @@ use arrow::datatypes::Int64Type;
 use rowprint_core::catalogue::RUN;
 use rowprint_core::compare::Comparison;
 use rowprint_core::index::Index;
-use rowprint_core::{Result, Runtime};
+use rowprint_core::{Error, Result, Runtime};
 use rowprint_delta::DataFile;
 
+use super::append::Ours;
 use super::draft::Change;
 use super::rewrites::Rewrite;
 use super::state::Written;
@@ -44,7 +45,7 @@ impl Table {
         let mut state = self.state().clone();
         state.runs.retain(|run| run.number <= cut);
         (state.index, state.packs) = (None, BTreeMap::new());
-        Self { state: Arc::new(state), ..self.clone() }
+        self.with_state(state)
     }
 
     /// The runs after number `cut`.
@@ -86,6 +87,13 @@ impl<'a> Splice<'a> {
         rows.push_changes(changes, &self.state.added()?, (run.number, run.as_of))
     }
 
+    /// Stores rows of physical columns, each with its own operation, instant and time.
+    pub fn push(&self, rows: RecordBatch, ours: Ours) -> Result<()> {
+        self.writing
+            .iter()
+            .try_for_each(|(_, to)| to.push_with(rows.clone(), ours.clone()).map(drop))
+    }
+
     /// Records one of the table's runs under a new number, with the rows that it has.
     pub fn copy(&mut self, run: Run) {
         self.copied.insert(run.number);
@@ -94,8 +102,9 @@ impl<'a> Splice<'a> {
 
     /// Records one of the table's runs under a new number, with no rows yet.
     pub(super) fn renumber(&mut self, run: Run) {
-        self.successors.insert(run.number, self.state.next_run);
-        self.state.record(Run { number: self.state.next_run, ..run });
+        let number = self.state.next_run + run.earlier;
+        self.successors.insert(run.number, number);
+        self.state.record(Run { number, ..run });
     }
 
     /// A sentence on the new numbers of the later runs, if there are any.
@@ -119,6 +128,13 @@ impl<'a> Splice<'a> {
     ) -> Result<()> {
         let Some((draft, rows)) = self.writing.take() else { return Ok(()) };
         let (table, cut) = (self.table, self.cut);
+        // Half are left for the runs to come.
+        if !self.successors.is_empty() && self.state.next_run > u64::from(u32::MAX / 2) {
+            return Err(Error::Usage(format!(
+                "{table} has too few run numbers left to give each instant a new one; \
+                 `rowprint import` its `history` into a new table, which will not suppress the keys erased so far"
+            )));
+        }
         let is_later = |file: &DataFile| file.runs.is_none_or(|(_, last)| last as u64 > cut);
         let (removed, mut files): (Vec<_>, Vec<_>) = table.files()?.into_iter().partition(is_later);
         let remove: Vec<String> = removed.into_iter().map(|file| file.path).collect();
@@ -168,10 +184,11 @@ impl<'a> Splice<'a> {
         Ok([staying, filter_record_batch(batch, &not(&stays)?)?])
     }
 
-    /// The run that the rows of `run` will belong to, if they stay.
-    fn number_of_rows(&self, run: u64) -> Option<u64> {
+    /// The number that the rows of the instant `number` will have, if they stay.
+    fn number_of_rows(&self, number: u64) -> Option<u64> {
+        let run = self.table.state.run_of(number);
         let copy = self.successors.get(&run).filter(|_| self.copied.contains(&run));
-        copy.copied().or(Some(run).filter(|&run| run <= self.cut))
+        copy.map(|new| new - (run - number)).or(Some(number).filter(|_| run <= self.cut))
     }
 
     fn erase_from_kept(&mut self, draft: &Draft, erased: Option<Erased>) -> Result<()> {

@@ -81,6 +81,10 @@ pub(crate) enum Roots {
 pub struct Run {
     /// From 1, rising with time.
     pub number: u64,
+    /// How many numbers before its own are those of earlier instants that it stands for too. Only
+    /// an imported run has any.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub earlier: u64,
     /// The time of the snapshot.
     pub as_of: Time,
     /// When it was recorded.
@@ -121,6 +125,10 @@ impl Run {
     pub fn is_partial(&self) -> bool {
         self.scope.is_some() || self.keeps_missing || self.counts.quarantined > 0
     }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl State {

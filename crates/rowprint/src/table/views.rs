@@ -65,12 +65,14 @@ impl State {
 impl Table {
     /// The rows as they stood.
     pub fn show(&self, query: &Query, runtime: &Runtime) -> Result<Rows> {
-        self.state.show(query)?.run(self, runtime)
+        let table = self.split_at(query.as_of, runtime)?;
+        table.state.show(query)?.run(&table, runtime)
     }
 
     /// Every version of every row, followed by `_valid_from`, `_valid_to` and `_end_reason`.
     pub fn history(&self, query: &Query, runtime: &Runtime) -> Result<Rows> {
-        self.state.history(query)?.run(self, runtime)
+        let table = self.split_at(query.as_of, runtime)?;
+        table.state.history(query)?.run(&table, runtime)
     }
 
     /// The rows that `run` stored, as `track --changes` wrote them.

@@ -16,6 +16,7 @@ impl<T: Destination> Job<'_, T> {
         let setup = Setup { columns, types, settings: self.settings.given() };
         let run = Run {
             number: state.next_run,
+            earlier: 0,
             as_of: self.moment.time,
             recorded_at: now(),
             source: format!("{}{more}", parts.first().map_or("", String::as_str)),

@@ -10,7 +10,7 @@ use rowprint_core::cells::Cells;
 use rowprint_core::compare::{Comparison, Keep};
 use rowprint_core::hash::hash128;
 use rowprint_core::index::Index;
-use rowprint_core::{Error, Result, Rows};
+use rowprint_core::{Cause, Error, Result, Rows};
 use rowprint_formats::write::Staged;
 use rowprint_values::canonical;
 
@@ -45,6 +45,13 @@ impl Job<'_> {
             }
             files.into_iter().try_for_each(Staged::publish)?;
             return Ok(summary);
+        }
+        if let Some(run) = repeats.filter(|run| run.earlier > 0) {
+            return Err(Cause::OutOfOrder.refuse(format!(
+                "run {} was imported, and is many instants that no one snapshot can replace; \
+                 take back its last with `rowprint undo --to TIME`, and track from there",
+                run.number
+            )));
         }
         Splice::check_whole(later)?;
         in_order.guard(&comparison, &before)?;

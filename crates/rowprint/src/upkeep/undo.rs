@@ -46,7 +46,7 @@ pub struct Undone {
 /// The table's settings stay as they are.
 pub fn undo(location: &str, options: &Undo, runtime: &Runtime) -> Result<Undone> {
     let Some(location) = database(location)? else {
-        let table = Table::open(location)?;
+        let table = Table::open(location)?.split_at(options.to, runtime)?;
         let rewrite = |undone: &[Run], why: &str| rewrite(&table, undone, why, options, runtime);
         return take_back(&table, options, runtime, rewrite).map_err(|error| table.explain(error));
     };

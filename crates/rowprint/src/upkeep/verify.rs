@@ -1,16 +1,13 @@
 //! Checks a table from the bottom up: its files, then its rows, then its index.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Mutex;
 
-use arrow::array::AsArray;
-use arrow::datatypes::TimestampMicrosecondType;
 use rayon::prelude::*;
 use rowprint_core::catalogue::AS_OF;
 use rowprint_core::compare::{Keep, Op};
 use rowprint_core::parallel::lock;
 use rowprint_core::{Error, Result, Runtime};
-use rowprint_values::{Type, conform};
 use serde::Serialize;
 
 use crate::table::{Group, Table, key_hashes};
@@ -127,21 +124,23 @@ impl Verified {
 
     fn check_rows(&mut self, table: &Table, runtime: &Runtime) -> Result<()> {
         let (catalogue, tallies) = (&table.state().catalogue, Mutex::new(BTreeMap::new()));
-        let times: HashMap<u64, i64> =
-            table.runs().iter().map(|run| (run.number, run.as_of.timestamp_micros())).collect();
+        let times = table.times(u64::MAX, runtime)?;
+        if !times.are_in_order() {
+            self.findings.push(restore("the instants are not in the order of their times"));
+        }
         let fault = table.first_fault(runtime, |group| {
             let outline = group.outline(catalogue, &catalogue.key())?;
             let Some(rows) = &outline.rows else { return Ok(Vec::new()) };
-            let (mut stamps, mut tallies) = (times_of(group)?.into_iter(), lock(&tallies));
+            let (mut stamps, mut tallies) = (group.times()?.into_iter(), lock(&tallies));
             for events in outline.events.chunk_by(|a, b| a == b) {
-                let run = u64::from(events[0].run);
+                let number = u64::from(events[0].run);
                 let (tally, time): (&mut Tally, _) =
-                    (tallies.entry(run).or_default(), times.get(&run));
+                    (tallies.entry(table.state().run_of(number)).or_default(), times.get(number));
                 tally.ops[events[0].op as usize] += events.len() as u64;
                 tally.mistimed += stamps
                     .by_ref()
                     .take(events.len())
-                    .filter(|at| at.as_ref() == time)
+                    .filter(|at| *at == time)
                     .count()
                     .abs_diff(events.len());
             }
@@ -181,17 +180,6 @@ impl Verified {
 struct Tally {
     ops: [u64; Op::ALL.len()],
     mistimed: usize,
-}
-
-fn times_of(group: &Group) -> Result<Vec<Option<i64>>> {
-    let mut times = Vec::new();
-    for batch in group.read(|name| name == AS_OF, None)? {
-        for column in batch?.columns() {
-            let (column, _) = conform(column, &Type::TimestampTz.into());
-            times.extend(column.as_primitive::<TimestampMicrosecondType>());
-        }
-    }
-    Ok(times)
 }
 
 /// The first of the index's files that is not as it was written.

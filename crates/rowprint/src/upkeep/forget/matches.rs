@@ -42,9 +42,10 @@ impl<'a> Matches<'a> {
             let erased = matches.among(rows)?;
             let (by_run, kept_rows) = &mut *lock(&counts);
             for event in erased.values().set_indices().map(|row| outline.events[row]) {
+                let run = table.state().run_of(event.run.into());
                 match is_kept {
                     true => *kept_rows += 1,
-                    false => by_run.entry(event.run.into()).or_default()[event.op as usize] += 1,
+                    false => by_run.entry(run).or_default()[event.op as usize] += 1,
                 }
             }
             Ok(())
