@@ -7,6 +7,7 @@ With --check it writes nothing, and fails if the files are out of date.
 
 import importlib.machinery
 import json
+import keyword
 import os
 import re
 import subprocess
@@ -89,8 +90,9 @@ def function(command: Definition, common: list[Definition], parent: str = "") ->
     required = [flag for flag in flags if flag["required"]]
     optional = [flag for flag in flags if not flag["required"]]
     parameters = [*first, *map(parameter, required), "*", *map(parameter, optional)]
+    name = command["name"] + ("_" if keyword.iskeyword(command["name"]) else "")
     lines = [
-        f"def {command['name']}({', '.join(parameters)}) -> {result}:",
+        f"def {name}({', '.join(parameters)}) -> {result}:",
         f'    """{re.sub("^Print", "Return", command["about"].split("; exit")[0])}.\n',
         "    Args:",
         *(documented(flag, indent + " " * 8) for flag in required + optional),

@@ -11,7 +11,7 @@ Each command is a function or a method of `Table`, and each flag a keyword argum
 
 from . import errors, sql
 from ._rowprint import __version__
-from .commands import Table, backfill, collect, dedup, diff, hash, inspect, ticket, track
+from .commands import Table, backfill, collect, dedup, diff, hash, import_, inspect, ticket, track
 from .errors import Error, Refused, UsageError
 from .results import Changes, Counts, Differences, Result, Rows, Run, Verified
 
@@ -34,6 +34,7 @@ __all__ = [
     "diff",
     "errors",
     "hash",
+    "import_",
     "inspect",
     "sql",
     "ticket",

@@ -126,6 +126,88 @@ def track(
     return call("track", Run, locals())
 
 
+def import_(
+    sources: Many[Source],
+    into: Place,
+    *,
+    valid_from: str | None = None,
+    valid_to: str | None = None,
+    is_deleted: str | None = None,
+    open_end: Time | None = None,
+    inclusive: Literal["no", "day", "second", "millisecond", "microsecond"] | None = None,
+    zone: str | None = None,
+    cut_overlaps: bool = False,
+    dry_run: bool = False,
+    config: Place | None = None,
+    type: Many[str] | Mapping[str, str] | None = None,
+    null: Many[str] | None = None,
+    trim: bool = False,
+    scd1: Many[str] | None = None,
+    scd2: Many[str] | None = None,
+    ignore: Many[str] | None = None,
+    exclude: Many[str] | None = None,
+    rename: Many[str] | Mapping[str, str] | None = None,
+    deleted_when: str | None = None,
+    add: Many[str] | Mapping[str, str] | None = None,
+    entity: str | None = None,
+    pepper: bool = False,
+    format: Literal["csv", "tsv", "json", "jsonl", "parquet", "arrow", "excel"] | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    quote: str | None = None,
+    no_header: bool = False,
+    columns: Many[str] | None = None,
+    skip_footer: int | None = None,
+    query: str | None = None,
+    key: Many[str] | None = None,
+    threads: int | None = None,
+    memory: int | str | None = None,
+) -> Result:
+    """Make a table from a history that dbt, dlt or SQL has kept (SCD Type 2).
+
+    Args:
+        sources: A row for each version: a file, a folder, -, https://..., s3://... or a database;
+            or a frame.
+        into: The new table: a folder or s3://...
+        valid_from: The column with a version's start [default: dbt_valid_from, _dlt_valid_from or
+            _valid_from].
+        valid_to: The column with its end [default: dbt_valid_to, _dlt_valid_to or _valid_to].
+        is_deleted: The column that is true in rows that only record a delete [default:
+            dbt_is_deleted].
+        open_end: An end that means that the version is open, beside NULL and the year 9999.
+        inclusive: An end is the last day, second, ... in which its version held [default: no].
+        zone: The zone of starts and ends that name none, such as Europe/Paris [default: UTC].
+        cut_overlaps: Where versions of a key overlap, end each where the next one starts.
+        dry_run: Say what would be imported, and make no table.
+        config: Take settings from this TOML file, and store them in the table.
+        type: Store and compare a column by value: int, decimal(12,2), date(%d/%m/%Y), ...
+        null: Text that means NULL, beside the empty field.
+        trim: Drop white space around values.
+        scd1: Columns that are overwritten in the open version (Type 1).
+        scd2: The only columns that open a new version (Type 2); the others are overwritten.
+        ignore: Columns that are stored when a version opens, and never compared.
+        exclude: Columns that are never stored.
+        rename: Carry a column on under a new name.
+        deleted_when: Rows that match are deletes.
+        add: Add a column, such as 'sk=KEY(id)' or 'row_hash=HASH256(ROW(*))'.
+        entity: Add the keys of this entity of the settings file, and take its key and types.
+        pepper: Have KEY(...) take the secret in ROWPRINT_PEPPER.
+        format: The source's format [default: by its name or first bytes].
+        encoding: The text's encoding, such as windows-1252 [default: UTF-8, or what a BOM says].
+        delimiter: The field separator: one character, or `tab` [default: the header's].
+        quote: The quote character, or `none` [default: "].
+        no_header: The first line is a row; `columns` names its fields.
+        columns: Names for the fields, in place of the header's.
+        skip_footer: Leave out the last N lines that are not blank.
+        query: In a database, take the rows of this SELECT in place of a table's.
+        key: The columns that identify a row, such as dbt's unique_key.
+        threads: Threads to use [default: one a core, and at most one for each 96 MiB of `memory`].
+        memory: Memory to stay within; the rest goes to TMPDIR [default: 1GiB, or what the container
+            allows].
+    """
+    return call("import", Result, locals())
+
+
 def diff(
     old: Source,
     new: Source,

@@ -25,6 +25,7 @@ NOT_RUN = {
     "export AWS_": "scripts/with-minio sets the keys",
 }
 RUN_ELSEWHERE = {
+    "docs/dbt.md": "tests/moving has dbt",
     "docs/reference.md": "its blocks are those of test_help.py",
     "docs/spark.md": "tests/spark has the cluster",
 }

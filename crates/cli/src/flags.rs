@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use rowprint::hashing::Additions;
-use rowprint::{Configure, Diff, Filter, Snapshot, Track, When};
+use rowprint::{Configure, Diff, Filter, Import, Snapshot, Track, When};
 
 use crate::commands::{hashing, insight, manual, upkeep};
 
@@ -61,6 +61,21 @@ pub enum Command {
         into: String,
         #[command(flatten)]
         options: Track,
+    },
+    /// Make a table from a history that dbt, dlt or SQL has kept (SCD Type 2)
+    #[command(
+        after_help = "Example:\n  rowprint import dbt_snapshot.csv --into customers --key id"
+    )]
+    #[command(mut_arg("key", |flag| flag.help("The columns that identify a row, such as dbt's unique_key")))]
+    Import {
+        /// A row for each version: a file, a folder, -, https://..., s3://... or a database
+        #[arg(required = true, value_name = "SOURCE")]
+        sources: Vec<Location>,
+        /// The new table: a folder or s3://...
+        #[arg(long, value_name = "TABLE")]
+        into: String,
+        #[command(flatten)]
+        options: Box<Import>,
     },
     /// Compare two sources; nothing is stored
     #[command(after_help = "Example:\n  rowprint diff yesterday.csv today.csv --key id")]

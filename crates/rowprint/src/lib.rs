@@ -6,6 +6,7 @@
 //! | To | Use |
 //! | --- | --- |
 //! | Record a snapshot, or many dated ones | [`track()`], [`backfill`] |
+//! | Start from a history that another tool kept | [`import()`] |
 //! | Read the history | [`Table`], and [`insight`] for net changes and the report |
 //! | Compare two snapshots, with nothing stored | [`diff()`] |
 //! | Find a source's key and types | [`inspect`] |
@@ -71,6 +72,7 @@ pub mod backfill;
 mod config;
 mod diff;
 pub mod hashing;
+mod import;
 pub mod insight;
 pub mod inspect;
 mod quarantine;
@@ -87,6 +89,7 @@ pub mod upkeep;
 pub use arrow;
 pub use config::{Configure, configure};
 pub use diff::{Diff, Differences, Pairs, diff};
+pub use import::{Import, Imported, Inclusive, import};
 pub use rowprint_core::compare::{Counts, Op, Time};
 pub use rowprint_core::settings::{
     Absence, Format, Layout, Leniency, Limit, Meaning, Missing, OnDuplicate, Pair, Scope,

@@ -33,6 +33,12 @@ pub fn run(flags: &Flags, host: &dyn Host, mut runtime: Runtime) -> Result<Statu
             call.notes(&summary.notes);
             host.result(json!(summary), &terminal::tame(&summary.message))?;
         }
+        Command::Import { sources, into, options } => {
+            let history = host.snapshot(sources)?;
+            let imported = call.watch(|| rowprint::import(history, into, options, runtime))?;
+            call.notes(&imported.notes);
+            host.result(json!(imported), &imported.message)?;
+        }
         Command::Diff { old, new, output, options } => {
             return diff(old, new, options, output, call);
         }

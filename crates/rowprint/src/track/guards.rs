@@ -1,7 +1,7 @@
 //! The refusals that protect a history from a snapshot that is well formed but wrong.
 
 use arrow::array::Array;
-use rowprint_core::catalogue::ColumnId;
+use rowprint_core::catalogue::{Catalogue, ColumnId};
 use rowprint_core::compare::{Comparison, Op};
 use rowprint_core::index::Index;
 use rowprint_core::settings::Limit;
@@ -31,7 +31,7 @@ impl<T: Destination> Job<'_, T> {
         rows: impl FnOnce() -> Result<()>,
         live: impl FnOnce(Enough) -> Result<u64>,
     ) -> Result<()> {
-        check_reserved_names(comparison)?;
+        check_reserved_names(&comparison.catalogue, &comparison.columns)?;
         self.check_not_empty(comparison)?;
         self.check_in_order(comparison)?;
         if self.moment.is_new() {
@@ -225,8 +225,8 @@ impl<T: Destination> Job<'_, T> {
     }
 }
 
-fn check_reserved_names(comparison: &Comparison) -> Result<()> {
-    let mut names = comparison.columns.iter().map(|&id| &comparison.catalogue.columns()[id].name);
+pub(crate) fn check_reserved_names(catalogue: &Catalogue, columns: &[ColumnId]) -> Result<()> {
+    let mut names = columns.iter().map(|&id| &catalogue.columns()[id].name);
     match names.find(|name| RESERVED.contains(&&*fold(name))) {
         Some(name) => Err(Error::Usage(format!(
             "rowprint's output has a column {name:?} of its own; add --rename {name}=source{name} or --exclude {name}"

@@ -26,7 +26,7 @@ use rowprint_formats::write::{Staged, stage};
 use rowprint_values::{Type, fold};
 
 pub(crate) use destination::Destination;
-pub(crate) use guards::DELETE_LIMITS;
+pub(crate) use guards::{DELETE_LIMITS, check_reserved_names};
 use moment::{Extent, Moment};
 pub use summary::{Outcome, Summary};
 

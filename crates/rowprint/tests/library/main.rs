@@ -2,6 +2,7 @@
 
 mod cases;
 mod hashing;
+mod import;
 mod insight;
 mod model;
 mod properties;

@@ -1,0 +1,227 @@
+//! From the versions of each key to the changes that open and close them.
+
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{Int64Array, RecordBatch, TimestampMicrosecondArray, UInt32Array};
+use arrow::compute::take;
+use bytemuck::{Pod, Zeroable};
+use clap::ValueEnum;
+use rayon::prelude::*;
+use rowprint_core::catalogue::Role;
+use rowprint_core::compare::{Counts, Op};
+use rowprint_core::parallel::lock;
+use rowprint_core::scan::Scan;
+use rowprint_core::spill::{Kept, Shelf, Sorted};
+use rowprint_core::{Cause, Error, Result, Runtime};
+
+use super::calendar::Calendar;
+use super::columns::Columns;
+use super::intervals::OPEN;
+use super::versions::{Version, Versions};
+use super::{Import, Inclusive};
+use crate::table::{Added, Splice};
+
+/// What a row of some batch does at a time. A delete takes its key from the version that it ends.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Change {
+    row: u32,
+    op: u32,
+    pub time: i64,
+}
+
+/// The changes of a history.
+pub(super) struct Changes {
+    pub batches: Vec<Kept<RecordBatch>>,
+    /// A bin for each batch.
+    pub by_batch: Sorted<Change>,
+    pub tally: Tally,
+    pub assumes_utc: bool,
+}
+
+/// The versions that did not come through as they were.
+#[derive(Default, Clone, Copy, PartialEq)]
+pub(super) struct Tally {
+    pub repeated: u64,
+    pub empty: u64,
+    pub cut: u64,
+    /// Versions that have a successor, and those of them that end one [`Inclusive`] unit before it.
+    followed: u64,
+    gaps: [u64; 5],
+}
+
+/// Two versions of a key that held at one time.
+type Clash = [Version; 2];
+
+impl Changes {
+    pub fn of(
+        versions: Versions,
+        scan: &Scan,
+        columns: &Columns,
+        options: &Import,
+    ) -> Result<Self> {
+        let Versions { join, batches, assumes_utc } = versions;
+        let may_be_inclusive = options.inclusive.is_none() && !columns.is_of_known_tool;
+        let (total, clashes) = (Mutex::new(Tally::default()), Mutex::new((0, None::<Clash>)));
+        let by_batch = join.resolve(batches.len(), |versions, changes| {
+            let mut tally = Tally::default();
+            if may_be_inclusive {
+                tally.measure_gaps(versions);
+            }
+            if let Err(clash) = follow(versions, options.cut_overlaps, &mut tally, changes) {
+                let (count, first) = &mut *lock(&clashes);
+                *count += 1;
+                *first =
+                    first.take().into_iter().chain([clash]).min_by_key(|[one, _]| one.position);
+            }
+            if tally != Tally::default() {
+                lock(&total).add(tally);
+            }
+        })?;
+        if let (count, Some(clash)) = *lock(&clashes) {
+            let keys = columns.catalogue.keys(&*batches[clash[0].batch as usize].get()?)?;
+            let key = columns.catalogue.describe_key(keys.get(clash[0].row as usize));
+            return Err(refusal(clash, &key, count, scan));
+        }
+        let tally = *lock(&total);
+        tally.check_ends_are_exclusive(&scan.columns()[columns.to].name)?;
+        Ok(Self { batches, by_batch, tally, assumes_utc })
+    }
+
+    /// Gives the changed rows to `splice`, and returns the counts of each run of `calendar`.
+    pub fn store(
+        &self,
+        columns: &Columns,
+        added: &Added,
+        calendar: &Calendar,
+        splice: &Splice,
+        runtime: &Runtime,
+    ) -> Result<Vec<Counts>> {
+        let counts = Mutex::new(vec![Counts::default(); calendar.runs()]);
+        self.batches.iter().enumerate().par_bridge().try_for_each(|(bin, batch)| {
+            let mut changes = runtime.progress.check().and(self.by_batch.get(bin))?;
+            if changes.is_empty() {
+                return Ok(());
+            }
+            changes.sort_unstable();
+            let ops: Vec<Op> = changes.iter().map(|change| Op::ALL[change.op as usize]).collect();
+            let numbers: Vec<i64> =
+                changes.iter().map(|change| calendar.number_of(change.time) as i64).collect();
+            {
+                let mut counts = lock(&counts);
+                for (&number, &op) in numbers.iter().zip(&ops) {
+                    counts[calendar.run_of(number as u64)][op] += 1;
+                }
+            }
+            let rows = added.stored_with(rows_of(&changes, &*batch.get()?, columns)?, &ops)?;
+            let times = changes.iter().map(|change| change.time);
+            let times = TimestampMicrosecondArray::from_iter_values(times).with_timezone("UTC");
+            splice
+                .push(rows, [Op::column(ops), Arc::new(Int64Array::from(numbers)), Arc::new(times)])
+        })?;
+        Ok(std::mem::take(&mut lock(&counts)))
+    }
+}
+
+/// Puts the changes of one key into the bins of their rows.
+fn follow(
+    versions: &[Version],
+    cuts_overlaps: bool,
+    tally: &mut Tally,
+    changes: &mut Shelf<Change>,
+) -> Result<(), Clash> {
+    let mut push = |version: &Version, op: Op, time| {
+        changes.push(version.batch as usize, Change { row: version.row, op: op as u32, time });
+    };
+    let alike = || versions.chunk_by(|a, b| (a.from, a.to, a.values) == (b.from, b.to, b.values));
+    let distinct = || alike().map(|copies| copies[0]);
+    tally.repeated = (versions.len() - alike().count()) as u64;
+    tally.empty = distinct().filter(|one| one.from == one.to && !one.is_delete()).count() as u64;
+
+    let mut held = distinct().filter(|one| one.from < one.to).peekable();
+    let mut last: Option<Version> = None;
+    while let Some(mut version) = held.next() {
+        if let Some(&next) = held.peek() {
+            let overlaps = !version.is_delete() && version.to > next.from;
+            if (version.from, version.to) == (next.from, next.to) || overlaps && !cuts_overlaps {
+                return Err([version, next]);
+            }
+            version.to = version.to.min(next.from);
+            if overlaps {
+                *if version.from < version.to { &mut tally.cut } else { &mut tally.empty } += 1;
+            }
+        }
+        if version.is_delete() || version.from == version.to {
+            continue;
+        }
+        match last.replace(version) {
+            Some(last) if last.to == version.from => push(&version, Op::Update, version.from),
+            last => {
+                last.inspect(|last| push(last, Op::Delete, last.to));
+                push(&version, Op::Insert, version.from);
+            }
+        }
+    }
+    last.filter(|last| last.to != OPEN).inspect(|last| push(last, Op::Delete, last.to));
+    Ok(())
+}
+
+/// The row of each change. A delete has only its key.
+fn rows_of(changes: &[Change], batch: &RecordBatch, columns: &Columns) -> Result<RecordBatch> {
+    let all: UInt32Array = changes.iter().map(|change| change.row).collect();
+    let opening = |change: &Change| (change.op != Op::Delete as u32).then_some(change.row);
+    let opening: UInt32Array = changes.iter().map(opening).collect();
+    let values = columns.stored.iter().zip(batch.columns()).map(|(&(_, id), values)| {
+        let is_key = columns.catalogue.columns()[id].role == Role::Key;
+        take(values, if is_key { &all } else { &opening }, None)
+    });
+    Ok(RecordBatch::try_new(batch.schema(), values.collect::<Result<_, _>>()?)?)
+}
+
+fn refusal([one, other]: Clash, key: &str, keys: u64, scan: &Scan) -> Error {
+    let way_out = match (one.from, one.to) == (other.from, other.to) {
+        true => "nothing says which held, so remove one",
+        false => "--cut-overlaps ends each version where the next one starts",
+    };
+    let [one, other] = [one, other].map(|version| {
+        let what = if version.is_delete() { "a delete " } else { "" };
+        format!("{what}{} ({})", version.interval(), scan.describe(version.position))
+    });
+    Cause::DuplicateKey.refuse(format!(
+        "{key} has two versions at one time: {one}, and {other}. Keys with such versions: {keys}. \
+         If --key lacks no column, {way_out}"
+    ))
+}
+
+impl Tally {
+    fn measure_gaps(&mut self, versions: &[Version]) {
+        for [one, next] in versions.array_windows() {
+            self.followed += 1;
+            for (count, unit) in self.gaps.iter_mut().zip(Inclusive::value_variants()) {
+                *count += u64::from(next.from - unit.micros() == one.to);
+            }
+        }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.repeated += other.repeated;
+        self.empty += other.empty;
+        self.cut += other.cut;
+        self.followed += other.followed;
+        self.gaps.iter_mut().zip(other.gaps).for_each(|(count, more)| *count += more);
+    }
+
+    /// Inclusive ends would turn every update into a delete and an insert.
+    fn check_ends_are_exclusive(&self, column: &str) -> Result<()> {
+        let mut units = Inclusive::value_variants().iter().zip(self.gaps).skip(1);
+        let usual = units.find(|&(_, count)| count * 2 > self.followed);
+        let Some(unit) = usual.and_then(|(unit, _)| unit.to_possible_value()) else {
+            return Ok(());
+        };
+        Err(Error::Usage(format!(
+            "most versions end one {0} before the next one starts; if {column:?} is the last {0} in which a \
+             version held, add --inclusive {0}, and if its key was gone for that {0}, --inclusive no",
+            unit.get_name()
+        )))
+    }
+}

@@ -1,0 +1,111 @@
+//! Which columns of a history are the user's, and which are those of the tool that kept it.
+
+use arrow::array::RecordBatch;
+use rowprint_core::catalogue::{Catalogue, ColumnId, Role, suggestion};
+use rowprint_core::compare::batch_of;
+use rowprint_core::scan::Scan;
+use rowprint_core::settings::Meaning;
+use rowprint_core::{Error, Result};
+use rowprint_values::fold;
+
+use super::{Import, Job};
+use crate::settings::Settings;
+use crate::track::check_reserved_names;
+
+/// The columns that dbt, dlt and `rowprint history` add: the start, the end, and the others.
+const TOOLS: [(&str, &str, &[&str]); 3] = [
+    ("dbt_valid_from", "dbt_valid_to", &["dbt_scd_id", "dbt_updated_at"]),
+    ("_dlt_valid_from", "_dlt_valid_to", &["_dlt_id", "_dlt_load_id"]),
+    ("_valid_from", "_valid_to", &["_end_reason"]),
+];
+const IS_DELETED: &str = "dbt_is_deleted";
+
+/// `meaning`, in which no column is excluded that tells when a row held.
+pub(super) fn to_read(meaning: &Meaning, options: &Import) -> Meaning {
+    let named = [&options.valid_from, &options.valid_to, &options.is_deleted];
+    let needed: Vec<String> = (named.into_iter().flatten().map(String::as_str))
+        .chain(TOOLS.iter().flat_map(|&(from, to, _)| [from, to]))
+        .chain(meaning.deleted_when.iter().flat_map(|filter| filter.columns()))
+        .chain([IS_DELETED])
+        .map(fold)
+        .collect();
+    let mut meaning = meaning.clone();
+    meaning.exclude.retain(|name| !needed.contains(&fold(name)));
+    meaning
+}
+
+/// A history's columns, by their places in the scan.
+pub(super) struct Columns {
+    pub from: usize,
+    pub to: usize,
+    pub is_deleted: Option<usize>,
+    /// Whether a known tool kept it, whose ends are never inclusive.
+    pub is_of_known_tool: bool,
+    /// The user's, each with its number in `catalogue`.
+    pub stored: Vec<(usize, ColumnId)>,
+    /// Those that are read, whether or not they are stored, by their numbers.
+    pub read: Vec<(usize, ColumnId)>,
+    /// The table's, which knows nothing of the tool's columns: no later snapshot will have them.
+    pub catalogue: Catalogue,
+    pub settings: Settings,
+}
+
+impl Columns {
+    pub fn find(job: &Job, scan: &Scan) -> Result<Self> {
+        let Import { valid_from, valid_to, is_deleted, .. } = job.options;
+        let tool = TOOLS.into_iter().find(|(from, ..)| {
+            scan.find(from).is_some() && valid_from.as_ref().is_none_or(|name| fold(name) == *from)
+        });
+        let (from, to, others) = tool.unwrap_or(TOOLS[0]);
+        let place = |flag: &str, name: &str| {
+            scan.find(name).ok_or_else(|| {
+                let names: Vec<&str> = scan.columns().iter().map(|column| &*column.name).collect();
+                let (source, hint) = (job.name(), suggestion(name, &names));
+                Error::Usage(format!(
+                    "{source} has no column {name:?}{hint} ({flag} names another)"
+                ))
+            })
+        };
+        let from = place("--valid-from", valid_from.as_deref().unwrap_or(from))?;
+        let to = place("--valid-to", valid_to.as_deref().unwrap_or(to))?;
+        let is_deleted = match is_deleted {
+            Some(name) => Some(place("--is-deleted", name)?),
+            None => scan.find(IS_DELETED),
+        };
+
+        let mut theirs = vec![from, to];
+        theirs
+            .extend(is_deleted.into_iter().chain(others.iter().filter_map(|name| scan.find(name))));
+        // An ignored column is stored, and a later snapshot may lack it.
+        theirs.retain(|&at| scan.columns()[at].role != Role::Ignored);
+        let is_theirs = |name: &str| scan.find(name).is_some_and(|at| theirs.contains(&at));
+        let (mut settings, mut brought) = (job.settings.clone(), job.source.types()?);
+        settings.meaning.types.retain(|pair| !is_theirs(&pair.0));
+        brought.retain(|(name, _)| !is_theirs(name));
+
+        let mut catalogue = job.table.revision(&settings, &brought)?;
+        let Meaning { key, exclude, rename, .. } = &settings.meaning;
+        // The scan has found these in the source.
+        for name in rename.iter().map(|pair| &pair.0).chain(exclude) {
+            catalogue.admit(name)?;
+        }
+        let read = scan.columns().iter().enumerate().filter(|(at, _)| !theirs.contains(at));
+        let read = read.map(|(at, column)| Ok((at, catalogue.admit(&column.name)?)));
+        let read = read.collect::<Result<Vec<_>>>()?;
+        let mut stored = read.clone();
+        stored.retain(|&(_, id)| catalogue.columns()[id].role != Role::Excluded);
+        key.iter().try_for_each(|name| catalogue.known("--key", name).map(drop))?;
+        catalogue.check_names()?;
+        check_reserved_names(&catalogue, &Vec::from_iter(stored.iter().map(|&(_, id)| id)))?;
+        let is_of_known_tool = tool.is_some();
+        Ok(Self { from, to, is_deleted, is_of_known_tool, stored, read, catalogue, settings })
+    }
+
+    /// The user's columns of scanned rows, as physical ones.
+    pub fn physical(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let column = |&(at, id): &(usize, ColumnId)| {
+            Some((self.catalogue.columns()[id].field()?, rows.column(at).clone()))
+        };
+        batch_of(self.stored.iter().filter_map(column).collect())
+    }
+}

@@ -1,0 +1,168 @@
+//! When each row of a history held, in microseconds of UTC.
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
+use arrow::datatypes::TimestampMicrosecondType;
+use chrono::TimeZone;
+use clap::ValueEnum;
+use rowprint_core::Cause;
+use rowprint_core::catalogue::Column;
+use rowprint_values::{Misfit, Type, conform, shell_word};
+
+use super::Import;
+use super::columns::Columns;
+use crate::time::{from_micros, show};
+
+/// The end of a version that is open.
+pub(super) const OPEN: i64 = i64::MAX;
+pub(super) const DAY: i64 = 86_400_000_000;
+/// 9999-01-01.
+const LAST_YEAR: i64 = 2_932_532 * DAY;
+
+/// The unit of ends that are the last time at which their version held.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[allow(missing_docs)]
+pub enum Inclusive {
+    No,
+    Day,
+    Second,
+    Millisecond,
+    Microsecond,
+}
+
+impl Inclusive {
+    /// What lies between a version's end and the start of one that follows it at once.
+    pub(super) fn micros(self) -> i64 {
+        [0, DAY, 1_000_000, 1000, 1][self as usize]
+    }
+}
+
+/// What is wrong with a row.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Fault {
+    pub row: usize,
+    pub cause: Cause,
+    pub problem: String,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Interval {
+    pub from: i64,
+    pub to: i64,
+}
+
+impl std::fmt::Display for Interval {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (show(from_micros(self.from)), self.to) {
+            (from, OPEN) => write!(f, "open since {from}"),
+            (from, to) => write!(f, "from {from} to {}", show(from_micros(to))),
+        }
+    }
+}
+
+/// Reads the columns that say when a row held.
+pub(super) struct Intervals<'a> {
+    pub scanned: &'a [Column],
+    pub columns: &'a Columns,
+    pub options: &'a Import,
+    pub now: i64,
+}
+
+/// A time as it was written, and whether `--zone` is its zone.
+type Written = (i64, bool);
+
+impl Intervals<'_> {
+    /// The interval of each row. That of a row which `is_delete` may end before it starts.
+    pub fn of(&self, rows: &RecordBatch, is_delete: &[bool]) -> Result<Vec<Interval>, Fault> {
+        let Columns { from, to, .. } = *self.columns;
+        let (starts, ends) = (self.written(rows, from)?, self.written(rows, to)?);
+        let step = self.options.inclusive.map_or(0, Inclusive::micros);
+        let interval = |(row, (start, end)): (usize, (Option<Written>, Option<Written>))| {
+            let fault = |cause, problem| Fault { row, cause, problem };
+            let start = start.ok_or_else(|| {
+                fault(Cause::Type, format!("{:?} is empty; give the row a start", self.name(from)))
+            })?;
+            let end = end.filter(|&(time, _)| !self.is_open(time));
+            let in_utc = |time| self.in_utc(time).map_err(|problem| fault(Cause::Type, problem));
+            let to = end.map(|(time, is_local)| in_utc((time + step, is_local))).transpose()?;
+            let interval = Interval { from: in_utc(start)?, to: to.unwrap_or(OPEN) };
+            let problem = match interval {
+                Interval { from, .. } if from > self.now => {
+                    "starts in the future, so no snapshot could follow it; if its times are local, add --zone"
+                }
+                Interval { to, .. } if to > self.now && to != OPEN => {
+                    "ends in the future; if that end means that it is open, name it with --open-end, and if its times are local, add --zone"
+                }
+                Interval { from, to } if to < from && !is_delete[row] => {
+                    "ends before it starts; correct it, or if that end means that it is open, name it with --open-end"
+                }
+                _ => return Ok(interval),
+            };
+            Err(fault(Cause::OutOfOrder, format!("the version {interval} {problem}")))
+        };
+        starts.into_iter().zip(ends).enumerate().map(interval).collect()
+    }
+
+    /// Whether each row has the flag of a delete.
+    pub fn flags(&self, rows: &RecordBatch) -> Result<Vec<bool>, Fault> {
+        let Some(at) = self.columns.is_deleted else { return Ok(vec![false; rows.num_rows()]) };
+        match conform(rows.column(at), &Type::Bool.into()) {
+            (_, misfits) if !misfits.is_empty() => Err(self.fault(at, &misfits[0], "correct it")),
+            (flags, _) => Ok(flags.as_boolean().iter().map(|flag| flag == Some(true)).collect()),
+        }
+    }
+
+    /// Whether the first start has a time of day and no zone, and none was given.
+    pub fn assumes_utc(&self, rows: &RecordBatch) -> bool {
+        let first = rows.column(self.columns.from).slice(0, 1);
+        let fits = |kind: Type| conform(&first, &kind.into()).1.is_empty();
+        self.options.zone.is_none() && fits(Type::Timestamp) && !fits(Type::Date)
+    }
+
+    fn written(&self, rows: &RecordBatch, at: usize) -> Result<Vec<Option<Written>>, Fault> {
+        let values = rows.column(at);
+        let (times, misfits) = conform(values, &Type::TimestampTz.into());
+        // The greatest times that databases have are past ours.
+        let is_open = |Misfit { value, .. }: &&Misfit| {
+            at == self.columns.to && (value.starts_with("9999-") || value == "infinity")
+        };
+        if let Some(misfit) = misfits.iter().find(|misfit| !is_open(misfit)) {
+            let declared = shell_word(&format!("{}=TYPE", self.name(at)));
+            let way_out = format!("--type {declared} declares a type and its format");
+            return Err(self.fault(at, misfit, &way_out));
+        }
+        let local: ArrayRef = match (self.options.zone, self.scanned[at].kind()) {
+            (None, _) | (_, Type::TimestampTz) => new_null_array(times.data_type(), times.len()),
+            _ => conform(values, &Type::Timestamp.into()).0,
+        };
+        let times = times.as_primitive::<TimestampMicrosecondType>().iter().enumerate();
+        Ok(times.map(|(row, time)| Some((time?, local.is_valid(row)))).collect())
+    }
+
+    /// A zone may have moved an open end by some hours.
+    fn is_open(&self, end: i64) -> bool {
+        let given = self.options.open_end.map(|time| time.start().timestamp_micros());
+        end >= LAST_YEAR || given.is_some_and(|given| (given - DAY..given + 2 * DAY).contains(&end))
+    }
+
+    /// A local time that came twice, as the clocks went back, is the first of them.
+    fn in_utc(&self, (time, is_local): Written) -> Result<i64, String> {
+        let Some(zone) = self.options.zone.filter(|_| is_local) else { return Ok(time) };
+        let local = from_micros(time).naive_utc();
+        let time = zone.from_local_datetime(&local).earliest().ok_or_else(|| {
+            format!(
+                "the clocks of that --zone skipped {local}; give the zone that the times are in"
+            )
+        })?;
+        Ok(time.timestamp_micros())
+    }
+
+    fn name(&self, at: usize) -> &str {
+        &self.scanned[at].name
+    }
+
+    fn fault(&self, at: usize, Misfit { row, value, why }: &Misfit, way_out: &str) -> Fault {
+        let value: String = value.chars().take(80).collect();
+        let problem = format!("{value:?} in column {:?} {why}; {way_out}", self.name(at));
+        Fault { row: *row, cause: Cause::Type, problem }
+    }
+}

@@ -1,0 +1,134 @@
+//! Reads a history once. Its rows are put aside, and what tells when they held is joined by key.
+
+use std::sync::Mutex;
+
+use arrow::array::RecordBatch;
+use bytemuck::{Pod, Zeroable};
+use rowprint_core::catalogue::Test;
+use rowprint_core::hash::hash64;
+use rowprint_core::parallel::lock;
+use rowprint_core::scan::{Piece, Scan};
+use rowprint_core::spill::{Join, Kept, KeyHash, Keyed, Spool};
+use rowprint_core::{Result, Share};
+
+use super::Import;
+use super::columns::Columns;
+use super::intervals::{Fault, Interval, Intervals};
+use crate::hashing::cells::hashes;
+use crate::table::key_hashes;
+use crate::time::now;
+
+/// The `values` of a row that only records a delete. Those of all others are odd.
+const DELETE: u64 = 0;
+
+/// A row of the history. Those of one key sort by time.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Version {
+    key: KeyHash,
+    pub from: i64,
+    pub to: i64,
+    /// A hash of its compared values.
+    pub values: u64,
+    /// In the source.
+    pub position: u64,
+    pub batch: u32,
+    pub row: u32,
+}
+
+impl Version {
+    pub fn is_delete(&self) -> bool {
+        self.values == DELETE
+    }
+
+    pub fn interval(&self) -> Interval {
+        Interval { from: self.from, to: self.to }
+    }
+}
+
+impl Keyed for Version {
+    fn key(&self) -> KeyHash {
+        self.key
+    }
+}
+
+/// All rows of a history.
+pub(super) struct Versions<'a> {
+    pub join: Join<'a, Version>,
+    /// Their physical columns.
+    pub batches: Vec<Kept<RecordBatch>>,
+    pub assumes_utc: bool,
+}
+
+impl<'a> Versions<'a> {
+    pub fn read(scan: &'a Scan, columns: &Columns, options: &Import) -> Result<Self> {
+        let (catalogue, runtime, now) = (&columns.catalogue, scan.runtime(), now());
+        let intervals =
+            Intervals { scanned: scan.columns(), columns, options, now: now.timestamp_micros() };
+        let deleted_when = catalogue.meaning().deleted_when.as_ref();
+        let deleted_when = deleted_when.map(|filter| catalogue.bind(filter, "--deleted-when", now));
+        let deleted_when = deleted_when.transpose()?;
+        let (join, spool) =
+            (Join::new(u64::MAX, runtime), Spool::new(runtime.bytes_for(Share::Rows)));
+        let (batches, faults) = (Mutex::new(Vec::new()), Mutex::new(None));
+
+        let take = |assumes_utc: &mut bool, Piece { batch, positions }: Piece| {
+            let matches = deleted_when.as_ref().map(|test| matching(test, columns, &batch));
+            let matches = matches.transpose()?.unwrap_or_default();
+            let read = intervals.flags(&batch).and_then(|mut is_delete| {
+                matches.iter().for_each(|&row| is_delete[row] = true);
+                Ok((intervals.of(&batch, &is_delete)?, is_delete))
+            });
+            let (held, is_delete) = match read {
+                Ok(read) => read,
+                // Reading goes on, so that it does not depend on the threads which fault is told.
+                Err(fault) => {
+                    let (fault, mut first) = ((positions[fault.row], fault), lock(&faults));
+                    *first = first.take().into_iter().chain([fault]).min();
+                    return Ok(());
+                }
+            };
+            *assumes_utc = *assumes_utc || intervals.assumes_utc(&batch);
+            let (values, rows) = (value_hashes(columns, &batch), columns.physical(&batch)?);
+            let (keys, kept) = (key_hashes(catalogue, &rows)?, spool.keep(rows)?);
+            let number = {
+                let mut batches = lock(&batches);
+                batches.push(kept);
+                batches.len() as u32 - 1
+            };
+            join.add(held.into_iter().enumerate().map(|(row, Interval { from, to })| Version {
+                key: keys[row],
+                from,
+                to,
+                values: if is_delete[row] { DELETE } else { values[row] | 1 },
+                position: positions[row],
+                batch: number,
+                row: row as u32,
+            }))
+        };
+        let assumes_utc = scan.fold(|| false, take)?.contains(&true);
+        if let Some((position, Fault { cause, problem, .. })) = lock(&faults).take() {
+            return Err(cause.refuse(format!("{}: {problem}", scan.describe(position))));
+        }
+        let batches = std::mem::take(&mut *lock(&batches));
+        Ok(Self { join, batches, assumes_utc })
+    }
+}
+
+/// The scanned rows that match `test`.
+fn matching(test: &Test, columns: &Columns, rows: &RecordBatch) -> Result<Vec<usize>> {
+    let place =
+        |wanted| columns.read.iter().find(|&&(_, id)| id == wanted).map_or(0, |&(at, _)| at);
+    let matches = test.matches(rows.num_rows(), |id| Ok(rows.column(place(id)).clone()))?;
+    Ok(matches.values().set_indices().collect())
+}
+
+fn value_hashes(Columns { stored, catalogue, .. }: &Columns, rows: &RecordBatch) -> Vec<u64> {
+    let mut sums = vec![0u64; rows.num_rows()];
+    for &(at, id) in stored.iter().filter(|&&(_, id)| catalogue.columns()[id].role.is_compared()) {
+        let seed = hash64(catalogue.seed, &id.to_le_bytes());
+        let cells = hashes(rows.column(at), |text| hash64(seed, text));
+        sums.iter_mut().zip(cells).for_each(|(sum, cell)| *sum = sum.wrapping_add(cell));
+    }
+    sums
+}

@@ -1,0 +1,1 @@
+"""Histories that dbt and dlt have really made, brought into rowprint."""
