@@ -57,11 +57,11 @@
 //! };
 //!
 //! let mut options = Diff::default();
-//! options.meaning.key = vec!["id".into()];
+//! options.read.meaning.key = vec!["id".into()];
 //! let refused = compare(&options);
 //! assert!(matches!(refused, Err(Error::Refused(why)) if why.cause == Cause::DuplicateKey));
 //!
-//! options.leniency.on_duplicate = Some("last".parse()?);
+//! options.read.leniency.on_duplicate = Some("last".parse()?);
 //! let differences = compare(&options)?;
 //! assert_eq!((differences.counts.updated, differences.counts.deleted), (1, 1));
 //! assert_eq!(differences.changes_by_column(), [("price", 1)]);

@@ -8,13 +8,14 @@ mod aside;
 mod order;
 mod pass;
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
-use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::array::{RecordBatch, new_null_array};
 use arrow::buffer::ScalarBuffer;
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use rayon::prelude::*;
+use rowprint_values::{schema_of, sized_batch};
 
 use aside::{Aside, recall};
 use pass::Pass;
@@ -104,8 +105,7 @@ impl<'a> Scan<'a> {
         };
         let catalogue = lock(&reader.catalogue).clone();
         let columns: Vec<_> = ids.iter().map(|&id| catalogue.columns()[id].clone()).collect();
-        let fields = columns.iter().map(|c| Field::new(&c.name, c.kind().arrow(), true));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let schema = schema_of(columns.iter().map(|column| (&column.name, column.kind())));
         Ok(Self { reader, ids, columns, schema, aside, first })
     }
 
@@ -197,8 +197,7 @@ impl<'a> Scan<'a> {
             let values = rows.values.get_mut(id).and_then(Option::take);
             values.unwrap_or_else(|| new_null_array(field.data_type(), count))
         });
-        let options = RecordBatchOptions::new().with_row_count(Some(count));
-        let batch = RecordBatch::try_new_with_options(self.schema(), values.collect(), &options)?;
+        let batch = sized_batch(self.schema(), values.collect(), count)?;
         Ok(Piece { batch, positions: rows.positions })
     }
 }

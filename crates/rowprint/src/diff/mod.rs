@@ -5,29 +5,27 @@ mod pairing;
 mod pairs;
 mod sides;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{Field, FieldRef, Schema};
+use arrow::datatypes::FieldRef;
 use clap::Args;
 use rowprint_core::catalogue::{Catalogue, ColumnId, OP, Role};
 use rowprint_core::compare::{
     Comparison, Counts, Deletes, Digests, Keep, Op, Request, Time, compare,
 };
 use rowprint_core::index::Index;
-use rowprint_core::settings::{Layout, Leniency, Meaning};
+use rowprint_core::settings::Layout;
 use rowprint_core::source::Source;
 use rowprint_core::spill::{Kept, Spool};
 use rowprint_core::{Cause, Error, Result, Rows, Runtime, Share};
 use rowprint_formats::write::Staged;
-use rowprint_values::{Filter, Predicate, Type, fold};
+use rowprint_values::{Filter, Predicate, Type, fold, schema_of};
 
 pub(crate) use pairing::{Paired, Pairing, Seat};
 pub use pairs::Pairs;
 pub(crate) use sides::Shown;
 use sides::Sides;
 
+use crate::hashing::ReadOptions;
 use crate::quarantine::stage_quarantine;
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
@@ -53,15 +51,8 @@ pub struct Diff {
     /// In a database, the SELECT that gives NEW [default: --query]
     #[arg(long, value_name = "SQL", allow_hyphen_values = true)]
     pub new_query: Option<String>,
-    /// Take settings from this TOML file
-    #[arg(long, value_name = "FILE")]
-    pub config: Option<PathBuf>,
     #[command(flatten)]
-    pub meaning: Meaning,
-    #[command(flatten)]
-    pub layout: Layout,
-    #[command(flatten)]
-    pub leniency: Leniency,
+    pub read: ReadOptions,
 }
 
 /// How two snapshots differ.
@@ -106,11 +97,7 @@ impl Differences {
                 "the output has a column {OP} of its own; add --rename {OP}=source{OP}"
             )));
         }
-        let fields =
-            self.columns.iter().map(|(name, kind)| (&**name, *kind)).chain([(OP, Type::String)]);
-        let schema = Arc::new(Schema::new(
-            fields.map(|(name, kind)| Field::new(name, kind.arrow(), true)).collect::<Vec<_>>(),
-        ));
+        let schema = schema_of(self.columns.iter().cloned().chain([(OP.into(), Type::String)]));
         let batch_schema = schema.clone();
         let batch = move |pairs: Kept<Pairs>| {
             let pairs = pairs.get()?;
@@ -129,7 +116,7 @@ pub fn diff(
     options: &Diff,
     runtime: &Runtime,
 ) -> Result<Differences> {
-    let Diff { meaning, layout, leniency, only, tolerance, .. } = options.clone();
+    let Diff { mut read, only, tolerance, .. } = options.clone();
     if tolerance.is_some_and(|tolerance| !(0.0..f64::INFINITY).contains(&tolerance)) {
         return Err(Error::Usage("--tolerance must be a number of 0 or more".into()));
     }
@@ -137,9 +124,8 @@ pub fn diff(
     {
         return Err(Error::Usage("only one of the two snapshots can be standard input".into()));
     }
-    let flags =
-        Settings { meaning: Meaning { only, ..meaning }, layout, leniency, ..Settings::default() };
-    let settings = Settings::default().with_file(options.config.as_deref())?.with_flags(&flags)?;
+    read.meaning.only = only;
+    let settings = read.settings()?;
     if tolerance.is_some() && settings.meaning.key.is_empty() {
         return Err(Error::Usage("--tolerance needs a --key to tell which rows to compare".into()));
     }
