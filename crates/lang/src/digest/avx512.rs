@@ -53,9 +53,7 @@ fn digest_lanes(texts: &[&[u8]; LANES], most_blocks: usize) -> [[u8; 32]; LANES]
     words[..8].copy_from_slice(&state);
     let mut digests = [[0; 32]; LANES];
     for (digest, words) in digests.iter_mut().zip(transpose(words)) {
-        let words = _mm512_castsi512_si256(swap_bytes(words));
-        // SAFETY: both types are 32 plain bytes.
-        *digest = unsafe { std::mem::transmute::<__m256i, [u8; 32]>(words) };
+        *digest = bytemuck::cast(_mm512_castsi512_si256(swap_bytes(words)));
     }
     digests
 }
@@ -126,8 +124,7 @@ fn swap_bytes(words: __m512i) -> __m512i {
 }
 
 fn vector(lanes: [i32; LANES]) -> __m512i {
-    // SAFETY: both types are 64 plain bytes.
-    unsafe { std::mem::transmute(lanes) }
+    bytemuck::cast(lanes)
 }
 
 /// The first 32 bits after the point of the roots of the first primes.
