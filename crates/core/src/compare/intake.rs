@@ -22,6 +22,9 @@ use crate::source::{Flaw, Parsed, Part, Record, Sieve};
 use crate::spill::Spool;
 use crate::{Cause, Error, Result};
 
+/// Of blocks that overflow, one in this many is kept all the same, to show how rows changed.
+const SAMPLE_EVERY: usize = 16;
+
 /// What the threads of a run share while they read.
 pub(super) struct Shared<'a> {
     request: &'a Request<'a>,
@@ -46,6 +49,8 @@ impl<'a> Shared<'a> {
         pack: Option<&'a OpenPack>,
     ) -> Result<Self> {
         let spool = |share| Spool::new(request.runtime.bytes_for(share));
+        let overflows = matches!(request.keep, Keep::Overflowing(_));
+        let encoded = if overflows { request.runtime.bytes_for(Share::Encoded) } else { 0 };
         let catalogue = &request.catalogue;
         let filter = catalogue.meaning().deleted_when.as_ref().filter(|_| !request.is_replay);
         let mut print_seed = catalogue.print_seed();
@@ -63,7 +68,7 @@ impl<'a> Shared<'a> {
             print_seed,
             faults: Mutex::new(Faults::new(request.leniency)),
             pack,
-            rows: spool(Share::Rows),
+            rows: Spool::new(request.runtime.bytes_for(Share::Rows) - encoded),
             slots: spool(Share::Slots),
             tags: spool(Share::Notes),
             notes: spool(Share::Notes),
@@ -77,12 +82,6 @@ impl<'a> Shared<'a> {
 
     pub fn finish(self) -> (Catalogue, Faults) {
         (self.catalogue().clone(), std::mem::take(&mut *lock(&self.faults)))
-    }
-
-    /// Whether further rows would leave too little for [`Share::Encoded`].
-    fn holds_enough(&self) -> bool {
-        let bytes = |share| self.request.runtime.bytes_for(share);
-        self.rows.used() > bytes(Share::Rows) - bytes(Share::Encoded)
     }
 
     /// Whether a column's values matter even if they are neither compared nor stored.
@@ -324,10 +323,11 @@ impl Sieve for Intake<'_> {
             notes.intents = intents.iter().map(|&intent| intent as u8).collect();
         }
         notes.ranks = rank.map_or(Ok(Vec::new()), |id| ranks(&typed.values(id)))?;
+        let is_sample = self.blocks.len().is_multiple_of(SAMPLE_EVERY);
         let payload = match request.keep {
             Keep::Nothing => Payload::Dropped,
             Keep::Early(store, _) if present == rows => Payload::Early(store(typed.stored()?)?),
-            Keep::Overflowing(take) if present == rows && shared.holds_enough() => {
+            Keep::Overflowing(take) if present == rows && shared.rows.is_full() && !is_sample => {
                 Payload::Early(take(typed.stored()?)?)
             }
             _ => Payload::Kept(shared.rows.keep(typed.stored()?)?),

@@ -120,7 +120,7 @@ pub enum Keep<'a> {
     Nothing,
     /// They are held for [`Comparison::changes`].
     Rows,
-    /// The first are held, and the others handed over before their fates are known. No column may
+    /// The first and a sample are held, and the others handed over before their fates are known. No column may
     /// be of Type 1, as an overwrite changes its row.
     Overflowing(Taker<'a>),
     /// With an empty index nearly every row is an insert, and is handed over at once. Their slots

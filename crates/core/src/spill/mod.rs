@@ -56,9 +56,9 @@ impl Spool {
         Self { budget, used: AtomicUsize::new(0), file: Mutex::default() }
     }
 
-    /// The bytes that it has been given.
-    pub fn used(&self) -> usize {
-        self.used.load(Relaxed)
+    /// Whether the next value will go to disk.
+    pub fn is_full(&self) -> bool {
+        self.used.load(Relaxed) >= self.budget
     }
 
     /// Holds `value` in memory if there is room, and writes it out if not.

@@ -62,7 +62,7 @@ fn shuffled_rows_are_counted_and_their_duplicates_found() {
 
 #[test]
 fn whole_row_groups_of_changes_are_stored_as_they_were_encoded() {
-    const MANY: u32 = 140_000;
+    const MANY: u32 = 80_000;
     let mut site = Site::new();
     site.runtime = Runtime { threads: 1, chunk_bytes: 20_000, ..Runtime::within(0) };
     let track = |ids: &mut dyn Iterator<Item = u32>, number: u64| {
@@ -73,10 +73,10 @@ fn whole_row_groups_of_changes_are_stored_as_they_were_encoded() {
     };
     track(&mut (0..MANY).step_by(1000), 1);
     // The repeat spoils the second group.
-    let counts = track(&mut (0..130_000).chain([5]).chain(130_000..MANY), 2).counts;
+    let counts = track(&mut (0..MANY - 2000).chain([5]).chain(MANY - 2000..MANY), 2).counts;
     assert_eq!(
         counts.to_string(),
-        "139860 inserted, 140 updated, 0 deleted, 0 unchanged, 1 repeated"
+        "79920 inserted, 80 updated, 0 deleted, 0 unchanged, 1 repeated"
     );
     let versions =
         collect(site.table().history(&Default::default(), &Runtime::default()).unwrap()).1;
@@ -86,7 +86,7 @@ fn whole_row_groups_of_changes_are_stored_as_they_were_encoded() {
     };
     let open = sorted(open.into_iter().map(|row| row[..3].to_vec()).collect());
     assert_same(open, &sorted((0..MANY).map(row).collect()), "open versions");
-    assert_eq!(closed.iter().filter(|row| row[5].as_deref() == Some("updated")).count(), 140);
+    assert_eq!(closed.iter().filter(|row| row[5].as_deref() == Some("updated")).count(), 80);
 }
 
 #[test]

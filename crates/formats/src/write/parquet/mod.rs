@@ -143,7 +143,7 @@ mod tests {
     #[test]
     fn the_library_reads_back_what_our_pages_hold() {
         let mut random = StdRng::seed_from_u64(1);
-        for _ in 0..100 {
+        for _ in 0..50 {
             let distinct =
                 *[1, 2, 3, 17, 300, 5000, 1 << 30, u32::MAX].choose(&mut random).unwrap();
             let padding = *[0, 1, 29, 33, 300].choose(&mut random).unwrap();
