@@ -14,7 +14,7 @@ mod error;
 pub mod hash;
 pub mod index;
 pub mod parallel;
-mod prefetch;
+pub mod prefetch;
 mod rows;
 mod runtime;
 pub mod scan;

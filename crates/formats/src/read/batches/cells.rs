@@ -1,7 +1,7 @@
 //! The arithmetic of a row's hash, 64 rows at a time, in loops that the compiler turns into vectors.
 //!
-//! A *cell* is 128 bits of a value. Its four 32-bit words are each added to a random key, and two
-//! pairs of them multiplied: the NH hash of UMAC. The products of all of a row's cells add up to a
+//! A *cell* is 128 bits of a value. Each half is added to a random key, and the two 32-bit words
+//! of that multiplied: the NH hash of UMAC, whose bound a carry does not change. The products of all of a row's cells add up to a
 //! 64-bit sum, which two different rows share with a chance of about 2^-32. A row has three such
 //! sums. Each column, cell and sum has keys of its own, so the chances multiply, and values cannot
 //! trade places. Fingerprints are stored: a change here costs every table one run without the shortcut.
@@ -46,9 +46,9 @@ impl Block {
     /// Adds the cells of the rows whose bits are set.
     #[inline(always)]
     pub fn add_cells(&mut self, cells: &Cells, keys: &Keys, rows: u64) {
-        let product = |words: u64, [one, other]: [u32; 2]| {
-            let (low, high) = (words as u32, (words >> 32) as u32);
-            u64::from(low.wrapping_add(one)) * u64::from(high.wrapping_add(other))
+        let product = |words: u64, key: u64| {
+            let words = words.wrapping_add(key);
+            (words & 0xffff_ffff) * (words >> 32)
         };
         for (sums, &[low, high]) in self.sums.iter_mut().zip(&keys.0) {
             for (row, sum) in sums.iter_mut().enumerate() {
@@ -86,12 +86,12 @@ impl Cells {
 
 /// The keys of one cell of a column: for each sum, those of its two halves.
 #[derive(Clone, Copy)]
-pub(super) struct Keys([[[u32; 2]; 2]; SUMS]);
+pub(super) struct Keys([[u64; 2]; SUMS]);
 
 impl Keys {
     pub fn new(seed: u64, cell: usize) -> Self {
-        let key = |place: [usize; 4]| hash64(seed, &place.map(|part| part as u8)) as u32;
-        Self(from_fn(|sum| from_fn(|half| from_fn(|word| key([cell, sum, half, word])))))
+        let key = |place: [usize; 3]| hash64(seed, &place.map(|part| part as u8));
+        Self(from_fn(|sum| from_fn(|half| key([cell, sum, half]))))
     }
 }
 

@@ -10,6 +10,7 @@ use arrow::array::{
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowNativeType, ByteArrayType, ByteViewType, DataType};
 use rowprint_core::hash::{hash64, hash128};
+use rowprint_core::prefetch::prefetch_past;
 
 use super::cells::{BLOCK, Block, Cells, Keys, set_bits};
 
@@ -340,13 +341,8 @@ fn fill<T>(cells: &mut Cells, values: &[T], cell: impl Fn(&T) -> [u64; 2]) {
 
 /// A batch's columns are too short for the processor to learn that they are read in order.
 #[inline(always)]
-fn fetch_ahead<T: ?Sized>(_place: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint, and reads nothing at whatever address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_place).cast::<i8>().wrapping_add(2048));
-    }
+fn fetch_ahead<T: ?Sized>(place: &T) {
+    prefetch_past(place, 4096);
 }
 
 #[inline(always)]
