@@ -46,8 +46,6 @@ class Workload:
         shutil.rmtree(self.table, ignore_errors=True)
         shutil.copytree(self.loaded, self.table, copy_function=os.link)
         os.sync()
-        # Polars hands memory back on a thread of its own, which would run beside the next job.
-        time.sleep(1.5)
 
     def track(self, source: Any) -> Found:
         return found(rowprint.track(source, self.table).to_dict())
@@ -61,10 +59,16 @@ class Workload:
             sys.exit(f"found {result}, expected {self.expected}")
         return seconds
 
+    def streak(self, job: Callable[[], Found]) -> list[float]:
+        # Polars hands memory back on a thread of its own, which must not run beside the next job.
+        time.sleep(2)
+        self.seconds(job)
+        return [self.seconds(job) for _ in range(RUNS)]
+
     def medians(self, *jobs: Callable[[], Found]) -> list[float]:
         """The jobs take turns, so that a busy moment falls on all."""
-        rounds = [[self.seconds(job) for job in jobs] for _ in range(RUNS)]
-        return [statistics.median(times) for times in zip(*rounds, strict=True)]
+        rounds = [[self.streak(job) for job in jobs] for _ in range(3)]
+        return [statistics.median(itertools.chain(*times)) for times in zip(*rounds, strict=True)]
 
 
 def found(counts: dict[str, int]) -> Found:
