@@ -438,6 +438,20 @@ def test_changes_have_the_added_hashes(rowprint, table):
     assert rowprint("changes", table, "--after-run", 1, "--no-added").stdout.startswith(b"id,v,_op")
 
 
+@pytest.mark.parametrize(
+    ("flags", "status"),
+    [(["--exclude=v"], 2), (["--type=n=timestamp"], 2), (["--config=e.toml"], 0)],
+)
+def test_a_copy_must_be_filled_again_just_when_its_hashes_are_others(rowprint, flags, status):
+    rowprint.write("e.toml", '[entities.other]\nkey = ["x"]\n')
+    source = rowprint.write("a.csv", "id,v,n\n1,a,2026-01-01\n")
+    rowprint("track", source, "--into=t", "--key=id", "--type=n=date", "--add=h=HASH256(ROW(*))")
+    before = rowprint.rows("show", "t")[0]["h"]
+    rowprint("track", source, "--into=t", *flags)
+    assert (rowprint.rows("show", "t")[0]["h"] != before) == bool(status)
+    rowprint("changes", "t", "--after-run", 1, status=status)
+
+
 @pytest.mark.parametrize("table", ["t", "sqlite:a.db#t"])
 def test_an_entity_brings_its_key_and_its_types(rowprint, table):
     keys = (

@@ -35,11 +35,12 @@ fn a_column_that_only_a_folder_names_is_not_dropped_in_silence() {
     let folder = Folder::new();
     folder.put("d/region=N/1.csv", CSV);
     folder.put("d.zip", zip(&[("region=N/1.csv", CSV.as_bytes())]));
+    folder.put("z/region=N/1.zip", zip(&[("1.csv", CSV.as_bytes())]));
     folder.put("e/V=a/1=1.csv", CSV);
-    for partitioned in ["d", "d.zip"] {
+    for partitioned in ["d", "d.zip", "z#1.csv"] {
         assert_has(&folder.error(&folder.path(partitioned)), "\"region\" in its folder's name");
     }
-    for whole in ["d/region=N", "e"] {
+    for whole in ["d/region=N", "d.zip#region=N/1.csv", "e"] {
         assert_eq!(folder.rows(&folder.path(whole)).unwrap(), ROWS);
     }
 }

@@ -75,6 +75,7 @@ impl Calendar {
             state.record(Run {
                 number,
                 earlier,
+                is_imported: true,
                 as_of: from_micros(self.instants[number as usize - 1]),
                 recorded_at,
                 source: source.into(),

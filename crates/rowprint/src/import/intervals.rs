@@ -4,8 +4,8 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
 use arrow::datatypes::TimestampMicrosecondType;
 use chrono::TimeZone;
 use clap::ValueEnum;
-use rowprint_core::Cause;
 use rowprint_core::catalogue::Column;
+use rowprint_core::{Cause, Error};
 use rowprint_values::{Misfit, Type, conform, shell_word};
 
 use super::Import;
@@ -71,6 +71,19 @@ pub(super) struct Intervals<'a> {
 type Written = (i64, bool);
 
 impl Intervals<'_> {
+    /// Text that is declared `timestamptz` has been taken as UTC before `--zone` could apply.
+    pub fn check_zone(&self) -> Result<(), Error> {
+        let ends = [self.columns.from, self.columns.to].map(|at| &self.scanned[at]);
+        let is_declared =
+            |end: &&Column| end.kind() == Type::TimestampTz && !end.reading.is_brought;
+        match ends.into_iter().find(is_declared).filter(|_| self.options.zone.is_some()) {
+            Some(Column { name, .. }) => Err(Error::Usage(format!(
+                "--zone cannot apply to {name:?}, which is declared timestamptz; declare it timestamp"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// The interval of each row. That of a row which `is_delete` may end before it starts.
     pub fn of(&self, rows: &RecordBatch, is_delete: &[bool]) -> Result<Vec<Interval>, Fault> {
         let Columns { from, to, .. } = *self.columns;

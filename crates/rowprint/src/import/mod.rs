@@ -174,7 +174,12 @@ impl Job<'_> {
 
         let ids = columns.stored.iter().map(|&(_, id)| id);
         let types = ids.clone().map(|id| columns.catalogue.columns()[id].kind()).collect();
-        let setup = Setup { columns: ids.collect(), types, settings: columns.settings.given() };
+        let setup = Setup {
+            columns: ids.collect(),
+            types,
+            added: added.ledger.physical_names(),
+            settings: columns.settings.given(),
+        };
         let setup = state.place_of(setup);
         (state.catalogue, state.ledger) = (columns.catalogue.clone(), added.ledger.clone());
         state.remember(&self.lasting);

@@ -65,6 +65,7 @@ impl<'a> Versions<'a> {
         let (catalogue, runtime, now) = (&columns.catalogue, scan.runtime(), now());
         let intervals =
             Intervals { scanned: scan.columns(), columns, options, now: now.timestamp_micros() };
+        intervals.check_zone()?;
         let deleted_when = catalogue.meaning().deleted_when.as_ref();
         let deleted_when = deleted_when.map(|filter| catalogue.bind(filter, "--deleted-when", now));
         let deleted_when = deleted_when.transpose()?;

@@ -265,12 +265,15 @@ fn check_spelled_alike(
         return Ok(());
     };
     let (then, now) = (&state.setups[run.setup].settings, state.settings()?.given());
-    let hashing = ["add", "entity", "entities", "pepper"].into_iter().filter(|_| !no_added);
-    let cleaning =
-        ["null", "trim"].into_iter().chain(hashing).find(|&name| then.get(name) != now.get(name));
+    let cleaning = ["null", "trim"].into_iter().find(|&name| then.get(name) != now.get(name));
+    let added = || state.adding(&state.catalogue, &state.settings()?.additions);
+    let is_rehashed =
+        !no_added && added()?.ledger.physical_names() != state.setups[run.setup].added;
+    let rehashed = is_rehashed.then(|| "an added hash, or a column that it reads,".into());
     let retyped =
         state.retyped_since(run, &state.catalogue).map(|(name, _)| format!("the type of {name:?}"));
-    let Some(what) = retyped.or(cleaning.map(|name| format!("the setting {name}"))) else {
+    let Some(what) = retyped.or(cleaning.map(|name| format!("the setting {name}"))).or(rehashed)
+    else {
         return Ok(());
     };
     Err(Error::Usage(format!(

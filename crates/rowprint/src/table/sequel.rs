@@ -20,8 +20,8 @@ use crate::time::show;
 impl Splice<'_> {
     /// Refuses if the history does not hold the whole snapshots of these runs.
     pub fn check_whole(later: &[Run]) -> Result<()> {
-        if let Some(run) = later.iter().find(|run| run.earlier > 0) {
-            return Err(unknowable(run, "was imported, and is no snapshot but many instants;"));
+        if let Some(run) = later.iter().find(|run| run.is_imported) {
+            return Err(unknowable(run, "was imported, so it holds changes and no snapshot;"));
         }
         let Some(run) = later.iter().find(|run| run.is_partial()) else { return Ok(()) };
         let what = if run.counts.quarantined > 0 { "quarantined rows" } else { "was partial" };

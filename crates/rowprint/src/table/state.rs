@@ -85,6 +85,9 @@ pub struct Run {
     /// an imported run has any.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub earlier: u64,
+    /// Whether it is of another tool's history. Then it holds changes, and was never a snapshot.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_imported: bool,
     /// The time of the snapshot.
     pub as_of: Time,
     /// When it was recorded.
@@ -106,6 +109,9 @@ pub(crate) struct Setup {
     pub columns: Vec<ColumnId>,
     /// The type that each had.
     pub types: Vec<rowprint_values::Type>,
+    /// [`Ledger::physical_names`].
+    #[serde(default)]
+    pub added: Vec<String>,
     pub settings: Given,
 }
 

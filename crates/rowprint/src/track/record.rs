@@ -13,10 +13,16 @@ impl<T: Destination> Job<'_, T> {
             if parts.len() > 1 { format!(" and {} more", parts.len() - 1) } else { String::new() };
         let columns = self.columns(comparison);
         let types = columns.iter().map(|&id| comparison.catalogue.columns()[id].kind()).collect();
-        let setup = Setup { columns, types, settings: self.settings.given() };
+        let setup = Setup {
+            columns,
+            types,
+            added: added.ledger.physical_names(),
+            settings: self.settings.given(),
+        };
         let run = Run {
             number: state.next_run,
             earlier: 0,
+            is_imported: false,
             as_of: self.moment.time,
             recorded_at: now(),
             source: format!("{}{more}", parts.first().map_or("", String::as_str)),

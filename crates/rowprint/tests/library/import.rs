@@ -278,6 +278,8 @@ fn times_with_no_zone_are_in_the_one_given() {
     assert!(result.notes[0].contains("--zone"));
     let skipped = [DBT, "1,a,2020-03-29 02:30,\n"].concat();
     assert_fails(&skipped, &["--zone=Europe/Paris"], "type", &["line 2", "skipped"]);
+    let declared = ["--zone=Europe/Paris", "--type=dbt_valid_from=timestamptz"];
+    assert_fails(&text, &declared, "error", &["--zone", "declare it timestamp"]);
 }
 
 #[test]
@@ -327,6 +329,15 @@ fn the_table_remembers_what_the_columns_mean() {
     assert_eq!((next.counts.unchanged, next.counts.changes()), (1, 0));
     assert_eq!(site.version_lines(), ["1,7,x1,2020-01-01,,"]);
     assert_eq!(site.table().settings().unwrap().additions.add.len(), 1);
+}
+
+#[test]
+fn an_imported_instant_is_no_snapshot() {
+    let site = Site::new();
+    site.import_text(&[DBT, "1,a,2020-01-01,\n2,b,2020-01-05,\n"].concat(), &[]).unwrap();
+    let late = site.write("late.csv", "id,v\n1,z\n");
+    let restated = site.track_file(&late, &["--restate", "--as-of=2020-01-03"]);
+    assert_eq!(outcome(&restated), "refused:out-of-order");
 }
 
 #[test]

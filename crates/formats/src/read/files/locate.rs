@@ -130,7 +130,7 @@ pub fn check_partitions(name: &str, locations: &[String], part: &dyn Part) -> Re
         if !part.header().is_some_and(has) {
             return Err(Error::Usage(format!(
                 "{name} has {column:?} in its folder's name, and rowprint takes no columns from there; \
-                 write the column into the files, or name the innermost folders to do without it"
+                 write the column into the files, or name the files themselves to do without it"
             )));
         }
     }

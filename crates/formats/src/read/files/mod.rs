@@ -72,6 +72,8 @@ impl<'a> Files<'a> {
         let mut files = Self { locations: locations.into(), ..Self::empty(layout, remote) };
         for location in locations {
             let (found, pick) = locate(location, remote)?;
+            let unpicked = pick.and_then(|pick| location.strip_suffix(pick)?.strip_suffix('#'));
+            files.locations.extend(unpicked.map(String::from));
             for (name, origin) in found {
                 let is_text = |format| Kind::Table(format).is_text();
                 if origin.is_distant()

@@ -17,6 +17,13 @@ pub(crate) struct Ledger {
     pub pepper_check: Option<String>,
 }
 
+impl Ledger {
+    /// Those of the additions in force. While these stay, so do a row's added values.
+    pub fn physical_names(&self) -> Vec<String> {
+        self.in_force.iter().map(|one| one.stored.clone()).collect()
+    }
+}
+
 /// All that decides an addition's value for a stored row.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Definition {
