@@ -196,7 +196,8 @@ def test_workers_read_files_on_s3(rowprint, spark, monkeypatch):
     # Spark has no connector here with which to list them.
     monkeypatch.setattr(_files, "_listed", lambda _: listed)
     monkeypatch.setattr(_files, "_written", lambda *_: [])
-    df, table = spark.read.parquet(str(file)).where("false"), rowprint.folder / "spread"
+    # The other rows can come only from S3.
+    df, table = spark.read.parquet(str(file)).where("`the.id` = 1"), rowprint.folder / "spread"
     both(rowprint, df, file, table, key="the.id", as_of="2026-01-01")
     assert_same(rowprint, table)
 
