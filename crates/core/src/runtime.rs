@@ -51,7 +51,7 @@ pub enum Share {
     Filter,
     /// Their claims to keys.
     Claims,
-    /// While the next index is written: the slots that join its segments.
+    /// What a join has found, or rows on their way to their partners.
     Joining,
     /// The one large table of a step that runs beside no comparison.
     Table,

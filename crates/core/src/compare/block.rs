@@ -3,7 +3,10 @@
 use arrow::array::RecordBatch;
 
 use super::Op;
+use super::claims::{Claim, Claimant};
 use super::positions::Positions;
+use crate::Result;
+use crate::hash::Print;
 use crate::index::Parked;
 use crate::spill::{Kept, spill_fields};
 
@@ -67,6 +70,36 @@ pub(super) struct Block {
     pub slots: Parked,
     pub notes: Kept<Notes>,
     pub payload: Payload,
+}
+
+impl Block {
+    /// Shows `visit` the key and the claim of each of `rows`, which rise, if it makes one. This
+    /// block has the given `number`.
+    pub fn claims(
+        &self,
+        number: usize,
+        rows: &[usize],
+        mut visit: impl FnMut(&[u8], Claim),
+    ) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let notes = self.notes.get()?;
+        let positions = notes.positions.to_vec();
+        self.slots.each_key(rows, |row, slot| {
+            let claimant = match notes.intent(row) {
+                Intent::Present if slot.print == Print::NONE => Claimant::Unprinted,
+                Intent::Present => Claimant::Present,
+                Intent::Delete => Claimant::Delete,
+                Intent::Spare => Claimant::Spare,
+                Intent::Unreadable | Intent::Blank => return,
+            };
+            let (size, rank) = (notes.sizes.get(row), notes.ranks.get(row));
+            let place = (number as u32, row as u32);
+            let claim = Claim::new(slot.digest, claimant, place, positions[row]);
+            visit(slot.key, claim.of_row(*size.unwrap_or(&0), *rank.unwrap_or(&0)))
+        })
+    }
 }
 
 /// What is known of a block's rows beside their slots and values.

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 
 use crate::Result;
 use crate::hash::hash128;
-use crate::index::{Digest, Slot};
+use crate::index::Digest;
 use crate::spill::{Bins, Shelf, Sorted};
 
 /// The candidates for which there is a bin, up to the most bins that are quick to fill.
@@ -42,19 +42,19 @@ pub(super) type Place = (u32, u32);
 pub(super) struct Claim([u64; 8]);
 
 impl Claim {
+    /// It has no key yet.
     #[inline]
-    pub fn new(seed: u64, slot: Slot, claimant: Claimant, place: Place, position: u64) -> Self {
-        let key = hash128(seed, slot.key);
-        Self([
-            key as u64,
-            ((key >> 96) as u64) << 32 | claimant as u64,
-            u64::from(place.0) << 32 | u64::from(place.1),
-            position,
-            slot.digest.type2,
-            slot.digest.type1,
-            0,
-            0,
-        ])
+    pub fn new(digest: Digest, claimant: Claimant, place: Place, position: u64) -> Self {
+        let place = u64::from(place.0) << 32 | u64::from(place.1);
+        Self([0, claimant as u64, place, position, digest.type2, digest.type1, 0, 0])
+    }
+
+    #[inline]
+    pub fn with_key(mut self, seed: u64, key: &[u8]) -> Self {
+        let key = hash128(seed, key);
+        self.0[0] = key as u64;
+        self.0[1] |= ((key >> 96) as u64) << 32;
+        self
     }
 
     /// With what only a parsed row has. `size` is at most [`MOST_SIZE`].

@@ -2,9 +2,9 @@
 
 use rowprint_values::Bounds;
 
-use super::Counts;
 use super::claims::{Claim, Claimant, Layout};
-use super::rivals::{Ruled, Ruling};
+use super::neighbours::Neighbours;
+use super::rivals::{Ruled, Ruling, Tally, Verdicts};
 use super::scope::Scope;
 use crate::Result;
 use crate::cells::{Cells, put_varint};
@@ -22,9 +22,11 @@ struct Doubts {
     keys: Cells,
     /// Empty unless some columns are handed on.
     carried: Cells,
+    /// What is known already of other slots.
+    moves: Moves,
 }
 
-spill_fields!(Doubts: slots, defaults, keys, carried);
+spill_fields!(Doubts: slots, defaults, keys, carried, moves);
 
 /// What becomes of a slot in doubt if no row claims it.
 enum Unclaimed {
@@ -36,8 +38,8 @@ enum Unclaimed {
 /// A segment once it has made its claims.
 #[derive(Default)]
 pub(super) struct Surveyed {
-    /// Of the slots that made none.
-    pub counts: Counts,
+    /// Of the slots that made none, and of the rows that met them.
+    pub tally: Tally,
     /// Where the first of its records was seen.
     pub start: Option<u64>,
     pub bounds: Option<Vec<Bounds>>,
@@ -53,6 +55,11 @@ pub(super) struct Survey<'a> {
     pub parsed: Option<&'a Tags>,
     /// Gains those that a slot has too.
     pub contested: &'a Tags,
+    pub neighbours: Option<Neighbours<'a>>,
+    /// By block; see [`Verdicts::fates`].
+    pub fates: &'a Bins<[u32; 2]>,
+    /// By block; see [`Moves::follow`].
+    pub legacies: &'a Bins<u8>,
     pub claims: &'a Bins<u64>,
     pub layout: Layout,
     pub deletes_absent: bool,
@@ -73,19 +80,42 @@ impl Survey<'_> {
             Ok(())
         })?;
         let distinct = seen.count();
-        found.counts.unchanged = distinct as u64;
-        found.counts.repeated = records - distinct as u64;
+        found.tally.counts.unchanged = distinct as u64;
+        found.tally.counts.repeated = records - distinct as u64;
 
         let may_delete = distinct < live
             && self.deletes_absent
             && self.scope.as_ref().is_none_or(|scope| scope.may_match(self.index.bounds(at)));
-        match (may_delete, self.parsed) {
+        let neighbours = self.neighbours.as_ref().filter(|_| distinct < live);
+        let has_keys = may_delete || neighbours.is_some();
+        match (has_keys, self.parsed) {
             (true, _) => contents.load_keys(self.index, at)?,
             (false, Some(_)) => contents.load_tags(self.index, at)?,
             (false, None) => return Ok(found),
         }
+        let (mut doubts, mut met) = (Doubts::default(), Bits::new(slots));
+        if let Some(neighbours) = neighbours {
+            found.tally = self.fates.fill(|fates| {
+                let mut verdicts = Verdicts { fates, tally: found.tally };
+                self.legacies.fill(|legacies| {
+                    neighbours.pair(contents, &seen, |number, slot, row| {
+                        met.set(number);
+                        if let Some(ruled) = verdicts.meet(row, number as u32, slot.digest, false) {
+                            doubts.moves.follow(
+                                ruled,
+                                self.bequeaths.then_some(slot.carried),
+                                legacies,
+                            );
+                        }
+                    })
+                })?;
+                Ok(verdicts.tally)
+            })?;
+            // Nothing more is in doubt about them.
+            contents.dead.add(&met);
+        }
         let hits = self.hits(slots, contents);
-        if !may_delete && hits.count() > 0 {
+        if !has_keys && hits.count() > 0 {
             contents.load_keys(self.index, at)?;
         }
         let (mut deleted, mut resting) = (Bits::new(slots), Bits::new(slots));
@@ -97,7 +127,8 @@ impl Survey<'_> {
             if let Some(scope) = &self.scope {
                 let values = scope.values(contents, &absent)?;
                 within = Some(scope.matches(&values, absent.len())?);
-                found.bounds = (distinct == 0).then(|| values.iter().map(Bounds::of).collect());
+                found.bounds =
+                    (absent.len() == live).then(|| values.iter().map(Bounds::of).collect());
             }
             for (row, slot) in absent.into_iter().enumerate() {
                 if within.as_ref().is_none_or(|within| within.value(row)) {
@@ -108,7 +139,7 @@ impl Survey<'_> {
             }
         }
 
-        let (mut in_doubt, mut doubts, mut sighted) = (hits.clone(), Doubts::default(), Vec::new());
+        let (mut in_doubt, mut sighted) = (hits.clone(), Vec::new());
         in_doubt.add(&deleted);
         in_doubt.add(&resting);
         self.claims.fill(|claims| {
@@ -124,7 +155,9 @@ impl Survey<'_> {
                 if self.bequeaths {
                     doubts.carried.push(slot.carried);
                 }
-                let claim = |by| Claim::new(self.seed, slot, by, (at as u32, number as u32), 0);
+                let place = (at as u32, number as u32);
+                let claim =
+                    |by| Claim::new(slot.digest, by, place, 0).with_key(self.seed, slot.key);
                 match (hits.has(number), seen.has(number)) {
                     (true, true) => sighted.push(claim(Claimant::Seen)),
                     (true, false) => self.layout.put(claims, claim(Claimant::Unseen)),
@@ -134,8 +167,9 @@ impl Survey<'_> {
             Ok(())
         })?;
         // The judge will count these.
-        found.counts.unchanged -= sighted.len() as u64;
-        found.counts.repeated -= self.claim_sightings(at, &hits, &sighted)? - sighted.len() as u64;
+        let counts = &mut found.tally.counts;
+        counts.unchanged -= sighted.len() as u64;
+        counts.repeated -= self.claim_sightings(at, &hits, &sighted)? - sighted.len() as u64;
         found.doubts = self.spool.keep(doubts)?;
         Ok(found)
     }
@@ -182,44 +216,55 @@ impl Survey<'_> {
 }
 
 impl Surveyed {
-    /// Applies the judge's rulings, and returns the moves and the deleted keys. Carried cells go
-    /// to the bin of their heir's block: its row, their size and their bytes.
+    /// Applies the judge's rulings, and returns the moves and the deleted keys.
     pub fn conclude(
         &self,
         mut rulings: Vec<Ruled>,
         legacies: &mut Shelf<u8>,
     ) -> Result<(Moves, Cells)> {
-        let (doubts, mut moves, mut deleted) =
-            (self.doubts.get()?, Moves::default(), Cells::default());
+        let doubts = self.doubts.get()?;
+        let (mut moves, mut deleted) = (doubts.moves.clone(), Cells::default());
         rulings.sort_unstable_by_key(|ruled| ruled.slot);
         let mut rulings = rulings.into_iter().peekable();
         for (at, (&slot, &default)) in doubts.slots.iter().zip(&doubts.defaults).enumerate() {
-            let ruled = rulings.next_if(|ruled| ruled.slot == slot);
-            match ruled.map(|ruled| (ruled.ruling(), ruled)) {
-                None if default == Unclaimed::Rests as u8 => moves.resting.push(slot),
-                None if default == Unclaimed::Stays as u8 => {}
-                None | Some((Ruling::Deleted, _)) => {
-                    deleted.push(doubts.keys.get(at));
-                    moves.changed.push(slot);
+            let ruled = match rulings.next_if(|ruled| ruled.slot == slot) {
+                Some(ruled) => ruled,
+                None if default == Unclaimed::IsDeleted as u8 => {
+                    Ruled::new(slot, Ruling::Deleted, 0)
                 }
-                Some((Ruling::Spared, _)) => {}
-                Some((Ruling::Confirmed, ruled)) => {
-                    moves.confirmed.push(Stretch { position: ruled.detail, slot, length: 1 })
+                None => {
+                    moves.resting.extend((default == Unclaimed::Rests as u8).then_some(slot));
+                    continue;
                 }
-                Some((Ruling::Updated, _)) => moves.changed.push(slot),
-                Some((ruling @ (Ruling::Refreshed | Ruling::Overwritten), ruled)) => {
-                    let is_same = ruling == Ruling::Refreshed;
-                    if is_same { &mut moves.refreshed } else { &mut moves.changed }.push(slot);
-                    if !doubts.carried.is_empty() {
-                        let ((block, row), cells) = (ruled.heir(), doubts.carried.get(at));
-                        let mut start = Vec::new();
-                        [row as usize, cells.len()].iter().for_each(|&n| put_varint(&mut start, n));
-                        legacies.extend(block as usize, &start);
-                        legacies.extend(block as usize, cells);
-                    }
-                }
+            };
+            if ruled.ruling() == Ruling::Deleted {
+                deleted.push(doubts.keys.get(at));
             }
+            let carried = (!doubts.carried.is_empty()).then(|| doubts.carried.get(at));
+            moves.follow(ruled, carried, legacies);
         }
         Ok((moves, deleted))
+    }
+}
+
+impl Moves {
+    /// Does with a slot as `ruled`. If it has an heir, its `carried` cells go to the bin of the
+    /// heir's block: its row, their size and their bytes.
+    #[inline]
+    fn follow(&mut self, ruled: Ruled, carried: Option<&[u8]>, legacies: &mut Shelf<u8>) {
+        let Ruled { slot, detail: position, .. } = ruled;
+        match ruled.ruling() {
+            Ruling::Spared => return,
+            Ruling::Confirmed => return self.confirmed.push(Stretch { position, slot, length: 1 }),
+            Ruling::Deleted | Ruling::Updated => return self.changed.push(slot),
+            Ruling::Overwritten => self.changed.push(slot),
+            Ruling::Refreshed => self.refreshed.push(slot),
+        }
+        if let Some(cells) = carried {
+            let ((block, row), mut start) = (ruled.heir(), Vec::new());
+            [row as usize, cells.len()].iter().for_each(|&n| put_varint(&mut start, n));
+            legacies.extend(block as usize, &start);
+            legacies.extend(block as usize, cells);
+        }
     }
 }

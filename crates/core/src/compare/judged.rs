@@ -1,6 +1,6 @@
 //! A block whose rows have their fates.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::block::{Block, Fate, Intent, Notes};
 use super::{Comparison, Op};
@@ -81,18 +81,18 @@ impl Fresh for Judged<'_> {
         (!has_homes && self.is_all_inserted()).then_some((*start, *rows, slots))
     }
 
-    fn joining(&self, add: &mut dyn FnMut(Slot, u64, usize)) -> Result<usize> {
-        let notes = self.block.notes.get()?;
-        let (rows, others): (Vec<_>, Vec<_>) =
-            self.added(&notes)?.partition(|&row| notes.home(row).is_some());
-        let positions = notes.positions.to_vec();
-        self.slots(&rows, |row, slot| add(slot, positions[row], notes.homes[row] as usize))?;
-        Ok(others.len())
+    fn homes(&self) -> Result<Vec<(Option<usize>, usize)>> {
+        let (notes, mut counts) = (self.block.notes.get()?, BTreeMap::new());
+        let homes: Vec<_> = self.added(&notes)?.map(|row| notes.home(row)).collect();
+        for alike in homes.chunk_by(|a, b| a == b) {
+            *counts.entry(alike[0]).or_default() += alike.len();
+        }
+        Ok(counts.into_iter().collect())
     }
 
-    fn homeless(&self, add: &mut dyn FnMut(Slot, u64)) -> Result<()> {
+    fn each(&self, home: Option<usize>, add: &mut dyn FnMut(Slot, u64)) -> Result<()> {
         let notes = self.block.notes.get()?;
-        let rows: Vec<_> = self.added(&notes)?.filter(|&row| notes.home(row).is_none()).collect();
+        let rows: Vec<_> = self.added(&notes)?.filter(|&row| notes.home(row) == home).collect();
         let positions = notes.positions.to_vec();
         self.slots(&rows, |row, slot| add(slot, positions[row]))
     }

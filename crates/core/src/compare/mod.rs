@@ -3,7 +3,8 @@
 //! 1. [`intake`]: records that the index knows byte for byte are ticked off. The others are
 //!    parsed, typed and hashed into blocks of *candidates*.
 //! 2. [`settle`]: candidates and slots that may share a key make [`claims`] to it, which are judged
-//!    key by key ([`rivals`]). A slot that was neither ticked off nor claimed is absent.
+//!    key by key ([`rivals`]), unless they are [`neighbours`]. A slot that was neither ticked off
+//!    nor claimed is absent.
 //!
 //! The [`Comparison`] then yields the changed rows and the next index.
 
@@ -14,6 +15,7 @@ pub(crate) mod faults;
 mod incumbents;
 mod intake;
 mod judged;
+mod neighbours;
 mod positions;
 mod rivals;
 mod scope;

@@ -33,10 +33,16 @@ impl Positions {
     }
 
     pub fn to_vec(&self) -> Vec<u64> {
-        let mut all = Vec::with_capacity(self.rows);
-        let ends = self.stretches.iter().skip(1).map(|next| next[0]).chain([self.rows as u64]);
-        for (&[start, first], end) in self.stretches.iter().zip(ends) {
-            all.extend(first..first + (end - start));
+        // As a running sum of steps, since the lengths of stretches cannot be predicted.
+        let (mut all, mut gap) = (vec![0; self.rows], 0_u64);
+        for &[start, first] in &self.stretches {
+            let own = first.wrapping_sub(start);
+            all[start as usize] = own.wrapping_sub(std::mem::replace(&mut gap, own));
+        }
+        gap = 0;
+        for (position, row) in all.iter_mut().zip(0..) {
+            gap = gap.wrapping_add(*position);
+            *position = gap.wrapping_add(row);
         }
         all
     }

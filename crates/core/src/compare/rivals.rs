@@ -39,6 +39,10 @@ pub(super) struct Ruled {
 }
 
 impl Ruled {
+    pub fn new(slot: u32, ruling: Ruling, detail: u64) -> Self {
+        Self { slot, ruling: ruling as u32, detail }
+    }
+
     pub fn ruling(&self) -> Ruling {
         use Ruling::*;
         [Spared, Confirmed, Deleted, Refreshed, Overwritten, Updated][self.ruling as usize]
@@ -59,7 +63,7 @@ pub(super) struct Conflict {
 }
 
 /// What judging has found.
-#[derive(Default)]
+#[derive(Default, Clone, Copy)]
 pub(super) struct Tally {
     pub counts: Counts,
     /// Present rows that are not inserts.
@@ -102,12 +106,10 @@ pub(super) struct Judge<'a> {
     contests: Vec<Contest>,
 }
 
-/// Where the verdicts on one bin go.
+/// Where the verdicts on rows go.
 pub(super) struct Verdicts<'a> {
     /// By block: a row and its fate. Present rows that have none are inserted.
     pub fates: &'a mut Shelf<[u32; 2]>,
-    /// By segment.
-    pub rulings: &'a mut Shelf<Ruled>,
     pub tally: Tally,
 }
 
@@ -116,7 +118,13 @@ impl<'a> Judge<'a> {
         Self { rule, claims, layout, places: HashMap::default(), contests: Vec::new() }
     }
 
-    pub fn judge(&mut self, bin: usize, verdicts: &mut Verdicts) -> Result<()> {
+    /// `rulings` are by segment.
+    pub fn judge(
+        &mut self,
+        bin: usize,
+        verdicts: &mut Verdicts,
+        rulings: &mut Shelf<Ruled>,
+    ) -> Result<()> {
         self.places.clear();
         self.contests.clear();
         self.layout.read(self.claims, bin, |claim| {
@@ -129,7 +137,15 @@ impl<'a> Judge<'a> {
         if self.contests.iter().any(|contest| contest.has_rivals) {
             self.dismiss_losers(bin, verdicts)?;
         }
-        self.contests.iter().for_each(|contest| verdicts.settle(contest));
+        for contest in &self.contests {
+            // With no live row, the winner is an insert or deletes nothing.
+            let Some(((segment, slot), live)) = contest.live else { continue };
+            let ruled = match contest.winner {
+                Some(winner) => verdicts.meet(winner, slot, live, contest.is_seen),
+                None => contest.is_spared.then(|| Ruled::new(slot, Ruling::Spared, 0)),
+            };
+            ruled.into_iter().for_each(|ruled| rulings.push(segment as usize, ruled));
+        }
         Ok(())
     }
 
@@ -188,25 +204,12 @@ impl Contest {
 }
 
 impl Verdicts<'_> {
-    /// Holds a key's winner against its live row. With none, it is an insert or deletes nothing.
-    fn settle(&mut self, contest: &Contest) {
-        let Some(((segment, slot), live)) = contest.live else { return };
-        let (ruling, detail) = match contest.winner {
-            Some(winner) => match self.meet(winner, live, contest.is_seen) {
-                Some(Ruling::Confirmed) => (Ruling::Confirmed, winner.position()),
-                Some(ruling) => {
-                    (ruling, u64::from(winner.place().0) << 32 | u64::from(winner.place().1))
-                }
-                None => return,
-            },
-            None if contest.is_spared => (Ruling::Spared, 0),
-            None => return,
+    /// Holds a key's winner against the `live` values of its slot.
+    #[inline]
+    pub fn meet(&mut self, winner: Claim, slot: u32, live: Digest, is_seen: bool) -> Option<Ruled> {
+        let Some(digest) = winner.digest() else {
+            return Some(Ruled::new(slot, Ruling::Deleted, 0));
         };
-        self.rulings.push(segment as usize, Ruled { slot, ruling: ruling as u32, detail });
-    }
-
-    fn meet(&mut self, winner: Claim, live: Digest, is_seen: bool) -> Option<Ruling> {
-        let Some(digest) = winner.digest() else { return Some(Ruling::Deleted) };
         let counts = &mut self.tally.counts;
         let (count, fate, ruling) = if digest.type2 != live.type2 {
             (&mut counts.updated, Fate::Updated, Ruling::Updated)
@@ -220,10 +223,15 @@ impl Verdicts<'_> {
         };
         *count += 1;
         self.pass(winner, fate);
-        (winner.claimant() != Claimant::Seen).then_some(ruling)
+        let detail = match ruling {
+            Ruling::Confirmed => winner.position(),
+            _ => u64::from(winner.place().0) << 32 | u64::from(winner.place().1),
+        };
+        (winner.claimant() != Claimant::Seen).then(|| Ruled::new(slot, ruling, detail))
     }
 
     /// Gives a present row another fate than to be inserted.
+    #[inline]
     fn pass(&mut self, claim: Claim, fate: Fate) {
         if matches!(claim.claimant(), Claimant::Present | Claimant::Unprinted) {
             let (block, row) = claim.place();

@@ -5,17 +5,17 @@
 
 use rayon::prelude::*;
 
-use super::block::{Block, Intent};
-use super::claims::{Claim, Claimant, Layout};
+use super::block::Block;
+use super::claims::Layout;
 use super::faults::Places;
 use super::incumbents::{Survey, Surveyed};
+use super::neighbours::Neighbours;
 use super::rivals::{Conflict, Judge, Ruled, Tally, Verdicts};
 use super::scope::Scope;
 use super::{Counts, Deletes, Request};
 use crate::catalogue::{Catalogue, Role};
 use crate::cells::Cells;
-use crate::hash::Print;
-use crate::index::{Contents, SegmentEdit, Slot, Stretch};
+use crate::index::{Contents, SegmentEdit, Stretch};
 use crate::runtime::Share;
 use crate::settings::OnDuplicate;
 use crate::spill::{Bins, Kept, Sorted, Spool};
@@ -29,7 +29,7 @@ pub(super) struct Settled {
     pub unchanged_bytes: u64,
     /// By block; see [`Verdicts::fates`].
     pub fates: Sorted<[u32; 2]>,
-    /// By block; see [`Surveyed::conclude`].
+    /// By block, the carried cells that slots hand on.
     pub legacies: Sorted<u8>,
     pub edits: Vec<SegmentEdit>,
     /// The deleted keys of each segment that has any.
@@ -53,17 +53,17 @@ impl Settler<'_> {
         let candidates = blocks.iter().map(|block| block.rows).sum();
         let has_ranks = matches!(self.rule(), OnDuplicate::Max(_));
         let layout = Layout::new(candidates, self.catalogue.has_type1(), has_ranks);
-        let (claims, segments) = self.claim(candidates, layout)?;
-
         let budget = runtime.bytes_for(Share::Notes);
-        let (fates, rulings) = (Bins::new(blocks.len(), budget), Bins::new(segments.len(), budget));
+        let (fates, legacies) = (Bins::new(blocks.len(), budget), Bins::new(blocks.len(), budget));
+        let (claims, segments) = self.claim(candidates, layout, &fates, &legacies)?;
+
+        let rulings = Bins::new(segments.len(), budget);
         let judge = |judge: &mut Judge, bin| {
             runtime.progress.check()?;
             fates.fill(|fates| {
-                rulings.fill(|rulings| {
-                    let mut verdicts = Verdicts { fates, rulings, tally: Tally::default() };
-                    judge.judge(bin, &mut verdicts).map(|()| verdicts.tally)
-                })
+                let mut verdicts = Verdicts { fates, tally: Tally::default() };
+                rulings.fill(|rulings| judge.judge(bin, &mut verdicts, rulings))?;
+                Ok(verdicts.tally)
             })
         };
         let tally = (0..layout.bins)
@@ -74,7 +74,8 @@ impl Settler<'_> {
         if let Some(conflict) = tally.first_conflict {
             return Err(self.refuse(conflict, tally.conflicts)?);
         }
-        self.conclude(segments, &rulings.close(), fates.close(), tally)
+        let tally = segments.iter().fold(tally, |tally, segment| tally.and(segment.tally));
+        self.conclude(segments, &rulings.close(), fates.close(), legacies, tally)
     }
 
     fn rule(&self) -> &OnDuplicate {
@@ -82,7 +83,13 @@ impl Settler<'_> {
     }
 
     /// Has all rows and slots that may share a key claim it.
-    fn claim(&self, candidates: usize, layout: Layout) -> Result<(Sorted<u64>, Vec<Surveyed>)> {
+    fn claim(
+        &self,
+        candidates: usize,
+        layout: Layout,
+        fates: &Bins<[u32; 2]>,
+        legacies: &Bins<u8>,
+    ) -> Result<(Sorted<u64>, Vec<Surveyed>)> {
         let (Request { index, runtime, as_of, .. }, catalogue) = (self.request, self.catalogue);
         let parsed = Tags::new(candidates, runtime.bytes_for(Share::Filter));
         // With no index few keys come twice, and a filter for just those stays in the cache.
@@ -103,6 +110,9 @@ impl Settler<'_> {
             seed: catalogue.seed,
             parsed: (candidates > 0).then_some(&parsed),
             contested: &contested,
+            neighbours: Neighbours::new(self.blocks, index.rows(), &contested, runtime)?,
+            fates,
+            legacies,
             claims: &claims,
             layout,
             deletes_absent: !matches!(self.deletes, Deletes::None),
@@ -137,28 +147,9 @@ impl Settler<'_> {
     ) -> Result<()> {
         let (block, mut rows) = (&self.blocks[at], Vec::new());
         contested.sift(&block.tags.get()?, 0, &mut rows);
-        if rows.is_empty() {
-            return Ok(());
-        }
-        let notes = block.notes.get()?;
-        let positions = notes.positions.to_vec();
-        let claim = |row: usize, slot: Slot| {
-            let claimant = match notes.intent(row) {
-                Intent::Present if slot.print == Print::NONE => Claimant::Unprinted,
-                Intent::Present => Claimant::Present,
-                Intent::Delete => Claimant::Delete,
-                Intent::Spare => Claimant::Spare,
-                Intent::Unreadable | Intent::Blank => return None,
-            };
-            let place = (at as u32, row as u32);
-            let (size, rank) = (notes.sizes.get(row), notes.ranks.get(row));
-            let claim = Claim::new(self.catalogue.seed, slot, claimant, place, positions[row]);
-            Some(claim.of_row(*size.unwrap_or(&0), *rank.unwrap_or(&0)))
-        };
+        let seed = self.catalogue.seed;
         bins.fill(|shelf| {
-            block.slots.each_key(&rows, |row, slot| {
-                claim(row, slot).into_iter().for_each(|claim| layout.put(shelf, claim))
-            })
+            block.claims(at, &rows, |key, claim| layout.put(shelf, claim.with_key(seed, key)))
         })
     }
 
@@ -167,14 +158,14 @@ impl Settler<'_> {
         segments: Vec<Surveyed>,
         rulings: &Sorted<Ruled>,
         fates: Sorted<[u32; 2]>,
+        legacies: Bins<u8>,
         tally: Tally,
     ) -> Result<Settled> {
-        let budget = self.request.runtime.bytes_for(Share::Notes);
-        let (legacies, spool) = (Bins::new(self.blocks.len(), budget), Spool::new(budget));
+        let spool = Spool::new(self.request.runtime.bytes_for(Share::Notes));
         let conclude = |(at, segment): (usize, Surveyed)| {
             let (moves, deleted) =
                 legacies.fill(|shelf| segment.conclude(rulings.get(at)?, shelf))?;
-            let counts = Counts { deleted: deleted.len() as u64, ..segment.counts };
+            let count = deleted.len() as u64;
             let edit = SegmentEdit {
                 start: moves.confirmed.iter().map(|at| at.position).chain(segment.start).min(),
                 leaving: moves.changed.len() + moves.refreshed.len() + moves.resting.len(),
@@ -182,7 +173,7 @@ impl Settler<'_> {
                 bounds: segment.bounds,
                 moves: spool.keep(moves)?,
             };
-            Ok((counts, edit, (counts.deleted > 0).then(|| spool.keep(deleted)).transpose()?))
+            Ok((count, edit, (count > 0).then(|| spool.keep(deleted)).transpose()?))
         };
         let concluded = segments.into_par_iter().enumerate().map(conclude);
         let concluded = concluded.collect::<Result<Vec<_>>>()?;
@@ -195,8 +186,8 @@ impl Settler<'_> {
             edits: Vec::new(),
             deleted: Vec::new(),
         };
-        for (counts, edit, deleted) in concluded {
-            settled.counts += counts;
+        for (count, edit, deleted) in concluded {
+            settled.counts.deleted += count;
             settled.edits.push(edit);
             settled.deleted.extend(deleted);
         }

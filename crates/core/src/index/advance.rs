@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
@@ -14,8 +13,7 @@ use super::pile::{Output, Pile, Placed};
 use super::{Contents, Index, OpenPack, Pack, Parked, Root, Segment, Slot, Slots, Stretch};
 use crate::hash::checksum;
 use crate::parallel::lock;
-use crate::runtime::Share;
-use crate::spill::{Bins, Kept, Sorted, spill_fields};
+use crate::spill::{Kept, Sorted, spill_fields};
 use crate::{Result, Runtime};
 
 /// Segments that are treated before the slots that leave them are written.
@@ -65,12 +63,11 @@ pub(crate) trait Fresh: Sync {
     /// Its first position, its number of rows and their slots, if all go to new segments.
     fn whole(&self) -> Option<(u64, usize, &Parked)>;
 
-    /// Shows `add` each slot that joins a segment, with its position and that segment, and
-    /// returns how many others there are.
-    fn joining(&self, add: &mut dyn FnMut(Slot, u64, usize)) -> Result<usize>;
+    /// How many of its slots join each segment, and how many join none.
+    fn homes(&self) -> Result<Vec<(Option<usize>, usize)>>;
 
-    /// Shows `add` each of those others, with its position.
-    fn homeless(&self, add: &mut dyn FnMut(Slot, u64)) -> Result<()>;
+    /// Shows `add` each slot that joins this segment, or none, with its position.
+    fn each(&self, home: Option<usize>, add: &mut dyn FnMut(Slot, u64)) -> Result<()>;
 }
 
 /// The pack that an index is written to.
@@ -104,7 +101,7 @@ impl Index {
                 return Ok(vec![placed]);
             }
             for block in blocks {
-                block.homeless(&mut |slot, position| pile.push(slot, position))?;
+                block.each(None, &mut |slot, position| pile.push(slot, position))?;
             }
             output.segments(&pile)
         });
@@ -164,7 +161,10 @@ impl Index {
             edit.runtime.progress.check()?;
             let wave = (start..self.segments().min(start + WAVE)).into_par_iter();
             let wave = wave.map_init(Contents::default, |contents, at| {
-                let pile = Pile::of_bin(&arrivals.piles, at)?;
+                let mut pile = Pile::default();
+                for &block in &arrivals.blocks[at] {
+                    edit.fresh[block].each(Some(at), &mut |slot, at| pile.push(slot, at))?;
+                }
                 self.treat(at, treatments[at], edit, pile, contents, output)
             });
             for treated in wave.collect::<Result<Vec<_>>>()? {
@@ -243,8 +243,8 @@ struct Treated {
 
 /// Where the slots to add go.
 pub(super) struct Arrivals {
-    /// By segment, those that join it, and how many they are.
-    piles: Sorted<u8>,
+    /// By segment, the blocks that have slots for it, and how many slots those are.
+    blocks: Vec<Vec<usize>>,
     pub joining: Vec<usize>,
     /// Blocks whose other slots make about one new segment. There is at least one group.
     groups: Vec<Range<usize>>,
@@ -253,25 +253,18 @@ pub(super) struct Arrivals {
 
 impl Arrivals {
     fn of(edit: &Edit, segments: usize) -> Result<Self> {
-        let piles = Bins::new(segments, edit.runtime.bytes_for(Share::Joining));
-        let joining: Vec<AtomicUsize> = (0..segments).map(|_| AtomicUsize::new(0)).collect();
-        let sort = |block: &&dyn Fresh| {
-            if let Some((_, rows, _)) = block.whole() {
-                return Ok(rows);
+        let homes = edit.fresh.par_iter().map(|block| match block.whole() {
+            Some((_, rows, _)) => Ok(vec![(None, rows)]),
+            None => block.homes(),
+        });
+        let (mut blocks, mut joining) = (vec![Vec::new(); segments], vec![0; segments]);
+        let mut counts = vec![0; edit.fresh.len()];
+        for (number, homes) in homes.collect::<Result<Vec<_>>>()?.into_iter().enumerate() {
+            for (home, count) in homes {
+                *home.map_or(&mut counts[number], |home| &mut joining[home]) += count;
+                home.into_iter().for_each(|home| blocks[home].push(number));
             }
-            let mut homes = Vec::new();
-            let homeless = piles.fill(|shelf| {
-                block.joining(&mut |slot, position, home| {
-                    Pile::put_in_bin(shelf, home, slot, position);
-                    homes.push(home);
-                })
-            })?;
-            for alike in homes.chunk_by(|a, b| a == b) {
-                joining[alike[0]].fetch_add(alike.len(), Relaxed);
-            }
-            Ok(homeless)
-        };
-        let counts: Vec<usize> = edit.fresh.par_iter().map(sort).collect::<Result<_>>()?;
+        }
         let (mut groups, mut start, mut grouped) = (Vec::new(), 0, 0);
         for (number, count) in counts.iter().enumerate() {
             if grouped >= edit.runtime.segment_rows * 7 / 8 {
@@ -281,8 +274,7 @@ impl Arrivals {
             grouped += count;
         }
         groups.push(start..counts.len());
-        let joining = joining.into_iter().map(AtomicUsize::into_inner).collect();
-        Ok(Self { piles: piles.close(), joining, groups, homeless: counts.iter().sum() })
+        Ok(Self { blocks, joining, groups, homeless: counts.iter().sum() })
     }
 }
 

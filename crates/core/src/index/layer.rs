@@ -104,7 +104,7 @@ impl Slots {
         Digest { type2: self.type2[at], type1: self.type1.get(at).copied().unwrap_or(0) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, at: usize) -> Slot<'_> {
         Slot {
             print: self.prints[at],
@@ -115,7 +115,7 @@ impl Slots {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, slot: Slot<'_>) {
         let at = self.len();
         self.prints.push(slot.print);

@@ -146,7 +146,8 @@ impl<'a> Finder<'a> {
     }
 
     /// Notes the records that the index knows, and calls `missed` with each other's number and the
-    /// segment of the known record before it. A record's position is `origin` plus its line.
+    /// segment of the known record before it, unless the source is shuffled. A record's position
+    /// is `origin` plus its line.
     pub fn sift(
         &mut self,
         records: &[Record],
@@ -168,14 +169,12 @@ impl<'a> Finder<'a> {
             none => none.insert(lookup.shuffled.filled(&mut self.contents)?),
         };
         lookup.seen.fill(|seen| {
-            let mut home = None;
             filled.find(records, |at, found| {
-                let Some((segment, slot)) = found else { return missed(at, home) };
+                let Some((segment, slot)) = found else { return missed(at, None) };
                 seen.push(
                     segment,
                     Stretch { position: origin + records[at].line, slot, length: 1 },
                 );
-                home = Some(segment);
             });
             Ok(())
         })

@@ -7,6 +7,7 @@
 //! almost nothing, and unpacks them about as fast as they would be read.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use zstd::bulk::{Compressor, Decompressor};
 
@@ -90,7 +91,6 @@ pub(super) struct Cursor {
     /// Where each group starts.
     starts: Vec<usize>,
     key: Vec<u8>,
-    spare: Vec<u8>,
 }
 
 impl Cursor {
@@ -119,6 +119,7 @@ impl Cursor {
     }
 
     /// Key number `at` of those that were opened, or `None` if they are not sound.
+    #[inline]
     pub fn get(&mut self, packed: &[u8], at: usize) -> Option<&[u8]> {
         let packed = if self.unpacked.is_empty() { packed.get(1..)? } else { &self.unpacked };
         if self.next <= at - at % GROUP || self.next > at + 1 {
@@ -129,19 +130,30 @@ impl Cursor {
         while self.next <= at {
             let (head, tail) = (take_varint(&mut rest)?, take_varint(&mut rest)?);
             let length = take_varint(&mut rest)?;
-            self.spare.clear();
-            self.spare.extend_from_slice(self.key.get(..head >> 1)?);
+            let (start, end) = (head >> 1, self.key.len().checked_sub(tail)?);
             if head & 1 == 1 {
-                *self.spare.first_mut()? = *rest.split_off_first()?;
+                *self.key.get_mut(..start)?.first_mut()? = *rest.split_off_first()?;
             }
-            self.spare.extend_from_slice(rest.split_off(..length)?);
-            self.spare.extend_from_slice(&self.key[self.key.len().checked_sub(tail)?..]);
-            std::mem::swap(&mut self.key, &mut self.spare);
+            let (old, new) = (self.key.get_mut(start..end)?, rest.split_off(..length)?);
+            match (old, new) {
+                ([old], [new]) => *old = *new,
+                (old, new) if old.len() == new.len() => old.copy_from_slice(new),
+                (_, new) => replace(&mut self.key, start..end, new),
+            }
             self.next += 1;
         }
         self.offset = packed.len() - rest.len();
         Some(&self.key)
     }
+}
+
+/// As `Vec::splice`, which is slow for a few bytes.
+fn replace(bytes: &mut Vec<u8>, old: Range<usize>, new: &[u8]) {
+    let (length, end) = (bytes.len(), old.start + new.len());
+    bytes.resize(length.max(length - old.end + end), 0);
+    bytes.copy_within(old.end..length, end);
+    bytes[old.start..end].copy_from_slice(new);
+    bytes.truncate(length - old.end + end);
 }
 
 #[cfg(test)]

@@ -3,13 +3,9 @@
 use std::io::Write;
 use std::sync::Mutex;
 
-use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
-
 use super::layer::LayerRef;
-use super::{Digest, Segment, Slot, Slots};
-use crate::hash::Print;
+use super::{Segment, Slot, Slots};
 use crate::parallel::lock;
-use crate::spill::{Shelf, Sorted};
 use crate::{Context, Result};
 
 /// Slots, each with its position in the source.
@@ -17,17 +13,6 @@ use crate::{Context, Result};
 pub(super) struct Pile {
     pub slots: Slots,
     positions: Vec<u64>,
-}
-
-/// How a slot starts in a bin. Its key and its carried cells follow.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Binned {
-    position: u64,
-    digest: [u64; 2],
-    print: Print,
-    tag: u32,
-    lengths: [u32; 2],
 }
 
 impl Pile {
@@ -43,35 +28,6 @@ impl Pile {
 
     pub fn append(&mut self, other: &Self) {
         (0..other.len()).for_each(|at| self.push(other.slots.get(at), other.positions[at]));
-    }
-
-    /// Adds a slot to the pile that [`Self::of_bin`] will make.
-    pub fn put_in_bin(shelf: &mut Shelf<u8>, bin: usize, slot: Slot<'_>, position: u64) {
-        let Slot { print, tag, digest, key, carried } = slot;
-        let (digest, lengths) =
-            ([digest.type2, digest.type1], [key, carried].map(|cells| cells.len() as u32));
-        shelf.extend(bin, bytes_of(&Binned { position, digest, print, tag, lengths }));
-        shelf.extend(bin, key);
-        shelf.extend(bin, carried);
-    }
-
-    pub fn of_bin(bins: &Sorted<u8>, bin: usize) -> Result<Self> {
-        let mut pile = Self::default();
-        bins.read(bin, |mut bytes| {
-            while let Some((start, rest)) = bytes.split_at_checked(size_of::<Binned>()) {
-                let Binned { position, digest: [type2, type1], print, tag, lengths } =
-                    pod_read_unaligned(start);
-                let (key, rest) = rest.split_at(lengths[0] as usize);
-                let (carried, rest) = rest.split_at(lengths[1] as usize);
-                pile.push(
-                    Slot { print, tag, digest: Digest { type2, type1 }, key, carried },
-                    position,
-                );
-                bytes = rest;
-            }
-            Ok(())
-        })?;
-        Ok(pile)
     }
 }
 

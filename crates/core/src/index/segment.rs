@@ -33,6 +33,7 @@ struct Loaded {
 struct Reader(Option<usize>, Cursor);
 
 impl Reader {
+    #[inline(always)]
     fn get(&mut self, layer: usize, packed: &[u8], at: usize) -> Result<&[u8]> {
         if packed.is_empty() {
             return Ok(&[]);
@@ -129,6 +130,7 @@ impl Contents {
     }
 
     /// A slot. It has no fingerprint unless all was loaded. Ask in rising order, where that is easy.
+    #[inline]
     pub fn slot(&mut self, slot: usize) -> Result<Slot<'_>> {
         let number = self.layers.partition_point(|layer| layer.first_slot <= slot) - 1;
         let layer = &self.layers[number];
