@@ -6,7 +6,6 @@ use rowprint::{Differences, Op, Pairs, Result, Rows, display};
 
 /// Past this many rows, a file or a pipe is the better place.
 const MOST_ROWS: usize = 1000;
-const MOST_CHANGES: usize = 100;
 const WIDEST_CELL: usize = 48;
 
 /// Text with its control characters spelled out, so that a cell cannot drive the terminal.
@@ -116,17 +115,15 @@ pub fn diff_summary(differences: &Differences) -> String {
 }
 
 /// The first changed rows, with the cells that changed, and the counts.
-pub fn diff(differences: &Differences) -> rowprint::Result<String> {
-    let (mut lines, mut room) = (Vec::new(), MOST_CHANGES);
-    for pairs in differences.pairs() {
-        let pairs = pairs?;
-        (0..pairs.ops.len().min(room)).for_each(|row| change(differences, &pairs, row, &mut lines));
-        room = room.saturating_sub(pairs.ops.len());
-        if room == 0 {
-            break;
-        }
-    }
-    let more = differences.counts.changes().saturating_sub(MOST_CHANGES as u64);
+pub fn diff(differences: &Differences) -> String {
+    let mut lines = Vec::new();
+    let rows = differences
+        .first
+        .iter()
+        .flat_map(|pairs| (0..pairs.ops.len()).map(move |row| (pairs, row)));
+    rows.take(Differences::SHOWN)
+        .for_each(|(pairs, row)| change(differences, pairs, row, &mut lines));
+    let more = differences.counts.changes().saturating_sub(Differences::SHOWN as u64);
     if more > 0 {
         lines.push(
             style(format!("… and {more} more. A pipe or -o FILE gets everything."))
@@ -136,7 +133,7 @@ pub fn diff(differences: &Differences) -> rowprint::Result<String> {
     }
     lines.extend((!lines.is_empty()).then(String::new));
     lines.push(tame(&diff_summary(differences)));
-    Ok(lines.join("\n"))
+    lines.join("\n")
 }
 
 fn change(differences: &Differences, pairs: &Pairs, row: usize, lines: &mut Vec<String>) {

@@ -3,7 +3,11 @@
 //! A cell is its length plus one as a varint (0 for NULL), then its canonical text. NULLs at the
 //! end are left out, so that a column added later leaves the other rows' bytes as they were.
 
-use arrow::array::{Array, StringArray, StringBuilder};
+use std::ops::Range;
+
+use arrow::array::{Array, BinaryArray, GenericByteArray, StringArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::ByteArrayType;
 
 /// A cell up to this long is copied with whatever follows it, which is faster than measuring.
 const STRIDE: usize = 16;
@@ -18,15 +22,20 @@ pub struct Cells {
 crate::spill::spill_fields!(Cells: bytes, ends);
 
 impl Cells {
-    /// Joins columns of canonical text. A column that is `None` is NULL in every row.
-    pub fn join<'a>(columns: &'a [Option<StringArray>], rows: usize) -> Self {
+    /// Joins columns of canonical text, or of bytes. A column that is `None` is NULL in every row.
+    pub fn join<'a, T: ByteArrayType<Offset = i32>>(
+        columns: &'a [Option<GenericByteArray<T>>],
+        rows: usize,
+    ) -> Self {
         // A length takes one byte, and at most one more for each 127 of its text.
-        let text_bytes =
-            |text: &StringArray| (text.value_offsets()[rows] - text.value_offsets()[0]) as usize;
+        let text_bytes = |text: &GenericByteArray<T>| {
+            (text.value_offsets()[rows] - text.value_offsets()[0]) as usize
+        };
         let size: usize = columns.iter().flatten().map(text_bytes).sum();
         let size = size + size / 127 + columns.len() * rows + STRIDE;
         let (mut bytes, mut ends, mut at) = (vec![0; size], Vec::with_capacity(rows), 0);
-        let parts = |text: &'a StringArray| (text.value_data(), text.value_offsets(), text.nulls());
+        let parts =
+            |text: &'a GenericByteArray<T>| (text.value_data(), text.value_offsets(), text.nulls());
         let columns: Vec<_> = columns.iter().map(|text| text.as_ref().map(parts)).collect();
         for row in 0..rows {
             let mut end = at;
@@ -73,13 +82,13 @@ impl Cells {
 
     /// The reverse of [`Self::join`].
     pub fn split(&self, columns: usize) -> Vec<StringArray> {
-        let mut texts: Vec<_> = (0..columns).map(|_| StringBuilder::with_capacity(0, 0)).collect();
-        for row in self.iter() {
-            for (text, cell) in texts.iter_mut().zip(cells_of(row)) {
-                text.append_option(cell.map(String::from_utf8_lossy));
-            }
-        }
-        texts.iter_mut().map(StringBuilder::finish).collect()
+        let starts = std::iter::once(&0).chain(&self.ends);
+        let rows = starts.zip(&self.ends).map(|(&start, &end)| start..end);
+        let mut splitter = Splitter::new(&self.bytes, rows.collect());
+        let text = |cells: BinaryArray| {
+            cells.iter().map(|cell| cell.map(String::from_utf8_lossy)).collect()
+        };
+        (0..columns).map(|_| text(splitter.next_column())).collect()
     }
 
     /// Adds a row that is already joined.
@@ -118,6 +127,52 @@ impl Cells {
     }
 }
 
+/// Takes rows apart, a column at a time.
+pub struct Splitter<'a> {
+    bytes: &'a [u8],
+    /// What is left of each row.
+    rows: Vec<Range<usize>>,
+    /// Room for one column.
+    values: Vec<u8>,
+}
+
+impl<'a> Splitter<'a> {
+    /// For `rows` that are ranges of `bytes`.
+    pub fn new(bytes: &'a [u8], rows: Vec<Range<usize>>) -> Self {
+        let values = vec![0; rows.iter().map(Range::len).sum::<usize>() + STRIDE];
+        Self { bytes, rows, values }
+    }
+
+    /// The next cell of each row.
+    pub fn next_column(&mut self) -> BinaryArray {
+        let Self { bytes, rows, values } = self;
+        let (mut offsets, mut present, mut end) =
+            (vec![0; rows.len() + 1], vec![false; rows.len()], 0);
+        for ((row, offset), is_present) in rows.iter_mut().zip(&mut offsets[1..]).zip(&mut present)
+        {
+            let mut rest = &bytes[row.clone()];
+            let size = take_varint(&mut rest).unwrap_or(0);
+            let (start, length) = (row.end - rest.len(), size.saturating_sub(1).min(rest.len()));
+            match bytes[start..].first_chunk::<STRIDE>() {
+                Some(stride) if length <= STRIDE => values[end..][..STRIDE].copy_from_slice(stride),
+                _ => put(&rest[..length], &mut values[end..]),
+            }
+            (row.start, end) = (start + length, end + length);
+            (*offset, *is_present) = (end as i32, size > 0);
+        }
+        let nulls = NullBuffer::new(BooleanBuffer::collect_bool(rows.len(), |row| present[row]));
+        let nulls = Some(nulls).filter(|nulls| nulls.null_count() > 0);
+        BinaryArray::new(OffsetBuffer::new(offsets.into()), values[..end].to_vec().into(), nulls)
+    }
+}
+
+/// Copies a value to the start of `out`. It is apart, so that the compiler does not merge the copy
+/// of a stride into this one.
+#[inline(never)]
+pub fn put(value: &[u8], out: &mut [u8]) {
+    out[..value.len()].copy_from_slice(value);
+}
+
 /// Writes a cell of any length, and returns its size.
 #[inline(never)]
 fn put_cell(text: &[u8], out: &mut [u8]) -> usize {
@@ -152,6 +207,10 @@ fn varint(mut number: usize, mut put: impl FnMut(u8)) {
 
 #[inline]
 pub(crate) fn take_varint(bytes: &mut &[u8]) -> Option<usize> {
+    if let [byte @ ..0x80, rest @ ..] = *bytes {
+        *bytes = rest;
+        return Some(usize::from(*byte));
+    }
     let mut number = 0;
     for shift in (0..usize::BITS).step_by(7) {
         let byte = *bytes.split_off_first()?;

@@ -13,9 +13,6 @@ use crate::flags::Output;
 use crate::host::{Call, Form, report};
 use crate::{Status, terminal};
 
-/// More changes than a terminal shows.
-const KEPT_CHANGES: usize = 1000;
-
 #[derive(Subcommand)]
 pub enum Command {
     /// Record one snapshot a dated file, or one a git commit
@@ -132,9 +129,9 @@ fn tell(table: &str, options: &Changes, to: &Output, call: &Call) -> Result<()> 
     let (after, until) = (net.after_run, net.until_run);
     let runs = format!("After run {after}, until run {until}.");
     let differences = match (&to.file, call.host.form()) {
-        (None, Form::Json) => net.gather(0)?,
+        (None, Form::Json) => net.gather()?,
         (None, Form::Terminal) => {
-            let shown = format!("{}\n{runs}", terminal::diff(&net.gather(KEPT_CHANGES)?)?);
+            let shown = format!("{}\n{runs}", terminal::diff(&net.gather()?));
             return call.host.result(json!({}), &shown);
         }
         _ => {

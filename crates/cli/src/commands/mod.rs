@@ -89,7 +89,7 @@ fn diff(
     call.notes(&differences.notes);
     let shown = match (&to.file, call.host.form()) {
         (None, Form::Json) => call.host.result(object, &message),
-        (None, Form::Terminal) => call.host.result(object, &terminal::diff(&differences)?),
+        (None, Form::Terminal) => call.host.result(object, &terminal::diff(&differences)),
         _ => call.rows(differences.into_rows()?, to).and_then(|()| call.summary(object, &message)),
     };
     // `diff | head` has still found differences.

@@ -95,7 +95,9 @@ impl Spill for RecordBatch {
     fn take(bytes: &mut Buffer) -> Result<Self> {
         let size = usize::take(bytes)?;
         bytes.advance(bytes.ptr_offset().next_multiple_of(ALIGNMENT) - bytes.ptr_offset());
-        let batch = StreamDecoder::new().decode(&mut split_off(bytes, size))?;
+        // SAFETY: this process wrote the bytes, from a valid batch, to a file that has no name.
+        let mut decoder = unsafe { StreamDecoder::new().with_skip_validation(true) };
+        let batch = decoder.decode(&mut split_off(bytes, size))?;
         batch.ok_or("they are gone").doing(super::spilling)
     }
 }

@@ -1,12 +1,13 @@
 //! Compares two snapshots: as `track` does, with the index built from the old one.
 
 mod likeness;
+mod packing;
 mod pairing;
 mod pairs;
 mod sides;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::FieldRef;
+use arrow::datatypes::{FieldRef, SchemaRef};
 use clap::Args;
 use rowprint_core::catalogue::{Catalogue, ColumnId, OP, Role};
 use rowprint_core::compare::{
@@ -68,7 +69,10 @@ pub struct Differences {
     pub columns_added: Vec<String>,
     /// Columns that only the old one has.
     pub columns_dropped: Vec<String>,
-    pub(crate) pairs: Vec<Kept<Pairs>>,
+    /// The first changed rows with both their sides: at least [`Self::SHOWN`], or all.
+    pub first: Vec<Pairs>,
+    /// All, as [`Self::into_rows`] gives them.
+    pub(crate) rows: Vec<Kept<RecordBatch>>,
     /// What the user should know beside.
     pub notes: Vec<String>,
     /// For each column, the number of rows that differ in it.
@@ -76,9 +80,15 @@ pub struct Differences {
 }
 
 impl Differences {
-    /// The changed rows in the new snapshot's order, then the deleted ones in the old one's.
-    pub fn pairs(&self) -> impl Iterator<Item = Result<Pairs>> {
-        self.pairs.iter().map(|pairs| Ok(pairs.get()?.into_owned()))
+    /// As many changes as a person will look at.
+    pub const SHOWN: usize = 100;
+
+    /// Takes the next pairs, if they are among the first.
+    pub(crate) fn show(&mut self, pairs: Pairs) {
+        let count: usize = self.first.iter().map(|pairs| pairs.ops.len()).sum();
+        if count < Self::SHOWN && !pairs.ops.is_empty() {
+            self.first.push(pairs);
+        }
     }
 
     /// The columns in which rows differ, each with how many do, most first.
@@ -90,22 +100,19 @@ impl Differences {
         counts
     }
 
-    /// The changed rows with their `_op`: new values, or the old ones of a deleted row.
+    /// The changed rows with their `_op`: new values in the new snapshot's order, then the old
+    /// values of deleted rows in the old one's.
     pub fn into_rows(self) -> Result<Rows> {
         if self.columns.iter().any(|(name, _)| fold(name) == OP) {
             return Err(Error::Usage(format!(
                 "the output has a column {OP} of its own; add --rename {OP}=source{OP}"
             )));
         }
-        let schema = schema_of(self.columns.iter().cloned().chain([(OP.into(), Type::String)]));
-        let batch_schema = schema.clone();
-        let batch = move |pairs: Kept<Pairs>| {
-            let pairs = pairs.get()?;
-            let mut columns = pairs.latest()?;
-            columns.push(Op::column(pairs.ops.iter().copied()));
-            Ok(RecordBatch::try_new(batch_schema.clone(), columns)?)
-        };
-        Ok(Rows::new(schema, self.pairs.into_iter().map(batch)))
+        Ok(Rows::new(self.schema(), self.rows.into_iter().map(Kept::into_inner)))
+    }
+
+    fn schema(&self) -> SchemaRef {
+        schema_of(self.columns.iter().cloned().chain([(OP.into(), Type::String)]))
     }
 }
 
@@ -323,11 +330,14 @@ impl Job<'_> {
                 ..to.counts
             };
         }
-        let spool = Spool::new(self.runtime.bytes_for(Share::Rows));
+        let (spool, schema) = (Spool::new(self.runtime.bytes_for(Share::Rows)), to.schema());
         for pairs in paired.into_iter().flat_map(|paired| paired.into_stream(self.runtime)) {
             let pairs = if narrows { pairs?.narrow(matches, &mut to.counts)? } else { pairs? };
             pairs.count_cells(&mut to.changed_cells);
-            to.pairs.push(spool.keep(pairs)?);
+            let mut columns = pairs.latest()?;
+            columns.push(Op::column(pairs.ops.iter().copied()));
+            to.rows.push(spool.keep(RecordBatch::try_new(schema.clone(), columns)?)?);
+            to.show(pairs);
         }
         Ok(())
     }
@@ -355,7 +365,8 @@ fn describe(before: &Comparison, after: &Comparison, columns: &[ColumnId]) -> Di
             .collect(),
         columns_added: State::names_beyond(catalogue, &after.columns, &before.columns),
         columns_dropped: State::names_beyond(catalogue, &before.columns, &after.columns),
-        pairs: Vec::new(),
+        first: Vec::new(),
+        rows: Vec::new(),
         notes: after.unreadable_key.iter().map(unreadable).collect(),
         changed_cells: vec![0; columns.len()],
     }

@@ -2,12 +2,12 @@
 //!
 //! Each pair has a place in a *wave*. A wave fits in memory, and the others wait on disk.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, UInt32Array, new_null_array};
+use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take_arrays;
-use arrow::row::{RowConverter, SortField};
-use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
+use bytemuck::{Pod, Zeroable, bytes_of};
 use rowprint_core::catalogue::Role;
 use rowprint_core::compare::Op;
 use rowprint_core::parallel::in_order;
@@ -16,8 +16,10 @@ use rowprint_core::{Result, Runtime, Share};
 use rowprint_values::Type;
 
 use super::Pairs;
+use super::packing::{pack, unpack};
 
-const BATCH_ROWS: usize = 8192;
+/// A cache line of each row stays near while its columns are taken.
+const BATCH_ROWS: usize = 2048;
 
 /// Where one row of a batch goes.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -34,6 +36,9 @@ impl Seat {
         Self { row: row as u32, wave: wave as u32, side: place << 1 | u64::from(is_new) }
     }
 }
+
+/// A [`Seat::side`], and where its row is in a wave.
+type Sided = (u64, Range<usize>);
 
 /// Takes the rows. Use it within [`Runtime::run`].
 pub(crate) struct Pairing {
@@ -53,7 +58,6 @@ struct Shape {
     types: Vec<Type>,
     roles: Vec<Role>,
     tolerance: Option<f64>,
-    converter: RowConverter,
 }
 
 impl Pairing {
@@ -68,21 +72,26 @@ impl Pairing {
         tolerance: Option<f64>,
         waves: usize,
         runtime: &Runtime,
-    ) -> Result<Self> {
-        let (types, roles): (Vec<Type>, _) = columns.into_iter().unzip();
-        let fields = types.iter().map(|kind| SortField::new(kind.arrow())).collect();
-        let shape = Shape { waves, types, roles, tolerance, converter: RowConverter::new(fields)? };
-        Ok(Self { waves: Bins::new(waves, runtime.bytes_for(Share::Joining)), shape })
+    ) -> Self {
+        let (types, roles) = columns.into_iter().unzip();
+        let shape = Shape { waves, types, roles, tolerance };
+        Self { waves: Bins::new(waves, runtime.bytes_for(Share::Joining)), shape }
     }
 
     /// Takes the rows of `values` that have a seat.
     pub fn deal(&self, values: &[ArrayRef], seats: &[Seat]) -> Result<()> {
+        let types = self.shape.types.iter().map(|kind| kind.arrow());
+        let own = values.iter().map(|values| values.data_type().clone());
+        assert!(own.eq(types), "the rows to be paired have other types");
         let picked = UInt32Array::from_iter_values(seats.iter().map(|seat| seat.row));
-        let rows = self.shape.converter.convert_columns(&take_arrays(values, &picked, None)?)?;
+        let are_all =
+            picked.values().iter().copied().eq(0..values.first().map_or(0, |v| v.len() as u32));
+        let values = if are_all { values.to_vec() } else { take_arrays(values, &picked, None)? };
+        let rows = pack(&values, seats.len())?;
         self.waves.fill(|waves| {
-            for (seat, row) in seats.iter().zip(&rows) {
-                waves.extend(seat.wave as usize, bytes_of(&[seat.side, row.data().len() as u64]));
-                waves.extend(seat.wave as usize, row.data());
+            for (seat, row) in seats.iter().zip(rows.iter()) {
+                waves.extend(seat.wave as usize, bytes_of(&[seat.side, row.len() as u64]));
+                waves.extend(seat.wave as usize, row);
             }
             Ok(())
         })
@@ -96,35 +105,31 @@ impl Pairing {
 impl Paired {
     /// The pairs of one wave, in the order of their places.
     pub fn wave(&self, number: usize) -> Result<Vec<Pairs>> {
-        let Shape { types, roles, tolerance, converter, .. } = &self.shape;
+        let Shape { types, roles, tolerance, .. } = &self.shape;
         let bytes = self.waves.get(number)?;
-        let (mut rest, mut rows) = (&bytes[..], Vec::new());
-        while let Some(start) = rest.split_off(..size_of::<[u64; 2]>()) {
-            let [side, size]: [u64; 2] = pod_read_unaligned(start);
-            rows.extend(rest.split_off(..size as usize).map(|row| (side, row)));
+        let (mut end, mut rows) = (0, Vec::new());
+        while let Some(head) = bytes[end..].first_chunk::<16>() {
+            let ([side, size], start): ([u64; 2], _) = (bytemuck::cast(*head), end + head.len());
+            end = start + size as usize;
+            rows.push((side, start..end));
         }
-        rows.sort_by_key(|&(side, _)| side);
+        rows.sort_by_key(|(side, _)| *side);
         let pairs: Vec<_> = rows.chunk_by(|a, b| a.0 >> 1 == b.0 >> 1).collect();
-        let nulls: Vec<_> = types.iter().map(|kind| new_null_array(&kind.arrow(), 1)).collect();
-        let (nulls, parser) = (converter.convert_columns(&nulls)?, converter.parser());
-        let compare = |pairs: &[&[(u64, &[u8])]]| {
+        let compare = |pairs: &[&[Sided]]| {
             let side = |is_new: u64| {
-                converter.convert_rows(pairs.iter().map(|pair| {
+                let own = |pair: &&[Sided]| {
                     let own = pair.iter().find(|(side, _)| side & 1 == is_new);
-                    own.map_or_else(|| nulls.row(0), |(_, row)| parser.parse(row))
-                }))
+                    own.map_or(0..0, |(_, row)| row.clone())
+                };
+                // SAFETY: `deal` has packed these rows, and has seen that they have these types.
+                unsafe { unpack(types, &bytes, pairs.iter().map(own).collect()) }
             };
-            let op = |pair: &&[(u64, &[u8])]| match pair {
+            let op = |pair: &&[Sided]| match pair {
                 [(side, _)] if side & 1 == 1 => Op::Insert,
                 [_] => Op::Delete,
                 _ => Op::Overwrite,
             };
-            Ok(Pairs::compared(
-                roles,
-                pairs.iter().map(op).collect(),
-                [side(0)?, side(1)?],
-                *tolerance,
-            ))
+            Pairs::compared(roles, pairs.iter().map(op).collect(), [side(0)?, side(1)?], *tolerance)
         };
         pairs.chunks(BATCH_ROWS).map(compare).collect()
     }

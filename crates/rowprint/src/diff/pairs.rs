@@ -1,15 +1,13 @@
 //! Changed rows with their old and new values side by side.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt8Array};
-use arrow::buffer::{BooleanBuffer, Buffer};
-use arrow::compute::{filter, kernels::cast_utils::parse_decimal, kernels::zip::zip};
-use arrow::datatypes::{Decimal128Type, UInt8Type};
+use arrow::array::{ArrayRef, BooleanArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::filter;
+use arrow::compute::kernels::{cast_utils::parse_decimal, cmp::distinct, zip::zip};
+use arrow::datatypes::Decimal128Type;
 use rowprint_core::Result;
 use rowprint_core::catalogue::Role;
 use rowprint_core::compare::{Counts, Op};
-use rowprint_core::spill::Spill;
 use rowprint_values::{Type, canonical};
 
 /// Changed rows. Each list of columns is in the order of [`Differences::columns`](super::Differences::columns).
@@ -35,25 +33,28 @@ impl Pairs {
         mut ops: Vec<Op>,
         [old, new]: [Vec<ArrayRef>; 2],
         tolerance: Option<f64>,
-    ) -> Self {
-        let has_both = ops.contains(&Op::Overwrite);
+    ) -> Result<Self> {
+        let has_both = BooleanBuffer::collect_bool(ops.len(), |row| ops[row] == Op::Overwrite);
         let differing = |(at, role): (usize, &Role)| {
-            if !has_both || matches!(role, Role::Key | Role::Excluded) {
-                return BooleanBuffer::new_unset(ops.len());
+            if !has_both.has_true() || matches!(role, Role::Key | Role::Excluded) {
+                return Ok(BooleanBuffer::new_unset(ops.len()));
             }
-            let may_be_number = |kind: Type| kind == Type::String || kind.is_number();
+            let (old, new, kind) = (&old[at], &new[at], Type::of(old[at].data_type()));
+            let cells = distinct(old, new)?.values() & &has_both;
             let tolerance =
-                tolerance.filter(|_| Type::of(old[at].data_type()).is_some_and(may_be_number));
-            let (old, new) = (canonical(&old[at]), canonical(&new[at]));
-            let differs = |((old, new), op): ((Option<&str>, Option<&str>), &Op)| {
+                tolerance.filter(|_| kind.is_some_and(|k| k == Type::String || k.is_number()));
+            // Floats with other bits can have one text.
+            if !cells.has_true() || (tolerance.is_none() && kind != Some(Type::Float)) {
+                return Ok(cells);
+            }
+            let (old, new) = (canonical(old), canonical(new));
+            let differs = |((old, new), may_differ): ((Option<&str>, Option<&str>), bool)| {
                 let is_near = |((old, new), tolerance)| is_near(old, new, tolerance);
-                *op == Op::Overwrite
-                    && old != new
-                    && !old.zip(new).zip(tolerance).is_some_and(is_near)
+                may_differ && old != new && !old.zip(new).zip(tolerance).is_some_and(is_near)
             };
-            old.iter().zip(&new).zip(&ops).map(differs).collect()
+            Ok(old.iter().zip(&new).zip(&cells).map(differs).collect())
         };
-        let mut changed: Vec<BooleanBuffer> = roles.iter().enumerate().map(differing).collect();
+        let mut changed = roles.iter().enumerate().map(differing).collect::<Result<Vec<_>>>()?;
         let mut is_quiet = BooleanBuffer::new_set(ops.len());
         for (cells, role) in changed.iter().zip(roles).filter(|(_, role)| role.is_compared()) {
             is_quiet = &is_quiet & &!cells;
@@ -67,7 +68,7 @@ impl Pairs {
         {
             *cells = &*cells & &is_quiet;
         }
-        Self { ops, old, new, changed }
+        Ok(Self { ops, old, new, changed })
     }
 
     /// Keeps the rows that differ and whose old or new values match, and adds them to `counts`,
@@ -103,6 +104,9 @@ impl Pairs {
         if !self.ops.contains(&Op::Delete) {
             return Ok(self.new.clone());
         }
+        if self.ops.iter().all(|&op| op == Op::Delete) {
+            return Ok(self.old.clone());
+        }
         let deletes = BooleanArray::from_iter(self.ops.iter().map(|&op| op == Op::Delete));
         self.old.iter().zip(&self.new).map(|(old, new)| Ok(zip(&deletes, old, new)?)).collect()
     }
@@ -121,34 +125,6 @@ impl Pairs {
                 .iter()
                 .map(|cells| rows().map(|row| cells.value(row)).collect())
                 .collect(),
-        })
-    }
-}
-
-/// As one batch: the operations, then the old values, the new ones and the changed cells.
-impl Spill for Pairs {
-    fn size(&self) -> usize {
-        self.old.iter().chain(&self.new).map(|values| values.get_array_memory_size()).sum()
-    }
-
-    fn put(&self, out: &mut Vec<u8>) -> Result<()> {
-        let ops: ArrayRef =
-            Arc::new(UInt8Array::from_iter_values(self.ops.iter().map(|&op| op as u8)));
-        let changed =
-            self.changed.iter().map(|cells| Arc::new(BooleanArray::from(cells.clone())) as _);
-        let all = [ops].into_iter().chain(self.old.clone()).chain(self.new.clone()).chain(changed);
-        RecordBatch::try_from_iter(all.map(|values| ("", values)))?.put(out)
-    }
-
-    fn take(bytes: &mut Buffer) -> Result<Self> {
-        let batch = RecordBatch::take(bytes)?;
-        let (ops, count) = (batch.column(0).as_primitive::<UInt8Type>(), batch.num_columns() / 3);
-        let third = |at: usize| &batch.columns()[1 + at * count..][..count];
-        Ok(Self {
-            ops: ops.values().iter().map(|&op| Op::ALL[usize::from(op)]).collect(),
-            old: third(0).to_vec(),
-            new: third(1).to_vec(),
-            changed: third(2).iter().map(|cells| cells.as_boolean().values().clone()).collect(),
         })
     }
 }

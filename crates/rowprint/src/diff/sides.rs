@@ -29,7 +29,7 @@ impl Shown<'_> {
     }
 
     /// Ignored columns never differ in it.
-    pub fn pairing(&self, waves: usize, runtime: &Runtime) -> Result<Pairing> {
+    pub fn pairing(&self, waves: usize, runtime: &Runtime) -> Pairing {
         let columns = self.columns.iter().map(|&id| &self.catalogue.columns()[id]);
         let role = |role: Role| if role.is_compared() { role } else { Role::Excluded };
         let columns = columns.map(|column| (column.kind(), role(column.role))).collect();
@@ -82,7 +82,7 @@ impl<'a> Sides<'a> {
         let sides = Self {
             shown,
             join: Join::new(changes + old_rows, runtime),
-            changed: shown.pairing(waves.0.len(), runtime)?,
+            changed: shown.pairing(waves.0.len(), runtime),
             replaced: changes - inserted,
             old_bytes: row_bytes(old),
             runtime,
@@ -130,7 +130,7 @@ impl<'a> Sides<'a> {
             return Ok(None);
         }
         let waves = Waves::of(old, old.counts.inserted * old_bytes, runtime);
-        let deleted = shown.pairing(waves.0.len(), runtime)?;
+        let deleted = shown.pairing(waves.0.len(), runtime);
         each_piece(old, |piece, Changes { rows, positions, .. }| {
             let (mut gone, replaced): (Vec<Seat>, Vec<Seat>) =
                 seats.get(piece)?.into_iter().partition(|seat| seat.wave == DELETED);

@@ -1,7 +1,5 @@
 //! The rows of a source without their repeats.
 
-use std::collections::HashSet;
-
 use arrow::array::{BooleanArray, RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, filter_record_batch, take_record_batch};
 use bytemuck::{Pod, Zeroable};
@@ -18,11 +16,9 @@ use super::ReadOptions;
 use super::cells::hashes;
 use super::outlet::{Outlet, stream};
 use super::reading::{Use, scan, write_quarantine};
+use super::seen::Seen;
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
-
-/// What a hash takes in a set.
-const SEEN_BYTES: usize = 20;
 
 /// The rows of a snapshot in its order, with one for each key.
 ///
@@ -56,16 +52,12 @@ fn by_row(scan: &Scan, outlet: &Outlet<()>) -> Result<()> {
         }
         Ok((batch, rows))
     };
-    let (runtime, mut seen, mut late) = (scan.runtime(), HashSet::new(), None);
+    let (runtime, mut seen, mut late) = (scan.runtime(), Seen::default(), None);
     scan.in_order(hash, |(batch, rows)| {
-        // To grow, the set would need three times its size for a moment.
-        let is_full = seen.len() + rows.len() > seen.capacity()
-            && seen.capacity() * 3 * SEEN_BYTES > 2 * runtime.bytes_for(Share::Table);
-        if is_full || late.is_some() {
+        if late.is_some() || !seen.reserve(rows.len(), 2 * runtime.bytes_for(Share::Table)) {
             return late.get_or_insert_with(|| Late::new(runtime)).add(batch, rows, &seen);
         }
-        let is_new: Vec<bool> = rows.into_iter().map(|row| seen.insert(row)).collect();
-        outlet.send(filter_record_batch(&batch, &BooleanArray::from(is_new))?)
+        outlet.send(filter_record_batch(&batch, &BooleanArray::from(seen.add(&rows)))?)
     })?;
     drop(seen);
     late.map_or(Ok(()), |late| late.send(outlet))
@@ -97,10 +89,14 @@ impl<'a> Late<'a> {
         Self { join: Join::new(u64::MAX, runtime), spool: Spool::new(0), batches: Vec::new() }
     }
 
-    fn add(&mut self, batch: RecordBatch, rows: Vec<u128>, seen: &HashSet<u128>) -> Result<()> {
-        let (mut own, number) = (HashSet::new(), self.batches.len() as u32);
-        let rows =
-            rows.into_iter().zip(0..).filter(|(hash, _)| !seen.contains(hash) && own.insert(*hash));
+    fn add(&mut self, batch: RecordBatch, rows: Vec<u128>, seen: &Seen) -> Result<()> {
+        let (mut own, number) = (Seen::default(), self.batches.len() as u32);
+        own.reserve(rows.len(), 0);
+        let (is_first, is_new) = (own.add(&rows), seen.lacks(&rows));
+        let rows = rows
+            .into_iter()
+            .zip(0..)
+            .filter(|&(_, row)| is_first[row as usize] && is_new[row as usize]);
         self.join.add(rows.map(|(hash, row)| Sighting {
             hash: bytemuck::cast(hash),
             batch: number,

@@ -9,6 +9,7 @@ mod hash;
 mod in_database;
 mod outlet;
 pub(crate) mod reading;
+mod seen;
 pub mod sql;
 mod ticket;
 

@@ -76,17 +76,13 @@ pub struct NetChanges {
 }
 
 impl NetChanges {
-    /// Counts all changes, and keeps at least the first `kept`.
-    pub fn gather(self, kept: usize) -> Result<Differences> {
-        let (mut first, mut count) = (Vec::new(), 0);
+    /// Counts all changes, and keeps only [the first](Differences::first).
+    pub fn gather(self) -> Result<Differences> {
         for pairs in self.pairs {
             let pairs = pairs?;
-            if count < kept && !pairs.ops.is_empty() {
-                count += pairs.ops.len();
-                first.push(pairs.into());
-            }
+            lock(&self.so_far).show(pairs);
         }
-        Ok(Differences { pairs: first, ..lock(&self.so_far).clone() })
+        Ok(lock(&self.so_far).clone())
     }
 
     /// The changes as rows, and a function that gives their counts once all have been read.
@@ -174,7 +170,8 @@ fn net(
         key: (0..columns.len()).filter(is_key).collect(),
         columns_added: State::names_beyond(&state.catalogue, &new_columns, &old_columns),
         columns_dropped: State::names_beyond(&state.catalogue, &old_columns, &new_columns),
-        pairs: Vec::new(),
+        first: Vec::new(),
+        rows: Vec::new(),
         notes: Vec::new(),
         changed_cells: vec![0; columns.len()],
     }));
@@ -311,7 +308,7 @@ fn inserts(
         let old = new.iter().map(|values| new_null_array(values.data_type(), count)).collect();
         Pairs::compared(&roles, vec![Op::Insert; count], [old, new], None)
     };
-    Ok(Box::new(rows.map(move |batch| batch.map(&pair))))
+    Ok(Box::new(rows.map(move |batch| batch.and_then(&pair))))
 }
 
 fn paired(

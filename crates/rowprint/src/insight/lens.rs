@@ -82,7 +82,7 @@ impl Lens {
         })?;
         let seats = seats.close();
         let described = |&id: &ColumnId| (self.describe(id).1, self.catalogue().columns()[id].role);
-        let pairing = Pairing::new(columns.iter().map(described).collect(), None, waves, runtime)?;
+        let pairing = Pairing::new(columns.iter().map(described).collect(), None, waves, runtime);
         self.table.groups(0..=trail.until)?.par_bridge().try_for_each(|group| {
             let group = runtime.progress.check().and(group)?;
             let Some(number) = trail.groups.of(&group) else { return Ok(()) };

@@ -105,7 +105,7 @@ impl DatabaseTable {
             }
         })?;
         let shape = columns.iter().map(|&id| (all[id].kind(), all[id].role)).collect();
-        let pairing = Pairing::new(shape, None, (count / WAVE_ROWS) as usize + 1, runtime)?;
+        let pairing = Pairing::new(shape, None, (count / WAVE_ROWS) as usize + 1, runtime);
         for (batch, (values, _)) in batches.into_iter().enumerate() {
             pairing.deal(values.get()?.columns(), &seats.get(batch)?)?;
         }

@@ -83,7 +83,7 @@ fn sample(
     shown: Shown,
     runtime: &Runtime,
 ) -> Result<Option<Pairs>> {
-    let (pairing, mut places) = (shown.pairing(1, runtime)?, HashMap::new());
+    let (pairing, mut places) = (shown.pairing(1, runtime), HashMap::new());
     for piece in 0..comparison.pieces() {
         if places.len() == SAMPLE {
             break;

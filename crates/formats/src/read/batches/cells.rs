@@ -27,20 +27,11 @@ pub(super) struct Block {
 }
 
 impl Block {
-    pub fn of_size(size: usize) -> Self {
-        Self { sums: [[0; BLOCK]; SUMS], sizes: [size as u64; BLOCK] }
-    }
+    pub const EMPTY: Self = Self { sums: [[0; BLOCK]; SUMS], sizes: [0; BLOCK] };
 
     #[inline(always)]
     pub fn sums_of(&self, row: usize) -> [u64; SUMS] {
         [self.sums[0][row], self.sums[1][row], self.sums[2][row]]
-    }
-
-    #[inline(always)]
-    pub fn add_sums(&mut self, row: usize, more: [u64; SUMS]) {
-        for (sums, more) in self.sums.iter_mut().zip(more) {
-            sums[row] = sums[row].wrapping_add(more);
-        }
     }
 
     /// Adds the cells of the rows whose bits are set.

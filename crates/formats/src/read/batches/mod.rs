@@ -14,6 +14,7 @@ mod part;
 mod pile;
 mod prints;
 mod tally;
+mod text;
 mod uuids;
 mod weight;
 

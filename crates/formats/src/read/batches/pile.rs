@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayBuilder, ArrayRef, AsArray, RecordBatch, StringBuilder, UInt32Array,
-};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{cast, concat, take};
 use arrow::datatypes::{FieldRef, SchemaRef};
 use rowprint_core::Result;
@@ -12,6 +10,7 @@ use rowprint_core::source::{Parsed, Record, Sieve};
 use rowprint_values::display;
 
 use super::columns::{decoded, plain_type};
+use super::text::Text;
 
 const FULL_BYTES: usize = 512 << 10;
 /// What an array takes beside its values.
@@ -27,17 +26,13 @@ pub(super) struct Pile {
 /// The rows of one column.
 struct Gathered {
     arrays: Vec<ArrayRef>,
-    /// What follows them. Views go straight here, as they would need a second copy to be plain.
-    text: StringBuilder,
+    /// What follows them.
+    text: Text,
 }
 
 impl Gathered {
     fn add(&mut self, column: &ArrayRef, rows: &UInt32Array) -> Result<()> {
-        if let Some(views) = column.as_string_view_opt() {
-            let value =
-                |&row: &u32| views.is_valid(row as usize).then(|| views.value(row as usize));
-            self.text.extend(rows.values().iter().map(value));
-        } else {
+        if self.text.add(column, rows.values()).is_none() {
             self.close_text();
             self.arrays.push(pick(column, rows)?);
         }
@@ -45,9 +40,7 @@ impl Gathered {
     }
 
     fn close_text(&mut self) {
-        if !self.text.is_empty() {
-            self.arrays.push(Arc::new(self.text.finish()));
-        }
+        self.arrays.extend(self.text.take());
     }
 
     fn finish(&mut self) -> Result<ArrayRef> {
@@ -59,7 +52,7 @@ impl Gathered {
 
 impl Pile {
     pub fn new(schema: &SchemaRef) -> Self {
-        let column = |_| Gathered { arrays: Vec::new(), text: StringBuilder::with_capacity(0, 0) };
+        let column = |_| Gathered { arrays: Vec::new(), text: Text::new() };
         let columns = schema.fields().iter().map(column).collect();
         Self { schema: Arc::clone(schema), columns, bytes: 0 }
     }

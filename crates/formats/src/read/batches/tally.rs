@@ -22,27 +22,45 @@ const MEDIUM: usize = 32;
 
 /// What is known of the rows of a batch so far.
 #[derive(Default)]
-pub(super) struct Tallies(Vec<Block>);
+pub(super) struct Tallies {
+    blocks: Vec<Block>,
+    /// Terms that come a row at a time, as those of dictionaries do.
+    rows: Vec<Entry>,
+}
 
 impl Tallies {
     /// Starts again, with this many rows of this size.
     pub fn reset(&mut self, rows: usize, size: usize) {
-        self.0.clear();
-        self.0.resize(rows.div_ceil(BLOCK), Block::of_size(size));
+        self.blocks.clear();
+        self.blocks.resize(rows.div_ceil(BLOCK), Block::EMPTY);
+        self.rows.clear();
+        self.rows.resize(rows, [0, 0, 0, size as u64]);
     }
 
     #[inline]
     pub fn sums(&self, row: usize) -> [u64; 3] {
-        self.0[row / BLOCK].sums_of(row % BLOCK)
+        let sums = self.blocks[row / BLOCK].sums_of(row % BLOCK);
+        std::array::from_fn(|at| sums[at].wrapping_add(self.rows[row][at]))
     }
 
     #[inline]
     pub fn size(&self, row: usize) -> usize {
-        self.0[row / BLOCK].sizes[row % BLOCK] as usize
+        (self.blocks[row / BLOCK].sizes[row % BLOCK] + self.rows[row][3]) as usize
     }
 
     pub fn add_size(&mut self, row: usize, size: usize) {
-        self.0[row / BLOCK].sizes[row % BLOCK] += size as u64;
+        self.rows[row][3] += size as u64;
+    }
+
+    #[inline(always)]
+    fn add(&mut self, row: usize, entry: &Entry) {
+        let own = &mut self.rows[row];
+        *own = std::array::from_fn(|at| own[at].wrapping_add(entry[at]));
+    }
+
+    fn entry(&self, row: usize) -> Entry {
+        let [first, second, third] = self.sums(row);
+        [first, second, third, self.size(row) as u64]
     }
 
     /// Each block with its first row, and a bit for each of `values` in it that is not NULL.
@@ -54,15 +72,15 @@ impl Tallies {
         let (rows, words) = (values.len(), values.nulls().map(NullBuffer::inner));
         let words = words.map(|bits| bits.bit_chunks());
         let mut valid = words.map(|words| words.iter().chain([words.remainder_bits()]));
-        (0..rows).step_by(BLOCK).zip(&mut self.0).map(move |(start, block)| {
+        (0..rows).step_by(BLOCK).zip(&mut self.blocks).map(move |(start, block)| {
             let all = u64::MAX >> BLOCK.saturating_sub(rows - start);
             (start, block, valid.as_mut().and_then(Iterator::next).unwrap_or(all))
         })
     }
 }
 
-/// What an entry of a dictionary adds: its sums and its size.
-type Entry = ([u64; 3], u64);
+/// What a value adds: its sums, and then its size.
+type Entry = [u64; 4];
 
 /// Adds one column to the tallies of its rows.
 pub(super) struct ColumnHasher {
@@ -91,12 +109,10 @@ impl ColumnHasher {
         downcast_dictionary_array! {
             values => {
                 let (entries, keys) = (self.entries(values.values()), values.keys().values());
-                for (start, block, valid) in tallies.blocks(values) {
-                    for row in set_bits(valid) {
-                        let (sums, size) = entries[keys[start + row].as_usize()];
-                        block.add_sums(row, sums);
-                        block.sizes[row] += size;
-                    }
+                let add = |row: usize| tallies.add(row, &entries[keys[row].as_usize()]);
+                match values.nulls() {
+                    Some(nulls) => nulls.valid_indices().for_each(add),
+                    None => (0..keys.len()).for_each(add),
                 }
             }
             _ => self.mixer.add(values, tallies),
@@ -109,7 +125,8 @@ impl ColumnHasher {
         alone.reset(values.len(), 0);
         self.add(values, &mut alone);
         for (at, row) in (start..start + values.len()).enumerate() {
-            tallies.0[row / BLOCK].add_sums(row % BLOCK, alone.sums(at));
+            let [first, second, third] = alone.sums(at);
+            tallies.add(row, &[first, second, third, 0]);
         }
     }
 
@@ -120,7 +137,7 @@ impl ColumnHasher {
             let mut all = Tallies::default();
             all.reset(dictionary.len(), 0);
             self.mixer.add(dictionary, &mut all);
-            (data, (0..dictionary.len()).map(|at| (all.sums(at), all.size(at) as u64)).collect())
+            (data, (0..dictionary.len()).map(|at| all.entry(at)).collect())
         };
         &self.dictionary.get_or_insert_with(hash).1
     }

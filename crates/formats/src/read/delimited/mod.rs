@@ -1,5 +1,6 @@
 //! Delimited text: CSV and its kin.
 
+mod flaws;
 mod header;
 mod parse;
 mod prints;
@@ -68,12 +69,10 @@ impl Part for Delimited {
             (Prints::new(&self.header, sieve), Pile::new(&self.header, sieve));
         self.relay.read(|chunk| {
             self.note_last_record(&chunk);
-            let misses = sieve.sift(prints.of(&chunk))?;
-            pile.add(&chunk, misses);
             // Half a chunk, so that a chunk of new rows makes a batch of its own.
-            if pile.bytes() * 2 >= self.chunk_bytes { pile.parse(sieve) } else { Ok(()) }
+            pile.add(&chunk, prints.of(&chunk), self.chunk_bytes.div_ceil(2), sieve)
         })?;
-        pile.parse(sieve)
+        pile.hand_over(sieve)
     }
 
     fn finish(self: Box<Self>) -> Result<Survey> {

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use rowprint_core::source::{Flaw, Parsed, Sieve};
-use rowprint_core::{Cause, Result};
+use rowprint_core::Result;
+use rowprint_core::cells::put;
+use rowprint_core::source::{Parsed, Record, Sieve};
 
+use super::flaws::Split;
 use super::header::Header;
-use crate::read::text::{Chunk, Dialect, Fields, invalid_bytes, show_bytes};
+use crate::read::text::{Chunk, Dialect, Fields, show_bytes};
 
 /// A field up to this long is copied with whatever follows it, which is faster than measuring.
 const STRIDE: usize = 32;
@@ -51,155 +53,76 @@ impl<'a> Pile<'a> {
         }
     }
 
-    pub fn bytes(&self) -> usize {
-        self.text.len()
+    /// Offers the `records` of a chunk to `sieve`, and gives it those that it asks for once they
+    /// have `enough` bytes.
+    pub fn add(
+        &mut self,
+        chunk: &Chunk,
+        records: &[Record],
+        enough: usize,
+        sieve: &mut dyn Sieve,
+    ) -> Result<()> {
+        let misses = sieve.sift(records)?;
+        if let ([first, ..], true) = (chunk.spans, misses.len() == records.len()) {
+            let all = &chunk.text[first.start as usize..];
+            if self.text.is_empty() && all.len() >= enough {
+                return self.parse(all, sieve);
+            }
+            self.text.extend_from_slice(all);
+        } else {
+            for &record in misses {
+                self.text.extend_from_slice(chunk.spans[record as usize].of(chunk.text));
+                self.text.push(b'\n');
+            }
+        }
+        if self.text.len() >= enough { self.hand_over(sieve) } else { Ok(()) }
     }
 
-    pub fn add(&mut self, chunk: &Chunk, records: &[u32]) {
-        if let ([first, ..], true) = (chunk.spans, records.len() == chunk.spans.len()) {
-            self.text.extend_from_slice(&chunk.text[first.start as usize..]);
-            return;
-        }
-        for &record in records {
-            self.text.extend_from_slice(chunk.spans[record as usize].of(chunk.text));
-            self.text.push(b'\n');
-        }
+    /// Gives `sieve` all records as rows.
+    pub fn hand_over(&mut self, sieve: &mut dyn Sieve) -> Result<()> {
+        let mut text = std::mem::take(&mut self.text);
+        let parsed = if text.is_empty() { Ok(()) } else { self.parse(&text, sieve) };
+        text.clear();
+        self.text = text;
+        parsed
     }
 
-    /// Hands all records to `sieve` as rows.
-    pub fn parse(&mut self, sieve: &mut dyn Sieve) -> Result<()> {
-        if self.text.is_empty() {
-            return Ok(());
+    fn parse(&mut self, text: &[u8], sieve: &mut dyn Sieve) -> Result<()> {
+        let Self { header, unnamed, fields, values, .. } = self;
+        let dialect = header.dialect;
+        fields.find(text, 0, dialect);
+        let unpadded = dialect.is_padded.then(|| fields.unpadded(text));
+        if let Some(text) = &unpadded {
+            fields.find(text, 0, Dialect { is_padded: false, ..dialect });
         }
-        let dialect = self.header.dialect;
-        self.fields.find(&self.text, 0, dialect);
-        if dialect.is_padded {
-            self.text = self.fields.unpadded(&self.text);
-            self.fields.find(&self.text, 0, Dialect { is_padded: false, ..dialect });
-        }
-        let is_utf8 = simdutf8::basic::from_utf8(&self.text).is_ok();
+        let text = unpadded.as_deref().unwrap_or(text);
+        let split = Split { header, unnamed, text, fields };
+        let is_utf8 = simdutf8::basic::from_utf8(text).is_ok();
         let (mut blanks, mut flaws) = (Vec::new(), Vec::new());
-        let is_plain = is_utf8 && self.fields.junk.is_empty() && self.unnamed.is_empty();
-        for row in (0..self.fields.rows.len()).filter(|&row| !is_plain || self.is_suspect(row)) {
-            if self.is_blank(row) {
+        let is_plain = is_utf8 && fields.junk.is_empty() && unnamed.is_empty();
+        for row in (0..fields.rows.len()).filter(|&row| !is_plain || split.is_suspect(row)) {
+            if split.is_blank(row) {
                 blanks.push(row);
             } else {
-                flaws.extend(self.flaw(row, is_utf8));
+                flaws.extend(split.flaw(row, is_utf8));
             }
         }
         let mended = (!is_utf8).then(|| {
             let mend = |chunk: std::str::Utf8Chunk| {
                 [chunk.valid().as_bytes(), &b"????"[..chunk.invalid().len()]].concat()
             };
-            self.text.utf8_chunks().flat_map(mend).collect::<Vec<u8>>()
+            text.utf8_chunks().flat_map(mend).collect::<Vec<u8>>()
         });
-        let text = mended.as_ref().unwrap_or(&self.text);
+        let text = mended.as_deref().unwrap_or(text);
         // SAFETY: `text` was seen to be UTF-8, or has had each invalid byte replaced.
         let columns = self
             .wanted
             .iter()
-            .map(|&at| unsafe { column(text, &self.fields, at, dialect, &mut self.values) })
+            .map(|&at| unsafe { column(text, fields, at, dialect, values) })
             .collect();
-        let options = RecordBatchOptions::new().with_row_count(Some(self.fields.rows.len()));
+        let options = RecordBatchOptions::new().with_row_count(Some(fields.rows.len()));
         let batch = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?;
-        sieve.take(Parsed {
-            batch,
-            blanks,
-            flaws,
-            original: &|row| show_bytes(self.record(row)),
-        })?;
-        self.text.clear();
-        Ok(())
-    }
-
-    fn record(&self, row: usize) -> &[u8] {
-        let (first, count) = self.fields.rows[row];
-        &self.text[self.fields.range(first).start..self.fields.range(first + count - 1).end]
-    }
-
-    fn field(&self, row: usize, at: u32) -> Option<&[u8]> {
-        let (first, count) = self.fields.rows[row];
-        (at < count).then(|| &self.text[self.fields.range(first + at)])
-    }
-
-    fn is_empty(&self, field: &[u8]) -> bool {
-        field.is_empty() || self.header.dialect.quote.is_some_and(|quote| field == [quote, quote])
-    }
-
-    /// Whether a row of sound text may still be blank, ragged or the header.
-    fn is_suspect(&self, row: usize) -> bool {
-        let (record, count) = (self.record(row), self.fields.rows[row].1 as usize);
-        count != self.header.names.len()
-            || record.len() < count * 3
-            || record.ends_with(&self.header.record)
-    }
-
-    /// All its fields are empty, or it is white space that cannot be a row.
-    fn is_blank(&self, row: usize) -> bool {
-        let count = self.fields.rows[row].1;
-        (0..count).all(|at| self.field(row, at).is_some_and(|field| self.is_empty(field)))
-            || (count as usize != self.header.names.len()
-                && self.record(row).trim_ascii().is_empty())
-    }
-
-    fn flaw(&self, row: usize, is_utf8: bool) -> Option<Flaw> {
-        let Header { names, key, .. } = self.header;
-        let (record, (first, count)) = (self.record(row), self.fields.rows[row]);
-        let bytes = self.fields.range(first).start..self.fields.range(first + count - 1).end;
-        let junk = &self.fields.junk
-            [self.fields.junk.partition_point(|&at| (at as usize) < bytes.start)..];
-        let has_junk = junk.first().is_some_and(|&at| (at as usize) < bytes.end);
-        // Spreadsheets pad some lines with separators, and not others.
-        let is_ragged = count as usize != names.len()
-            && names.get(count as usize..).is_none_or(|rest| rest.iter().any(|n| !n.is_empty()));
-        let has_value =
-            |at: &&u32| self.field(row, **at).is_some_and(|field| !self.is_empty(field));
-
-        let (cause, problem) = if !is_utf8 && std::str::from_utf8(record).is_err() {
-            (Cause::Encoding, invalid_bytes(record, self.header.encoding.as_deref()))
-        } else if has_junk {
-            (Cause::Malformed, "text follows a closing quote; a quote within quotes is written twice, or say --quote none".into())
-        } else if is_ragged {
-            (
-                Cause::Ragged,
-                format!(
-                    "the row has {count} {}, not {}",
-                    if count == 1 { "field" } else { "fields" },
-                    names.len()
-                ),
-            )
-        } else if let Some(at) = self.unnamed.iter().find(has_value) {
-            (
-                Cause::Malformed,
-                format!(
-                    "column {} has a value, but no name in the header; name all with --columns",
-                    at + 1
-                ),
-            )
-        } else if names.len() > 1
-            && record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record) == self.header.record
-        {
-            (
-                Cause::Malformed,
-                "the header is here again; if files were joined, give them as parts instead".into(),
-            )
-        } else {
-            return None;
-        };
-        // Where fields may have shifted, only those before the shift are known, and a record that
-        // may have swallowed another hides that one's key.
-        let may_hide_a_row = record.contains(&b'\n')
-            || record.contains(&b'\r')
-            || count as usize + 1 >= 2 * names.len().max(3);
-        let leads = key.iter().all(|&at| (at as usize) < key.len()) && key.len() < count as usize;
-        let is_in_place = !(has_junk || is_ragged) || (leads && !may_hide_a_row);
-        let is_whole = |&at: &u32| {
-            let is_before_junk =
-                !has_junk || self.fields.range(first + at.min(count - 1)).end < junk[0] as usize;
-            is_before_junk
-                && self.field(row, at).is_none_or(|field| std::str::from_utf8(field).is_ok())
-        };
-        Some(Flaw { row, cause, problem, key_is_sound: is_in_place && key.iter().all(is_whole) })
+        sieve.take(Parsed { batch, blanks, flaws, original: &|row| show_bytes(split.record(row)) })
     }
 }
 
@@ -223,12 +146,6 @@ fn put_unquoted(field: &[u8], dialect: Dialect, out: &mut [u8]) -> usize {
         length += usize::from(!is_dropped);
     }
     length
-}
-
-/// Apart, so that the compiler does not merge the copy of a stride into this one.
-#[inline(never)]
-fn put(value: &[u8], out: &mut [u8]) {
-    out[..value.len()].copy_from_slice(value);
 }
 
 /// Field number `at` of each row. An empty or absent one is NULL.
