@@ -259,3 +259,37 @@ def test_a_script_names_tables_as_a_location_does(rowprint, postgres):
     for into, expected in [("Orders", {"unchanged": 1}), ('"Orders.X"', {"inserted": 1})]:
         sql = rowprint.json(*command, "--create", "--into", into)["sql"]
         assert run_script(postgres, sql, *staged("a;x")) == expected
+
+
+def test_changes_does_not_pass_over_what_a_script_overwrote(rowprint, hashing):
+    table, flags = Kept(rowprint, hashing.table("dim")), [*SETTINGS, "--mode", "history"]
+
+    def merge(text):
+        table.days += 1
+        sql = script(rowprint, hashing.dialect, *flags, "--as-of", day(table.days))
+        return run_script(hashing, sql, *staged(text))
+
+    table.track("a,b,v,n;x,1,1,p", *flags)
+    assert merge("a,b,v,n;x,1,2,p") == {"updated": 1}
+    table.track("a,b,v,n;x,1,2,p")
+    assert table("changes", "--after-run", "1")["updated"] == 1
+    assert merge("a,b,v,n;x,1,2,q") == {"overwritten": 1}
+    table.track("a,b,v,n;x,1,2,q")
+    assert "overwrote" in table("changes", "--after-run", "2", status=2)["message"]
+    table.track("a,b,v,n;x,1,3,q")
+    assert table("changes", "--after-run", "3")["updated"] == 1
+
+
+def test_a_script_hashes_alike_in_any_zone(rowprint, postgres):
+    postgres.run("CREATE TABLE dim (id text, seen timestamptz[], zone text DEFAULT to_char(now(), 'OF'))")
+    table = Kept(rowprint, postgres.table("dim"))
+    table.track("id,seen;1,{2026-01-01T00:00Z}", "--key", "id", "--mode", "current", "--adopt")
+    stage = [
+        "SET timezone = 'Asia/Tokyo'",
+        "DROP TABLE IF EXISTS staging",
+        "CREATE TABLE staging AS SELECT id, seen FROM dim UNION ALL SELECT '2', seen FROM dim",
+    ]
+    sql = script(rowprint, "postgres", "--like", table.location)
+    assert run_script(postgres, sql, *stage) == {"inserted": 1, "unchanged": 1}
+    assert postgres.run("SELECT zone FROM dim WHERE id = '2'") == [("+09",)]
+    assert table("verify")["findings"] == []

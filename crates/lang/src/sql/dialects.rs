@@ -63,6 +63,7 @@ const BASE: Dialect = Dialect {
     pepper_parameter: ":pepper",
     // The message fails as a number. This holds even if constants are folded before the CASE.
     guard: "CASE WHEN CAST(CASE WHEN {bad} THEN {message} ELSE '0' END AS INT) = 0 THEN {x} END",
+    drops_long_text: false,
     hex_to_number: Some("CAST(conv({x}, 16, 10) AS DECIMAL(38,0))"),
     count: "COUNT(*)",
     compute_once: "",
@@ -87,6 +88,8 @@ const BASE: Dialect = Dialect {
         ordered_timestamp: "{x}",
         facts: NO_FACTS,
         recall: None,
+        if_recalled: None,
+        plain_text: None,
         scratch: TEMPORARY,
         begin: &["BEGIN TRANSACTION"],
         commit: &["COMMIT"],
@@ -414,6 +417,7 @@ impl Dialect {
         pepper_parameter: "@pepper",
         // A failed cast only warns, but an overflow stops the query and quotes the expression.
         guard: "IF(EXP(LENGTH({message}) * IF({bad}, 1000, 0)), {x}, NULL)",
+        drops_long_text: true,
         statements: Statements {
             update: "UPDATE {table} AS t JOIN {staged} AS s\nON {x}\nSET {set}",
             set_prefix: "t.",
@@ -513,6 +517,17 @@ END $$",
                 ],
                 "(SELECT current_setting('rowprint.record') AS record)",
             )),
+            if_recalled: Some([
+                "BEGIN IF current_setting('rowprint.record') <> '' AND {condition} THEN {x}; END IF; END",
+                "DO {x}",
+            ]),
+            plain_text: Some([
+                "DO $$ BEGIN PERFORM set_config('rowprint.' || name, current_setting(name), true), set_config(name, plain, true)
+  FROM (VALUES ('timezone', 'UTC'), ('datestyle', 'ISO'), ('intervalstyle', 'postgres'), ('bytea_output', 'hex'),
+    ('extra_float_digits', '3')) AS settings (name, plain); END $$",
+                "DO $$ BEGIN PERFORM set_config(name, current_setting('rowprint.' || name), true)
+  FROM unnest('{timezone,datestyle,intervalstyle,bytea_output,extra_float_digits}'::text[]) AS name; END $$",
+            ]),
             commit: &[
                 "SET CONSTRAINTS ALL IMMEDIATE",
                 "CREATE TEMPORARY TABLE rowprint_proof ON COMMIT DROP AS\n{x}\nWHERE {side_effects}",

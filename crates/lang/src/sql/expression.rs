@@ -1,5 +1,7 @@
 //! The SQL of each primitive.
 
+use rowprint_values::Type;
+
 use super::{Dialect, Join, fill};
 use crate::program::Node;
 use crate::{Column, Pepper, Program, Result};
@@ -67,18 +69,25 @@ impl<'a> Renderer<'a> {
         let (sql, nullable) = match node {
             Node::Column(index) => {
                 let column = &self.columns[*index];
-                (dialect.text(column, &(self.operand)(column)?)?, true)
+                let operand = (self.operand)(column)?;
+                let text = dialect.text(column, &operand)?;
+                // Only hex is longer than what is stored.
+                (if column.ty == Type::Binary { self.whole(text, [&operand])? } else { text }, true)
             }
             Node::Output(index) => return Ok(self.outputs[*index].clone()),
             Node::Literal(text) => (dialect.literal(text)?, false),
             Node::Pepper => (self.pepper()?, false),
             Node::Concat(parts) => {
                 let (parts, nullable) = self.each(parts)?;
+                let may_be_null =
+                    parts.iter().zip(&nullable).filter(|(_, is)| **is).map(|(sql, _)| sql);
                 let nullable = nullable.contains(&true);
                 let join = if nullable { dialect.strict_concat } else { dialect.concat };
-                (self.join(join, &parts)?, nullable)
+                (self.whole(self.join(join, &parts)?, may_be_null)?, nullable)
             }
-            Node::ConcatWs(separator, parts) => (self.concat_ws(separator, parts)?, false),
+            Node::ConcatWs(separator, parts) => {
+                (self.whole(self.concat_ws(separator, parts)?, [])?, false)
+            }
             Node::Coalesce(parts) => {
                 let (parts, nullable) = self.each(parts)?;
                 (self.join(Join::COALESCE, &parts)?, !nullable.contains(&false))
@@ -89,13 +98,30 @@ impl<'a> Renderer<'a> {
             }
             Node::Row(fields) => {
                 let fields = fields.iter().map(|(open, value)| self.field(open, value));
-                (self.join(dialect.concat, &fields.collect::<Result<Vec<_>>>()?)?, false)
+                let row = self.join(dialect.concat, &fields.collect::<Result<Vec<_>>>()?)?;
+                (self.whole(row, [])?, false)
             }
         };
         if sql.len() > MAX_LENGTH {
             return Err(dialect.cannot("run an expression of over 64 MiB; simplify it"));
         }
         Ok(Operand { sql, nullable })
+    }
+
+    /// `text`, or an error if it is NULL though none of its `parts` is.
+    fn whole<'p>(
+        &self,
+        text: String,
+        parts: impl IntoIterator<Item = &'p String>,
+    ) -> Result<String> {
+        if !self.dialect.drops_long_text {
+            return Ok(text);
+        }
+        let present = parts.into_iter().map(|part| format!(" AND {part} IS NOT NULL"));
+        let bad = format!("1 = 1{}", present.collect::<String>());
+        let error =
+            self.dialect.guarded("NULL", &bad, "a text is longer than max_allowed_packet")?;
+        Ok(format!("COALESCE({text}, {error})"))
     }
 
     fn each(&self, parts: &[Node]) -> Result<(Vec<String>, Vec<bool>)> {
@@ -138,8 +164,9 @@ impl<'a> Renderer<'a> {
             Node::Column(index) => Some(&self.columns[*index]),
             _ => None,
         };
-        let mut text = self.render(value)?.sql;
-        if column.is_none_or(|column| column.ty == rowprint_values::Type::String) {
+        let value = self.render(value)?.sql;
+        let mut text = value.clone();
+        if column.is_none_or(|column| column.ty == Type::String) {
             text = format!("REPLACE({text}, '\"', '\"\"')");
         }
         let parts = [dialect.literal(open)?, text, dialect.literal(Node::FIELD_END)?];
@@ -149,7 +176,7 @@ impl<'a> Renderer<'a> {
             Some(column) => {
                 format!("CASE WHEN {} IS NULL THEN '' ELSE {field} END", (self.operand)(column)?)
             }
-            None => or_empty(&field),
+            None => or_empty(&self.whole(field, [&value])?),
         })
     }
 }

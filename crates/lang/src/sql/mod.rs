@@ -58,6 +58,8 @@ pub struct Dialect {
     pepper_parameter: &'static str,
     /// `{x}`, or an error that shows `{message}` if the condition `{bad}` holds.
     guard: Template,
+    /// Whether text that the database finds too long becomes NULL, rather than an error.
+    drops_long_text: bool,
 
     /// Sixteen hex digits as a number that `SUM` adds exactly.
     hex_to_number: Option<Template>,

@@ -30,6 +30,12 @@ pub(super) struct Record {
     pub terms: Vec<String>,
     /// The run whose overwritten values are kept aside.
     pub overwritten_in: Option<u64>,
+    /// Set by a script of `sql merge` that overwrites Type 1 values, and made `overwritten_after` on reading.
+    #[serde(default)]
+    pub script_overwrote: bool,
+    /// The last run after which one has.
+    #[serde(default)]
+    pub overwritten_after: Option<u64>,
     /// The index in the cache of whoever ran last, and the seal under which it holds.
     pub cached: Option<(Root, String)>,
 }
@@ -43,6 +49,8 @@ impl Record {
             recipes: BTreeMap::new(),
             terms: Vec::new(),
             overwritten_in: None,
+            script_overwrote: false,
+            overwritten_after: None,
             cached: None,
         }
     }
@@ -96,6 +104,9 @@ impl DatabaseTable {
         self.generation = generation;
         let Some(mut record) = record else { return Ok(()) };
         record.state.catalogue.index_names();
+        if std::mem::take(&mut record.script_overwrote) {
+            record.overwritten_after = Some(record.state.last_run());
+        }
         let hash = fold(record.state.settings()?.keeping.row_hash());
         if self.described.iter().flat_map(|table| &table.columns).any(|c| fold(&c.name) == hash) {
             let seal = record.cached.as_ref().map(|(_, seal)| seal);

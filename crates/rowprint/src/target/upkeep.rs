@@ -50,7 +50,9 @@ impl DatabaseTable {
         let (counts, [from, to], time) =
             (run.counts, layout.interval()?, layout.instant(run.as_of)?);
         let (opened, closed) = (counts.inserted + counts.updated, counts.updated + counts.deleted);
-        if counts.overwritten > 0 && self.record.overwritten_in != Some(run.number) {
+        let is_kept = self.record.overwritten_in == Some(run.number)
+            && self.record.overwritten_after < Some(run.number);
+        if counts.overwritten > 0 && !is_kept {
             return refuse(format!(
                 "the Type 1 values that run {} overwrote are no longer kept",
                 run.number

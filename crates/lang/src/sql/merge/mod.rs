@@ -52,6 +52,11 @@ pub(super) struct Statements {
     /// Statements that read the state `{table}` if it is there, and then the relation with its
     /// `record`. With none, an empty one is made.
     pub recall: Option<(&'static [Template], &'static str)>,
+    /// With those: code that runs the statement `{x}` on a `{condition}` if there was a record, and
+    /// the statement that runs such code, given as a literal.
+    pub if_recalled: Option<[Template; 2]>,
+    /// Statements that make arrays, ranges and intervals be spelled as `track` reads them, and as before.
+    pub plain_text: Option<[&'static str; 2]>,
     pub scratch: Scratch,
     pub begin: &'static [&'static str],
     /// Commits, unless the query `{x}` fails. That is needed where the table has `{side_effects}`,

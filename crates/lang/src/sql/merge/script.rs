@@ -11,6 +11,8 @@ use crate::{Column, KeyPepper, PepperSql, Program, Result};
 
 const AS_OF: &str = "_rowprint_as_of";
 const COPY: &str = "_rowprint_copy";
+/// A member of the table's record.
+const OVERWROTE: &str = "script_overwrote";
 
 /// What a script takes its rows from, and what it makes of their absence.
 #[derive(Clone, Debug)]
@@ -84,13 +86,17 @@ impl Merge {
             sql.push(self.dialect.on_table(&state, template, "", &[])?);
         }
         sql.extend(drops.clone());
-        sql.push(create(&hashed, self.hashed(job)?));
+        sql.extend(self.hashing(create(&hashed, self.hashed(job)?)));
         sql.extend(index(&names[0], false)?);
-        sql.push(create(&changes, self.changes(job, &hashed)?));
+        // The user's condition has to mean what it does in their session.
+        let is_scoped = job.scope.as_ref().is_some_and(|scope| scope != "1 = 1");
+        let compare = create(&changes, self.changes(job, &hashed)?);
+        sql.extend(if is_scoped { vec![compare] } else { self.hashing(compare) });
         sql.extend(index(&names[1], true)?);
         sql.push(create(&checked, self.checked(job, &hashed, &changes, record)?));
         sql.extend(late);
         sql.extend(self.writes(&changes, &checked)?);
+        sql.extend(self.note_overwrites(&state_name, &checked)?);
         sql.extend(self.commit(job, &hashed, &checked)?);
         sql.push(format!(
             "SELECT inserted, updated, overwritten, deleted, unchanged FROM {checked}"
@@ -98,6 +104,35 @@ impl Merge {
         sql.extend(drops);
         sql.extend(self.fact(statements.unlock)?);
         Ok(sql)
+    }
+
+    /// A statement that hashes rows, between those that have it spell them as `track` does.
+    fn hashing(&self, statement: String) -> Vec<String> {
+        match self.dialect.statements.plain_text {
+            Some([plain, usual]) => vec![plain.into(), statement, usual.into()],
+            None => vec![statement],
+        }
+    }
+
+    /// The statement that tells `changes` that values were overwritten outside any run.
+    fn note_overwrites(&self, state: &str, checked: &str) -> Result<Option<String>> {
+        if self.versions.is_none() || self.type1_hash.is_none() {
+            return Ok(None);
+        }
+        let dialect = self.dialect;
+        let [before, after] =
+            [false, true].map(|is| dialect.literal(&format!("\"{OVERWROTE}\":{is}")));
+        let (record, before, after) = (dialect.identifier("record")?, before?, after?);
+        let condition = format!("EXISTS (SELECT 1 FROM {checked} WHERE overwritten > 0)");
+        let update = format!("UPDATE {state} SET {record} = REPLACE({record}, {before}, {after})");
+        Ok(Some(match dialect.statements.if_recalled {
+            Some([code, run]) => fill(
+                run,
+                &dialect.literal(&fill(code, &update, &[("condition", &condition)]))?,
+                &[],
+            ),
+            None => format!("{update} WHERE {condition}"),
+        }))
     }
 
     fn scratch(&self, purpose: &str) -> Vec<String> {
@@ -360,7 +395,11 @@ impl Merge {
             self.name()?,
             self.is_open()?
         );
-        let filled = |&template| fill(template, &proof, &[("side_effects", &side_effects)]);
-        Ok(self.dialect.statements.commit.iter().map(filled).collect())
+        let filled = |template| fill(template, &proof, &[("side_effects", &side_effects)]);
+        let statement = |&template: &&'static str| match template.contains("{x}") {
+            true => self.hashing(filled(template)),
+            false => vec![filled(template)],
+        };
+        Ok(self.dialect.statements.commit.iter().flat_map(statement).collect())
     }
 }
