@@ -3,6 +3,8 @@
 //! A reader first offers each record as a fingerprint. It parses only those that the [`Sieve`]
 //! does not know, which on most days is one in a hundred.
 
+use std::sync::{Arc, Mutex};
+
 use arrow::array::RecordBatch;
 use arrow::datatypes::FieldRef;
 use rowprint_values::{Reading, Type};
@@ -21,6 +23,14 @@ pub const MAX_DEPTH: usize = 128;
 pub trait Source: Sync {
     /// The name of each part, as the user knows it and without any password.
     fn parts(&self) -> Vec<String>;
+
+    /// One name for them all.
+    fn name(&self) -> String {
+        match &self.parts()[..] {
+            [first, more @ ..] if !more.is_empty() => format!("{first} and {} more", more.len()),
+            parts => parts.concat(),
+        }
+    }
 
     /// Starts to read a part.
     fn open(&self, part: usize, hints: &Hints) -> Result<Box<dyn Part + '_>>;
@@ -59,7 +69,15 @@ pub struct Hints {
     pub spellings: Vec<String>,
     /// [`Runtime::chunk_bytes`](crate::Runtime::chunk_bytes).
     pub chunk_bytes: usize,
+    /// For a part that will be read again.
+    pub bookmarks: Option<Arc<Bookmarks>>,
+    /// If the reader has left bookmarks, it must offer just the records on these lines, which rise.
+    pub excerpt: Option<Arc<[u64]>>,
 }
+
+/// The lines of some records, from the first on, each with its place in the file. A reader that can
+/// go back to them may leave them here, in any order.
+pub type Bookmarks = Mutex<Vec<(u64, u64)>>;
 
 /// One file, sheet or stream.
 pub trait Part: Send + Sync {

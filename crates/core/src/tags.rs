@@ -2,12 +2,19 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::hash::hash64;
 use crate::prefetch::prefetch;
 
 /// The words that fit a core's cache.
 const CACHED: usize = 1 << 15;
 /// How many tags ahead a larger filter is fetched.
 const LEAD: usize = 24;
+
+/// 32 bits of the hash of a key.
+#[inline]
+pub(crate) fn tag_of(seed: u64, key: &[u8]) -> u32 {
+    hash64(seed, key) as u32
+}
 
 /// Threads can add to it together.
 pub struct Tags(Vec<AtomicU64>);

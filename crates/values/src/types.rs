@@ -50,6 +50,11 @@ impl Type {
         }
     }
 
+    /// Whether a source column brings a type other than text.
+    pub fn is_brought_by(source: &DataType) -> bool {
+        Type::of(source).is_some_and(|kind| kind != Type::String)
+    }
+
     /// What a source column is stored as; `None` for Arrow's null type, which fits any.
     pub fn of(source: &DataType) -> Option<Type> {
         use DataType::*;

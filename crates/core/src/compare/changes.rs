@@ -7,15 +7,20 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
 use arrow::compute::{filter_record_batch, kernels::zip::zip};
 use arrow::datatypes::Field;
+use rayon::prelude::*;
 
 use super::block::Payload;
 use super::judged::Judged;
 use super::{Comparison, Counts};
-use crate::Result;
 use crate::catalogue::Role;
 use crate::cells::Cells;
 use crate::index::{Destination, Edit, Fresh, Index, OpenPack, Root};
-use crate::spill::temporary_file;
+use crate::spill::{Spill, temporary_file};
+use crate::tags::{Tags, tag_of};
+use crate::{Result, Share};
+
+/// What a key takes in a list and a set, beside its bytes.
+const SET_BYTES: usize = 64;
 
 /// What a changed row does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -149,20 +154,53 @@ impl Comparison {
         Ok(Some(Changes { rows, ops, keys, positions }))
     }
 
-    /// The keys of all changes whose operation is `wanted`, whether their rows were kept or not.
-    pub fn changed_keys(&self, wanted: fn(Op) -> bool) -> Result<Cells> {
-        let mut keys = Cells::default();
-        for judged in (0..self.blocks.len()).map(|at| Judged::new(self, at)) {
-            judged.each_change(&*judged.block.notes.get()?, |_, op, slot| {
-                if wanted(op) {
-                    keys.push(slot.key);
+    /// The keys of all changes whose operation is `wanted`, whether their rows were kept or not,
+    /// in lots that fit in memory with a set of them. There is none if there are no keys.
+    pub fn changed_keys(&self, wanted: fn(Op) -> bool) -> impl Iterator<Item = Result<Cells>> {
+        let (mut pieces, budget) = (0..self.pieces(), self.runtime.bytes_for(Share::Claims));
+        let mut lot = move || {
+            let mut keys = Cells::default();
+            while keys.size() + keys.len() * SET_BYTES <= budget
+                && let Some(piece) = pieces.next()
+            {
+                if let Some(piece) = piece.checked_sub(self.blocks.len()) {
+                    if wanted(Op::Delete) {
+                        keys.append(&*self.settled.deleted[piece].get()?);
+                    }
+                    continue;
                 }
-            })?;
+                let judged = Judged::new(self, piece);
+                judged.each_change(&*judged.block.notes.get()?, |_, op, slot| {
+                    if wanted(op) {
+                        keys.push(slot.key);
+                    }
+                })?;
+            }
+            Ok((!keys.is_empty()).then_some(keys))
+        };
+        std::iter::from_fn(move || lot().transpose())
+    }
+
+    /// The positions, in order, of the parsed rows whose keys a `later` comparison replaces or
+    /// deletes, and of a few others.
+    pub fn replaced_by(&self, later: &Self) -> Result<Vec<u64>> {
+        // So roomy, it lets about one in some thousands through by mistake.
+        let count = (later.counts.changes() - later.counts.inserted) as usize * 4;
+        let sought = Tags::new(count, self.runtime.bytes_for(Share::Filter));
+        for keys in later.changed_keys(|op| op != Op::Insert) {
+            sought.add(
+                &Vec::from_iter(keys?.iter().map(|key| tag_of(self.catalogue.seed, key))),
+                |_| {},
+            );
         }
-        for deleted in self.settled.deleted.iter().filter(|_| wanted(Op::Delete)) {
-            keys.append(&*deleted.get()?);
-        }
-        Ok(keys)
+        let positions = self.blocks.par_iter().map(|block| {
+            let (notes, mut rows) = (block.notes.get()?, Vec::new());
+            sought.sift(&block.tags.get()?, 0, &mut rows);
+            Ok(rows.into_iter().map(|row| notes.positions.get(row)).collect())
+        });
+        let mut positions = positions.collect::<Result<Vec<Vec<_>>>>()?.concat();
+        positions.sort();
+        Ok(positions)
     }
 
     fn deletes(

@@ -20,6 +20,7 @@ use crate::parallel::lock;
 use crate::runtime::Share;
 use crate::source::{Flaw, Parsed, Part, Record, Sieve};
 use crate::spill::Spool;
+use crate::tags::tag_of;
 use crate::{Cause, Error, Result};
 
 /// Of blocks that overflow, one in this many is kept all the same, to show how rows changed.
@@ -451,7 +452,7 @@ impl<'a> Typed<'a> {
         let carried = self.catalogue.carried();
         Slots {
             prints,
-            tags: keys.iter().map(|key| hash64(self.catalogue.seed, key) as u32).collect(),
+            tags: keys.iter().map(|key| tag_of(self.catalogue.seed, key)).collect(),
             type2,
             type1,
             keys,

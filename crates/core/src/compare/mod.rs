@@ -351,6 +351,7 @@ fn read_parts(
         key: request.catalogue.key_names(),
         spellings: request.spellings.to_vec(),
         chunk_bytes: runtime.chunk_bytes,
+        ..Hints::default()
     };
     runtime.progress.start(source.size());
     let intakes: Vec<_> = (0..rayon::current_num_threads())

@@ -91,7 +91,7 @@ struct Setup {
 impl Default for Setup {
     fn default() -> Self {
         let hints =
-            Hints { key: vec![vec!["id".into()]], spellings: vec![], chunk_bytes: 64 << 10 };
+            Hints { key: vec![vec!["id".into()]], chunk_bytes: 64 << 10, ..Hints::default() };
         Self { hints, threads: 2, known: HashSet::new() }
     }
 }

@@ -1,6 +1,7 @@
 //! Compares two snapshots: as `track` does, with the index built from the old one.
 
 mod likeness;
+mod marked;
 mod packing;
 mod pairing;
 mod pairs;
@@ -21,6 +22,7 @@ use rowprint_core::{Cause, Error, Result, Rows, Runtime, Share};
 use rowprint_formats::write::Staged;
 use rowprint_values::{Filter, Predicate, Type, fold, schema_of};
 
+use marked::Marked;
 pub(crate) use pairing::{Paired, Pairing, Seat};
 pub use pairs::Pairs;
 pub(crate) use sides::Shown;
@@ -31,6 +33,9 @@ use crate::quarantine::stage_quarantine;
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
 use crate::table::State;
+
+/// If no more than one old row in so many is wanted, each is fetched by itself.
+const SPARSE: u64 = 12;
 
 /// How [`diff`] compares.
 #[derive(Debug, Default, Clone, Args)]
@@ -179,7 +184,9 @@ impl Job<'_> {
         for (side, other) in [(old, new.types()?), (new, old.types()?)] {
             let is_agreed = |field: &FieldRef| {
                 let own = Type::of(field.data_type());
-                other.iter().any(|(name, kind)| name == field.name() && Some(*kind) == own)
+                other
+                    .iter()
+                    .any(|(name, kind)| fold(name) == fold(field.name()) && Some(*kind) == own)
             };
             let types = side.types_where_empty(&is_agreed)?;
             types.iter().try_for_each(|(name, kind)| catalogue.meet(name, *kind))?;
@@ -213,7 +220,8 @@ impl Job<'_> {
     ) -> Result<Differences> {
         // Reading it again for the few rows that changed is much quicker than keeping all.
         let keep = if old.can_reopen() { Keep::Nothing } else { Keep::Rows };
-        let before = self.compare(old, &Index::empty(), catalogue, keep, None)?;
+        let old = Marked::new(old);
+        let before = self.compare(&old, &Index::empty(), catalogue, keep, None)?;
         let index = before.temporary_index()?;
         let after =
             self.compare(new, &index, before.catalogue.clone(), Keep::Rows, Some(&before))?;
@@ -260,7 +268,7 @@ impl Job<'_> {
 
     fn pair_up(
         &self,
-        old: &dyn Source,
+        old: Marked,
         before: Comparison,
         after: Comparison,
         index: &Index,
@@ -269,16 +277,28 @@ impl Job<'_> {
         let replaced = after.counts.changes() - after.counts.inserted;
         let old_rows = if old.can_reopen() { replaced } else { index.rows() };
         let sides = Sides::new(shown, [&before, &after], old_rows, self.runtime)?;
+        let name = old.name();
+        let are_few = replaced
+            <= (index.rows() / SPARSE).min(self.runtime.bytes_for(Share::Notes) as u64 / 16);
         let paired = if replaced == 0 || !old.can_reopen() {
             sides.meet(Some(&before).filter(|_| replaced > 0))?
+        } else if are_few && old.has_bookmarks() {
+            let (old, catalogue) =
+                (old.excerpt(before.replaced_by(&after)?), shown.catalogue.clone());
+            sides.meet(Some(&self.compare(
+                &old,
+                &Index::empty(),
+                catalogue,
+                Keep::Rows,
+                Some(&before),
+            )?))?
         } else {
             let (unchanged, catalogue) = (after.unchanged_of(index)?, shown.catalogue.clone());
             drop(after);
-            let again = self.compare(old, &unchanged, catalogue, Keep::Rows, Some(&before))?;
+            let again = self.compare(&old, &unchanged, catalogue, Keep::Rows, Some(&before))?;
             sides.meet(Some(&again))?.filter(|_| again.counts.changes() == replaced)
         };
         paired.ok_or_else(|| {
-            let name = old.parts().into_iter().next().unwrap_or_default();
             Error::Usage(format!("{name} changed while it was being read; run again"))
         })
     }

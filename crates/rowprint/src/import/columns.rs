@@ -60,7 +60,7 @@ impl Columns {
         let place = |flag: &str, name: &str| {
             scan.find(name).ok_or_else(|| {
                 let names: Vec<&str> = scan.columns().iter().map(|column| &*column.name).collect();
-                let (source, hint) = (job.name(), suggestion(name, &names));
+                let (source, hint) = (job.source.name(), suggestion(name, &names));
                 Error::Usage(format!(
                     "{source} has no column {name:?}{hint} ({flag} names another)"
                 ))

@@ -168,18 +168,12 @@ impl Job<'_> {
         let calendar = Calendar::of(&changes)?.ok_or_else(|| {
             Cause::Empty.refuse(format!(
                 "{} has no version that ever held; start the table with `rowprint track`",
-                self.name()
+                source.name()
             ))
         })?;
 
-        let ids = columns.stored.iter().map(|&(_, id)| id);
-        let types = ids.clone().map(|id| columns.catalogue.columns()[id].kind()).collect();
-        let setup = Setup {
-            columns: ids.collect(),
-            types,
-            added: added.ledger.physical_names(),
-            settings: columns.settings.given(),
-        };
+        let ids = columns.stored.iter().map(|&(_, id)| id).collect();
+        let setup = Setup::new(ids, &columns.catalogue, &added, &columns.settings);
         let setup = state.place_of(setup);
         (state.catalogue, state.ledger) = (columns.catalogue.clone(), added.ledger.clone());
         state.remember(&self.lasting);
@@ -188,18 +182,11 @@ impl Job<'_> {
         let draft = Some(Draft::new(&table)).filter(|_| !options.dry_run);
         let mut splice = Splice::new(&table, 0, draft.as_ref(), runtime);
         let counts = changes.store(&columns, &added, &calendar, &splice, runtime)?;
-        calendar.record(counts, &self.name(), setup, &mut splice.state);
+        calendar.record(counts, &source.name(), setup, &mut splice.state);
         let imported = self.summarize(&splice, &changes);
         // Making the index needs the memory.
         drop((changes, calendar));
         splice.commit("import", String::new(), None).map(|()| imported)
-    }
-
-    fn name(&self) -> String {
-        match &self.source.parts()[..] {
-            [first, more @ ..] if !more.is_empty() => format!("{first} and {} more", more.len()),
-            parts => parts.concat(),
-        }
     }
 
     fn summarize(&self, Splice { state, .. }: &Splice, changes: &Changes) -> Imported {

@@ -17,7 +17,7 @@ use rowprint_core::{Result, Runtime, Share};
 use rowprint_values::{Bounds, canonical, conform};
 
 use super::lens::Lens;
-use crate::table::{Group, GroupNumbers, Row, Stored, Timeline, key_hash};
+use crate::table::{Group, GroupNumbers, Row, Stored, Timeline, hash_keys};
 
 /// Where a row is stored: the number of its group, and its own there.
 pub(super) type Place = [u32; 2];
@@ -200,11 +200,13 @@ fn keyed(lens: &Lens, group: &Group) -> Result<(Vec<Row>, Option<ArrayRef>)> {
     let (catalogue, key) = (lens.catalogue(), lens.catalogue().key());
     let outline = group.outline(catalogue, &key)?;
     let Some(batch) = &outline.rows else { return Ok((Vec::new(), None)) };
-    let values = lens.values(&key, batch)?;
-    let texts: Vec<_> = values.iter().map(|values| Some(canonical(values))).collect();
-    let keys = Cells::join(&texts, batch.num_rows());
-    let rows = keys.iter().map(|key| key_hash(catalogue, key)).zip(outline.events).enumerate();
-    Ok((rows.collect(), values.into_iter().next()))
+    let keys = hash_keys(catalogue, batch, |rows| {
+        let texts: Vec<_> =
+            lens.values(&key, rows)?.iter().map(|values| Some(canonical(values))).collect();
+        Ok(Cells::join(&texts, rows.num_rows()))
+    })?;
+    let leading = lens.values(&key[..key.len().min(1)], batch)?.pop();
+    Ok((keys.into_iter().zip(outline.events).enumerate().collect(), leading))
 }
 
 /// The values that replaced keys start with, by which whole groups are passed over.

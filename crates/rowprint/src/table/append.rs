@@ -12,12 +12,13 @@ use arrow::datatypes::{Field, FieldRef, Int64Type, Schema, SchemaRef};
 use rayon::prelude::*;
 use rowprint_core::compare::{Comparison, HandedOver, Op, Time};
 use rowprint_core::parallel::lock;
-use rowprint_core::{Context, Result, values_bytes};
+use rowprint_core::{Context, Result};
 use rowprint_delta::{DataFile, NewFile};
-use rowprint_formats::write::parquet::{GROUP_BYTES, GROUP_ROWS, ParquetFile, RowGroup};
+use rowprint_formats::write::parquet::{ParquetFile, RowGroup};
 
 use super::Added;
 use super::draft::{Draft, bookkeeping};
+use super::pile::Pile;
 use super::state::{State, Written};
 use super::stored::Group;
 use super::summed::Summed;
@@ -38,18 +39,9 @@ pub(crate) struct Appender<'a> {
     folder: &'static str,
     /// The physical columns by which rows are looked up.
     searched: Vec<String>,
-    pile: Mutex<Pile>,
+    /// With every column so far, so that batches with few of them share files.
+    pile: Mutex<(Pile<Ours>, Vec<FieldRef>)>,
     files: Mutex<Files>,
-}
-
-/// Rows that do not fill a row group yet.
-#[derive(Default)]
-struct Pile {
-    batches: Vec<(RecordBatch, Ours)>,
-    numbers: Range<u64>,
-    bytes: usize,
-    /// Every column so far, so that batches with few of them share files.
-    fields: Vec<FieldRef>,
 }
 
 #[derive(Default)]
@@ -120,29 +112,27 @@ impl<'a> Appender<'a> {
     }
 
     pub(super) fn push_with(&self, rows: RecordBatch, ours: Ours) -> Result<u64> {
-        let mut pile = lock(&self.pile);
-        let first = pile.numbers.end;
-        if pile.fields[..] != rows.schema_ref().fields()[..] {
-            let is_new = |field: &&FieldRef| !pile.fields.contains(field);
+        let mut locked = lock(&self.pile);
+        let (pile, fields) = &mut *locked;
+        if fields[..] != rows.schema_ref().fields()[..] {
+            let is_new = |field: &&FieldRef| !fields.contains(field);
             let new: Vec<_> = rows.schema_ref().fields().iter().filter(is_new).cloned().collect();
-            pile.fields.extend(new);
+            fields.extend(new);
         }
-        pile.numbers.end += rows.num_rows() as u64;
-        pile.bytes += values_bytes(&rows);
-        pile.batches.push((rows, ours));
-        if pile.bytes >= GROUP_BYTES || pile.numbers.end - pile.numbers.start >= GROUP_ROWS as u64 {
-            let full = pile.take();
-            drop(pile);
-            self.write(full)?;
+        let first = pile.push(rows, ours);
+        if pile.is_full() {
+            let (full, fields) = (pile.take(), fields.clone());
+            drop(locked);
+            self.write(full, &fields)?;
         }
         Ok(first)
     }
 
-    fn write(&self, pile: Pile) -> Result<()> {
+    fn write(&self, pile: Pile<Ours>, fields: &[FieldRef]) -> Result<()> {
         if pile.numbers.is_empty() {
             return Ok(());
         }
-        let schema = with_bookkeeping(&pile.fields);
+        let schema = with_bookkeeping(fields);
         let runs = || pile.batches.iter().map(|(_, [_, runs, _])| runs.as_primitive::<Int64Type>());
         // Nearly every batch is of one run, which is much quicker to see than its least and greatest.
         let ends = |runs: &Int64Array| match &runs.values()[..] {
@@ -164,7 +154,7 @@ impl<'a> Appender<'a> {
             };
             RecordBatch::try_new(
                 schema.clone(),
-                pile.fields.iter().enumerate().map(column).chain(ours).collect(),
+                fields.iter().enumerate().map(column).chain(ours).collect(),
             )
         };
         let batches = pile.batches.into_iter().map(complete).collect::<Result<Vec<_>, _>>()?;
@@ -213,8 +203,11 @@ impl<'a> Appender<'a> {
     }
 
     fn flush(&self) -> Result<()> {
-        let pile = lock(&self.pile).take();
-        self.write(pile)?;
+        let (rest, fields) = {
+            let (pile, fields) = &mut *lock(&self.pile);
+            (pile.take(), fields.clone())
+        };
+        self.write(rest, &fields)?;
         self.close(&mut lock(&self.files))
     }
 
@@ -269,15 +262,4 @@ fn ours(ops: impl IntoIterator<Item = Op>, (run, as_of): Stamp) -> Ours {
 fn with_bookkeeping(fields: &[FieldRef]) -> SchemaRef {
     let fields = fields.iter().map(|field| Field::clone(field)).chain(bookkeeping());
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
-}
-
-impl Pile {
-    fn take(&mut self) -> Self {
-        let empty = Self {
-            numbers: self.numbers.end..self.numbers.end,
-            fields: self.fields.clone(),
-            ..Self::default()
-        };
-        std::mem::replace(self, empty)
-    }
 }

@@ -9,6 +9,7 @@ mod instants;
 mod log;
 mod matcher;
 mod overflow;
+mod pile;
 mod rehash;
 mod rewrites;
 mod select;
@@ -44,7 +45,7 @@ pub use state::Run;
 pub(crate) use state::{Setup, State, Written};
 pub(crate) use stored::{Group, stored_names};
 pub(crate) use sweep::{DATA, version_of};
-pub(crate) use timeline::{GroupNumbers, Row, Stored, Timeline, key_hash, key_hashes};
+pub(crate) use timeline::{GroupNumbers, Row, Stored, Timeline, hash_keys, key_hash, key_hashes};
 pub use views::Query;
 pub(crate) use views::{RESERVED, with_op};
 

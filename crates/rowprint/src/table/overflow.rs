@@ -13,26 +13,20 @@ use rayon::prelude::*;
 use rowprint_core::compare::{Comparison, Op};
 use rowprint_core::parallel::lock;
 use rowprint_core::spill::{Kept, Spool};
-use rowprint_core::{Context, Result, Runtime, Share, values_bytes};
-use rowprint_formats::write::parquet::{GROUP_BYTES, GROUP_ROWS, Parked};
+use rowprint_core::{Context, Result, Runtime, Share};
+use rowprint_formats::write::parquet::Parked;
 
+use super::pile::Pile;
 use super::{Appender, Stamp};
 
 /// Takes rows of physical columns and numbers them.
 pub(crate) struct Overflow {
     /// The physical columns by which rows are looked up.
     searched: Vec<String>,
-    pile: Mutex<Pile>,
+    /// Of one schema.
+    pile: Mutex<Pile<()>>,
     spool: Spool,
     groups: Mutex<Vec<Waiting>>,
-}
-
-/// Rows of one schema that do not fill a row group yet.
-#[derive(Default)]
-struct Pile {
-    batches: Vec<RecordBatch>,
-    numbers: Range<u64>,
-    bytes: usize,
 }
 
 struct Waiting {
@@ -51,20 +45,18 @@ impl Overflow {
     /// Returns the number of the first row.
     pub fn push(&self, rows: RecordBatch) -> Result<u64> {
         let mut pile = lock(&self.pile);
-        let first = pile.numbers.end;
-        let is_other = pile.batches.first().is_some_and(|batch| batch.schema() != rows.schema());
+        let is_other =
+            pile.batches.first().is_some_and(|(batch, ())| batch.schema() != rows.schema());
         let ended = (is_other || pile.is_full()).then(|| pile.take());
-        pile.numbers.end += rows.num_rows() as u64;
-        pile.bytes += values_bytes(&rows);
-        pile.batches.push(rows);
+        let first = pile.push(rows, ());
         drop(pile);
         ended.into_iter().try_for_each(|pile| self.encode(pile)).map(|()| first)
     }
 
-    fn encode(&self, pile: Pile) -> Result<()> {
-        let Some(schema) = pile.batches.first().map(RecordBatch::schema) else { return Ok(()) };
-        let Parked(bytes) =
-            Parked::encode(&schema, &pile.batches, &self.searched).doing(waiting)?;
+    fn encode(&self, pile: Pile<()>) -> Result<()> {
+        let batches = Vec::from_iter(pile.batches.iter().map(|(batch, ())| batch.clone()));
+        let Some(schema) = batches.first().map(RecordBatch::schema) else { return Ok(()) };
+        let Parked(bytes) = Parked::encode(&schema, &batches, &self.searched).doing(waiting)?;
         let (is_full, bytes) = (pile.is_full(), self.spool.keep(bytes)?);
         lock(&self.groups).push(Waiting { numbers: pile.numbers, schema, is_full, bytes });
         Ok(())
@@ -72,9 +64,19 @@ impl Overflow {
 
     /// Appends the rows that `comparison` has found to be changes.
     pub fn drain(&self, comparison: &Comparison, to: &Appender, stamp: Stamp) -> Result<()> {
-        let rest = lock(&self.pile).take();
-        self.encode(rest)?;
         let (fates, groups) = (comparison.handed_over(), std::mem::take(&mut *lock(&self.groups)));
+        let push = |rows: &RecordBatch, fates: &[Option<Op>]| {
+            let changed = BooleanArray::from_iter(fates.iter().map(Option::is_some));
+            to.push(filter_record_batch(rows, &changed)?, fates.iter().flatten().copied(), stamp)
+                .map(drop)
+        };
+        let rest = lock(&self.pile).take();
+        let mut first = rest.numbers.start;
+        for (rows, ()) in rest.batches {
+            let numbers = first..first + rows.num_rows() as u64;
+            push(&rows, &fates.ops(&numbers)?)?;
+            first = numbers.end;
+        }
         groups.into_iter().par_bridge().try_for_each(
             |Waiting { numbers, schema, is_full, bytes }| {
                 let fates = fates.ops(&numbers)?;
@@ -91,22 +93,9 @@ impl Overflow {
                         stamp,
                     );
                 }
-                let changed = BooleanArray::from_iter(fates.iter().map(Option::is_some));
-                let rows = filter_record_batch(&group.into_rows(schema).doing(waiting)?, &changed)?;
-                to.push(rows, ops, stamp).map(drop)
+                push(&group.into_rows(schema).doing(waiting)?, &fates)
             },
         )
-    }
-}
-
-impl Pile {
-    fn is_full(&self) -> bool {
-        self.bytes >= GROUP_BYTES || self.numbers.end - self.numbers.start >= GROUP_ROWS as u64
-    }
-
-    fn take(&mut self) -> Self {
-        let end = self.numbers.end;
-        std::mem::replace(self, Self { numbers: end..end, ..Self::default() })
     }
 }
 

@@ -101,30 +101,29 @@ impl Splice<'_> {
     fn check_ignored_values(&self, run: &Run, changes: &Comparison) -> Result<()> {
         let catalogue = &self.state.catalogue;
         let opens = |op| matches!(op, Op::Insert | Op::Update);
-        let mut unstored = HashSet::new();
-        for piece in 0..changes.pieces() {
-            let opening = changes.changes(piece, &|_, op| opens(op))?;
-            let keys = opening.iter().flat_map(|opening| opening.keys.iter());
-            unstored.extend(keys.map(|key| key_hash(catalogue, key)));
-        }
-        for group in self.table.groups(run.number..=run.number)? {
-            let outline = group?.outline(catalogue, &catalogue.key())?;
-            let Some(rows) = &outline.rows else { continue };
-            for (key, event) in key_hashes(catalogue, rows)?.into_iter().zip(outline.events) {
-                if u64::from(event.run) == run.number && opens(event.op) {
-                    unstored.remove(&key);
+        let mut count = 0;
+        for keys in changes.changed_keys(opens) {
+            let mut unstored: HashSet<_> =
+                keys?.iter().map(|key| key_hash(catalogue, key)).collect();
+            for group in self.table.groups(run.number..=run.number)? {
+                let outline = group?.outline(catalogue, &catalogue.key())?;
+                let Some(rows) = &outline.rows else { continue };
+                for (key, event) in key_hashes(catalogue, rows)?.into_iter().zip(outline.events) {
+                    if u64::from(event.run) == run.number && opens(event.op) {
+                        unstored.remove(&key);
+                    }
                 }
             }
+            count += unstored.len();
         }
-        if unstored.is_empty() {
+        if count == 0 {
             return Ok(());
         }
         Err(unknowable(
             run,
             &format!(
-                "would open versions of {} keys whose ignored values it never stored; \
-                 add --carry-ignored to take those that were stored before, or",
-                unstored.len()
+                "would open versions of {count} keys whose ignored values it never stored; \
+                 add --carry-ignored to take those that were stored before, or"
             ),
         ))
     }

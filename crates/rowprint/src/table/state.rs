@@ -115,6 +115,18 @@ pub(crate) struct Setup {
     pub settings: Given,
 }
 
+impl Setup {
+    pub fn new(
+        columns: Vec<ColumnId>,
+        catalogue: &Catalogue,
+        added: &super::Added,
+        settings: &Settings,
+    ) -> Self {
+        let types = columns.iter().map(|&id| catalogue.columns()[id].kind()).collect();
+        Self { columns, types, added: added.ledger.physical_names(), settings: settings.given() }
+    }
+}
+
 /// A data file, with what `verify` needs.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Written {

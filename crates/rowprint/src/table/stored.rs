@@ -5,7 +5,7 @@
 use std::ops::RangeInclusive;
 
 use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
-use arrow::compute::{concat, concat_batches};
+use arrow::compute::concat;
 use arrow::datatypes::Int64Type;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
@@ -94,6 +94,15 @@ impl Group {
         wanted: F,
         picked: Option<&BooleanArray>,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<F>> {
+        self.batches(wanted, picked, BATCH_ROWS)
+    }
+
+    fn batches<F: Fn(&str) -> bool>(
+        &self,
+        wanted: F,
+        picked: Option<&BooleanArray>,
+        rows: usize,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<F>> {
         let fields = self.metadata.schema().fields().iter().enumerate();
         let columns = fields.filter(|(_, field)| wanted(field.name())).map(|(at, _)| at);
         let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
@@ -102,7 +111,7 @@ impl Group {
         )
         .with_row_groups(vec![self.number])
         .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), columns))
-        .with_batch_size(BATCH_ROWS);
+        .with_batch_size(rows);
         if let Some(picked) = picked.filter(|picked| picked.false_count() > 0) {
             builder = builder
                 .with_row_selection(RowSelection::from_filters(std::slice::from_ref(picked)));
@@ -115,10 +124,14 @@ impl Group {
     /// All its rows, with their run, their operation and these columns.
     pub fn outline(&self, catalogue: &Catalogue, columns: &[ColumnId]) -> Result<Outline> {
         let stored = stored_names(catalogue, columns);
-        let batches = self.read(|name| name == RUN || name == OP || stored.contains(name), None)?;
-        let batches = batches.collect::<Result<Vec<_>>>()?;
-        let Some(first) = batches.first() else { return Ok(Outline::default()) };
-        let rows = concat_batches(first.schema_ref(), &batches)?;
+        let is_wanted = |name: &str| name == RUN || name == OP || stored.contains(name);
+        let count = self.metadata.metadata().row_group(self.number).num_rows().max(1) as usize;
+        let Some(rows) = self.batches(is_wanted, None, count)?.next().transpose()? else {
+            return Ok(Outline::default());
+        };
+        if rows.num_rows() != count {
+            return Err(Error::DamagedTable(format!("{} lacks rows that it counts", self.name)));
+        }
         let runs = rows.column_by_name(RUN).and_then(|runs| runs.as_primitive_opt::<Int64Type>());
         let ops = rows.column_by_name(OP).and_then(|ops| ops.as_string_opt::<i32>());
         let event = |(run, op): (Option<i64>, Option<&str>)| {

@@ -9,6 +9,7 @@ use arrow::array::RecordBatch;
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 use rowprint_core::catalogue::Catalogue;
+use rowprint_core::cells::Cells;
 use rowprint_core::compare::Op;
 use rowprint_core::hash::hash128;
 use rowprint_core::parallel::lock;
@@ -20,7 +21,22 @@ use super::Table;
 use super::stored::{Event, Group};
 
 pub(crate) fn key_hashes(catalogue: &Catalogue, rows: &RecordBatch) -> Result<Vec<KeyHash>> {
-    Ok(catalogue.keys(rows)?.iter().map(|key| key_hash(catalogue, key)).collect())
+    hash_keys(catalogue, rows, |rows| catalogue.keys(rows))
+}
+
+/// The hashes of the `keys` of `rows`, which are made a few at a time: one can be a whole row.
+pub(crate) fn hash_keys(
+    catalogue: &Catalogue,
+    rows: &RecordBatch,
+    keys: impl Fn(&RecordBatch) -> Result<Cells>,
+) -> Result<Vec<KeyHash>> {
+    const STEP: usize = 4096;
+    let mut hashes = Vec::with_capacity(rows.num_rows());
+    for start in (0..rows.num_rows()).step_by(STEP) {
+        let keys = keys(&rows.slice(start, STEP.min(rows.num_rows() - start)))?;
+        hashes.extend(keys.iter().map(|key| key_hash(catalogue, key)));
+    }
+    Ok(hashes)
 }
 
 pub(crate) fn key_hash(catalogue: &Catalogue, key: &[u8]) -> KeyHash {

@@ -258,7 +258,7 @@ impl Destination for DatabaseTable {
         &self,
         time: Time,
         catalogue: &Catalogue,
-        keys: &dyn Fn() -> Result<Cells>,
+        keys: &mut dyn Iterator<Item = Result<Cells>>,
     ) -> Result<Option<(String, Vec<u8>)>> {
         let run = self.state().runs.iter().find(|run| run.as_of == time);
         if self.is_untouched && run.is_none() {

@@ -191,24 +191,26 @@ impl DatabaseTable {
         &self,
         layout: &Layout,
         time: Time,
-        keys: &dyn Fn() -> Result<Cells>,
+        keys: &mut dyn Iterator<Item = Result<Cells>>,
     ) -> Result<Option<Vec<u8>>> {
         if !layout.is_dated() {
             return Ok(None);
         }
         let [from, _] = layout.interval()?;
         let began = format!("{} AND {from} = {}", layout.is_open()?, layout.instant(time)?);
-        // The keys are held whole, so they are gathered only where runs share an instant.
+        // Only where runs share an instant do the keys have to be gathered.
         if !self.has_row_where(&began)? {
             return Ok(None);
         }
-        let (keys, clauses) = (keys()?, format!("WHERE {began}"));
-        let keys: HashSet<&[u8]> = keys.iter().collect();
-        for read in self.read(layout, &layout.catalogue.key(), &[], &clauses)? {
-            if let Some(key) =
-                layout.catalogue.keys(&read?.rows)?.iter().find(|key| keys.contains(key))
-            {
-                return Ok(Some(key.into()));
+        for keys in keys {
+            let (keys, clauses) = (keys?, format!("WHERE {began}"));
+            let keys: HashSet<&[u8]> = keys.iter().collect();
+            for read in self.read(layout, &layout.catalogue.key(), &[], &clauses)? {
+                if let Some(key) =
+                    layout.catalogue.keys(&read?.rows)?.iter().find(|key| keys.contains(key))
+                {
+                    return Ok(Some(key.into()));
+                }
             }
         }
         Ok(None)

@@ -67,7 +67,12 @@ impl Job<'_, DatabaseTable> {
             let spellings = table.state().spellings.clone();
             let first = source.open(
                 0,
-                &Hints { key: catalogue.key_names(), spellings, chunk_bytes: runtime.chunk_bytes },
+                &Hints {
+                    key: catalogue.key_names(),
+                    spellings,
+                    chunk_bytes: runtime.chunk_bytes,
+                    ..Hints::default()
+                },
             )?;
             let key = catalogue.meaning().key.iter().filter_map(|name| catalogue.find(name));
             let key: Vec<_> = key.map(|id| catalogue.columns()[id].name.clone()).collect();

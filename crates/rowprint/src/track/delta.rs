@@ -160,19 +160,21 @@ impl Destination for Table {
         &self,
         time: Time,
         catalogue: &Catalogue,
-        keys: &dyn Fn() -> Result<Cells>,
+        keys: &mut dyn Iterator<Item = Result<Cells>>,
     ) -> Result<Option<(String, Vec<u8>)>> {
         let Some(first) = self.runs().iter().find(|run| run.as_of == time) else { return Ok(None) };
-        let keys = keys()?;
-        let keys: HashSet<&[u8]> = keys.iter().collect();
-        for group in self.groups(first.number..=self.last_run())? {
-            let outline = group?.outline(catalogue, &catalogue.key())?;
-            let Some(rows) = &outline.rows else { continue };
-            for (key, event) in catalogue.keys(rows)?.iter().zip(&outline.events) {
-                let has_opened = u64::from(event.run) >= first.number
-                    && matches!(event.op, Op::Insert | Op::Update);
-                if has_opened && keys.contains(key) {
-                    return Ok(Some((format!("run {}", event.run), key.into())));
+        for keys in keys {
+            let keys = keys?;
+            let keys: HashSet<&[u8]> = keys.iter().collect();
+            for group in self.groups(first.number..=self.last_run())? {
+                let outline = group?.outline(catalogue, &catalogue.key())?;
+                let Some(rows) = &outline.rows else { continue };
+                for (key, event) in catalogue.keys(rows)?.iter().zip(&outline.events) {
+                    let has_opened = u64::from(event.run) >= first.number
+                        && matches!(event.op, Op::Insert | Op::Update);
+                    if has_opened && keys.contains(key) {
+                        return Ok(Some((format!("run {}", event.run), key.into())));
+                    }
                 }
             }
         }

@@ -33,7 +33,7 @@ pub(crate) trait Destination: Display + Sync {
         &self,
         time: Time,
         catalogue: &Catalogue,
-        keys: &dyn Fn() -> Result<Cells>,
+        keys: &mut dyn Iterator<Item = Result<Cells>>,
     ) -> Result<Option<(String, Vec<u8>)>>;
 
     /// The rows that `run` stored, as `track --changes` wrote them.

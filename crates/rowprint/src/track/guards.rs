@@ -1,6 +1,6 @@
 //! The refusals that protect a history from a snapshot that is well formed but wrong.
 
-use arrow::array::Array;
+use arrow::array::{Array, ArrayRef};
 use rowprint_core::catalogue::{Catalogue, ColumnId};
 use rowprint_core::compare::{Comparison, Op};
 use rowprint_core::index::Index;
@@ -162,16 +162,19 @@ impl<T: Destination> Job<'_, T> {
         }
         // A whole snapshot replaces every row that has a value; a partial one only those that it changes.
         let is_partial = self.extent.is_partial();
-        let replaced =
-            is_partial.then(|| comparison.changed_keys(|op| op != Op::Insert)).transpose()?;
-        let live =
-            Select::live(&comparison.catalogue, self.table.state().last_run(), columns.to_vec());
-        let keys = replaced.as_ref().map(|keys| keys.iter().collect());
-        for batch in self.table.select(Select { keys, ..live }, self.runtime)? {
-            if let Some(at) =
-                batch?.columns().iter().position(|values| values.null_count() < values.len())
-            {
-                return Ok(Some(columns[at]));
+        let lots = is_partial.then(|| comparison.changed_keys(|op| op != Op::Insert)).into_iter();
+        let lots =
+            lots.flatten().map(|keys| keys.map(Some)).chain((!is_partial).then_some(Ok(None)));
+        for replaced in lots {
+            let (replaced, last) = (replaced?, self.table.state().last_run());
+            let keys = replaced.as_ref().map(|keys| keys.iter().collect());
+            let live =
+                Select { keys, ..Select::live(&comparison.catalogue, last, columns.to_vec()) };
+            for batch in self.table.select(live, self.runtime)? {
+                let has_values = |values: &ArrayRef| values.null_count() < values.len();
+                if let Some(at) = batch?.columns().iter().position(has_values) {
+                    return Ok(Some(columns[at]));
+                }
             }
         }
         Ok(None)
@@ -180,8 +183,8 @@ impl<T: Destination> Job<'_, T> {
     /// Runs may share an instant, but a version that ends as it begins was never true.
     fn check_no_version_is_empty(&self, comparison: &Comparison) -> Result<()> {
         let (time, catalogue) = (self.moment.time, &comparison.catalogue);
-        let closed = || comparison.changed_keys(|op| matches!(op, Op::Update | Op::Delete));
-        let Some((run, key)) = self.table.first_opened_at(time, catalogue, &closed)? else {
+        let mut closed = comparison.changed_keys(|op| matches!(op, Op::Update | Op::Delete));
+        let Some((run, key)) = self.table.first_opened_at(time, catalogue, &mut closed)? else {
             return Ok(());
         };
         Err(Cause::OutOfOrder.refuse(format!(

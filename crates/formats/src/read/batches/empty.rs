@@ -64,7 +64,7 @@ pub(super) fn look_through(
 
 /// Whether the column brings a type other than text.
 pub(super) fn is_typed(field: &FieldRef) -> bool {
-    Type::of(field.data_type()).is_some_and(|kind| kind != Type::String)
+    Type::is_brought_by(field.data_type())
 }
 
 /// `fields`, with the mark on just those at these places.

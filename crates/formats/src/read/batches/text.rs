@@ -1,15 +1,17 @@
 //! Text from views and dictionaries, copied once into a plain column.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, NullBufferBuilder, StringArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::Int32Type;
+use rowprint_core::cells::put;
 
 /// A value up to this long is copied with whatever follows it, which is faster than measuring.
 const STRIDE: usize = 32;
 /// The longest value that is within its view, after its length.
-const INLINE: usize = 12;
+const INLINE: u32 = 12;
 
 /// The values so far.
 pub(super) struct Text {
@@ -26,76 +28,87 @@ impl Text {
     /// Adds `rows` of a column, which rise, if it has a layout that Parquet's text is decoded into.
     pub fn add(&mut self, column: &ArrayRef, rows: &[u32]) -> Option<()> {
         if let Some(views) = column.as_string_view_opt() {
-            let inline: &[u8] = views.views().inner();
-            self.extend(column, rows, |row| match views.views()[row] as u32 as usize {
-                length @ ..=INLINE => (&inline[row * 16 + 4..], length),
-                length => {
-                    let [.., buffer, start]: [u32; 4] = bytemuck::cast(views.views()[row]);
-                    (&views.data_buffers()[buffer as usize][start as usize..], length)
-                }
-            });
+            let (inline, buffers) = (views.views().inner().as_slice(), views.data_buffers());
+            let views: &[[u32; 4]] = bytemuck::cast_slice(inline);
+            let start = |row: usize| match views[row] {
+                [..=INLINE, ..] => &inline[row * 16 + 4..],
+                [.., buffer, start] => &buffers[buffer as usize][start as usize..],
+            };
+            self.extend(column, rows, |row| views[row][0] as usize, start);
         } else {
             let dictionary = column.as_dictionary_opt::<Int32Type>()?;
-            let (keys, values) =
-                (dictionary.keys().values(), dictionary.values().as_string_opt::<i32>()?);
-            let (bytes, offsets) = (values.value_data(), values.value_offsets());
-            self.extend(column, rows, |row| {
-                let ends = &offsets[keys[row] as usize..][..2];
-                (&bytes[ends[0] as usize..], (ends[1] - ends[0]) as usize)
-            });
+            let values =
+                dictionary.values().as_string_opt::<i32>().filter(|all| !all.is_empty())?;
+            let (keys, offsets) = (dictionary.keys().values(), values.value_offsets());
+            let mut bytes = Cow::Borrowed(values.value_data());
+            if bytes.len() < rows.len() {
+                // Or few of its values would be followed by a whole stride.
+                bytes.to_mut().extend([0; STRIDE]);
+            }
+            let (bytes, last) = (&*bytes, values.len() - 1);
+            // A NULL may have any key.
+            let ends = |row: usize| &offsets[(keys[row] as usize).min(last)..][..2];
+            let length = |row| (ends(row)[1] - ends(row)[0]) as usize;
+            self.extend(column, rows, length, |row| &bytes[ends(row)[0] as usize..]);
         }
         Some(())
     }
 
-    /// A value is the start of a slice, and a length.
+    /// A value has a `length`, and is the `start` of a slice.
     #[inline(always)]
     fn extend<'a>(
         &mut self,
         column: &dyn Array,
         rows: &[u32],
-        value: impl Fn(usize) -> (&'a [u8], usize),
+        length: impl Fn(usize) -> usize,
+        start: impl Fn(usize) -> &'a [u8],
     ) {
-        let nulls = column.logical_nulls();
-        let is_valid = |row: u32| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row as usize));
-        match &nulls {
-            None => self.nulls.append_n_non_nulls(rows.len()),
-            Some(nulls) if rows.len() == nulls.len() => self.nulls.append_buffer(nulls),
-            Some(_) => rows.iter().for_each(|&row| self.nulls.append(is_valid(row))),
-        }
-        let bytes = &mut self.bytes;
-        self.offsets.extend(rows.iter().map(|&row| {
-            if is_valid(row) {
-                let (rest, length) = value(row as usize);
-                let end = bytes.len() + length;
-                match rest.first_chunk::<STRIDE>() {
-                    Some(stride) if length <= STRIDE => bytes.extend_from_slice(stride),
-                    _ => put(bytes, &rest[..length]),
-                }
-                bytes.truncate(end);
+        let (first, mut end) = (self.offsets.len() - 1, self.bytes.len());
+        let mut push = |length: usize| {
+            end += length;
+            end as i32
+        };
+        let lengths = rows.iter().map(|&row| (row as usize, length(row as usize)));
+        match column.logical_nulls() {
+            None => {
+                self.nulls.append_n_non_nulls(rows.len());
+                self.offsets.extend(lengths.map(|(_, length)| push(length)));
             }
-            bytes.len() as i32
-        }));
+            Some(nulls) => {
+                match rows.len() == nulls.len() {
+                    true => self.nulls.append_buffer(&nulls),
+                    false => {
+                        rows.iter().for_each(|&row| self.nulls.append(nulls.is_valid(row as usize)))
+                    }
+                }
+                let lengths =
+                    lengths.map(|(row, length)| length * usize::from(nulls.is_valid(row)));
+                self.offsets.extend(lengths.map(push));
+            }
+        }
+        self.bytes.resize(end + STRIDE, 0);
+        for (&row, &[from, to]) in rows.iter().zip(self.offsets[first..].array_windows()) {
+            let (value, length) = (start(row as usize), (to - from) as usize);
+            let out = &mut self.bytes[from as usize..];
+            match value.first_chunk::<STRIDE>() {
+                Some(stride) if length <= STRIDE => out[..STRIDE].copy_from_slice(stride),
+                _ => put(&value[..length], out),
+            }
+        }
+        self.bytes.truncate(end);
     }
 
-    /// Takes all values, if there are any. Its room stays for the next.
+    /// Takes all values, if there are any.
     pub fn take(&mut self) -> Option<ArrayRef> {
         if self.nulls.is_empty() {
             return None;
         }
-        let (offsets, bytes) = (self.offsets.clone(), self.bytes.clone());
-        self.offsets.truncate(1);
-        self.bytes.clear();
+        let Self { bytes, offsets, mut nulls } = std::mem::replace(self, Self::new());
         // SAFETY: the offsets rise from zero to the length of the bytes, which a pile keeps far below
         // 2 GiB, and between each two is a whole value of a column of text.
         Some(Arc::new(unsafe {
             let offsets = OffsetBuffer::new_unchecked(offsets.into());
-            StringArray::new_unchecked(offsets, bytes.into(), self.nulls.finish())
+            StringArray::new_unchecked(offsets, bytes.into(), nulls.finish())
         }))
     }
-}
-
-/// Apart, so that the compiler does not merge the copy of a stride into this one.
-#[inline(never)]
-fn put(bytes: &mut Vec<u8>, value: &[u8]) {
-    bytes.extend_from_slice(value);
 }

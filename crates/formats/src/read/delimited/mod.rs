@@ -35,8 +35,10 @@ impl Delimited {
         let mut input = to_utf8(input, layout.encoding.as_deref())?;
         let (header, line) = Header::take(&mut input, layout, &hints.key)?;
         let footer = layout.skip_footer.unwrap_or(0);
-        let (name, last) = (input.name().into(), layout.skip_footer.is_none().then(Mutex::default));
-        let relay = Relay::new(input, line, header.dialect, footer, hints.chunk_bytes);
+        let may_have_totals = layout.skip_footer.is_none() && hints.excerpt.is_none();
+        let (name, last) = (input.name().into(), may_have_totals.then(Mutex::default));
+        let relay = Relay::new(input, line, header.dialect, footer, hints.chunk_bytes)
+            .with_bookmarks(hints);
         Ok(Self { header, relay, chunk_bytes: hints.chunk_bytes, name, last })
     }
 

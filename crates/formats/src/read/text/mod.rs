@@ -1,6 +1,7 @@
 //! What all formats of one record a line share: decoding, and finding the records on all cores.
 
 mod decode;
+mod excerpt;
 mod relay;
 mod scan;
 mod vectors;

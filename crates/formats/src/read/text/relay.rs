@@ -6,12 +6,13 @@
 //! chunk is scanned again. Nothing is done with a guess before it is proved.
 
 use std::io::Read;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use rowprint_core::parallel::lock;
-use rowprint_core::source::MAX_RECORD;
+use rowprint_core::source::{Bookmarks, Hints, MAX_RECORD};
 use rowprint_core::{Cause, Error, Result};
 
+use super::excerpt::{Excerpt, mark};
 use super::scan::{Dialect, Span, find_records};
 use crate::read::input::{Input, Rest, Watched, reading};
 
@@ -39,6 +40,8 @@ pub struct Relay {
     queue: Mutex<Queue>,
     baton: Mutex<Baton>,
     passed: Condvar,
+    bookmarks: Option<Arc<Bookmarks>>,
+    excerpt: Option<Excerpt>,
 }
 
 struct Queue {
@@ -100,17 +103,49 @@ impl Relay {
                 after_cr: false,
             }),
             passed: Condvar::new(),
+            bookmarks: None,
+            excerpt: None,
         }
+    }
+
+    /// Leaves the bookmarks that `hints` ask for if it reads a file, or reads only their excerpt.
+    pub fn with_bookmarks(self, hints: &Hints) -> Self {
+        let bookmarks = hints.bookmarks.clone();
+        let excerpt = hints.excerpt.as_ref().zip(bookmarks.as_ref());
+        Self { excerpt: excerpt.map(|(lines, all)| Excerpt::new(lines, all)), bookmarks, ..self }
     }
 
     /// Calls `visit` with this thread's share of the chunks.
     pub fn read(&self, mut visit: impl FnMut(Chunk) -> Result<()>) -> Result<()> {
+        if let Some((excerpt, (file, _))) = self.excerpt.as_ref().zip(self.file.as_ref()) {
+            let fetch = |start, end: u64, bytes: &mut Vec<u8>| {
+                bytes.resize(end.min(file.size).saturating_sub(start) as usize, 0);
+                file.read_at(bytes, start).map_err(|error| reading(&self.name, error))?;
+                bytes.push(b'\n');
+                Ok(())
+            };
+            return excerpt.read(self.dialect, self.chunk_bytes, fetch, visit);
+        }
         let (mut buffer, mut spans) = (Vec::new(), Vec::new());
         while let Some((turn, end)) = self.fill(&mut buffer)? {
+            // With the line end that the last chunk is given.
+            let bytes_read = turn.number * self.chunk_bytes as u64 + (end - ROOM) as u64;
             let (end, first_line) = self.split(turn, &mut buffer, end, &mut spans)?;
-            if !spans.is_empty() {
-                visit(Chunk { text: &buffer[..end], spans: &spans, first_line })?;
+            if spans.is_empty() {
+                continue;
             }
+            let chunk = Chunk { text: &buffer[..end], spans: &spans, first_line };
+            if let Some((bookmarks, (file, start))) =
+                self.bookmarks.as_ref().zip(self.file.as_ref())
+            {
+                mark(
+                    &chunk,
+                    start + bytes_read - (buffer.len() - end) as u64,
+                    file.size,
+                    bookmarks,
+                );
+            }
+            visit(chunk)?;
         }
         Ok(())
     }

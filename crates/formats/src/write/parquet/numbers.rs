@@ -16,6 +16,14 @@ use super::pages::{Chunk, assemble, levels, put_differences, put_indices};
 /// A nullable column, unless its type is one that is left to the library.
 pub(super) fn chunk(column: ColumnDescPtr, arrays: &[&ArrayRef]) -> Option<Result<Chunk>> {
     let physical = column.physical_type();
+    let rows: usize = arrays.iter().map(|array| array.len()).sum();
+    let mut page = levels(arrays.iter().map(|array| array.as_ref()));
+    // As a run's number and time are. One row stands for all then.
+    let only = only_value(arrays);
+    let (arrays, copies) = match &only {
+        Some(only) => (&[only][..], rows),
+        None => (arrays, 1),
+    };
     let numbers = match (arrays.first()?.data_type(), physical) {
         (DataType::Int64, _) => present::<Int64Type>(arrays, |number| number),
         (DataType::Date32, _) => present::<Date32Type>(arrays, i64::from),
@@ -28,22 +36,18 @@ pub(super) fn chunk(column: ColumnDescPtr, arrays: &[&ArrayRef]) -> Option<Resul
         }
         _ => return None,
     };
-    let rows: usize = arrays.iter().map(|array| array.len()).sum();
-    let mut page = levels(arrays.iter().map(|array| array.as_ref()));
+    let count = numbers.len() * copies;
     let (min, max) = range_of(&numbers).unzip();
     let put_plain = |out: &mut Vec<u8>, numbers: &[i64]| match physical {
         Physical::INT32 => out.extend(numbers.iter().flat_map(|&n| (n as i32).to_le_bytes())),
         _ => out.extend_from_slice(bytemuck::cast_slice(numbers)),
     };
-    let few = match min {
-        Some(only) if min == max => Some((vec![only], vec![0; numbers.len()])),
-        _ => distinct(&numbers),
-    };
+    let few = if only.is_some() { Some((numbers.clone(), Vec::new())) } else { distinct(&numbers) };
     let mut dictionary = Vec::new();
     let encoding = match (&few, min.zip(max)) {
         (Some((values, indices)), _) => {
             put_plain(&mut dictionary, values);
-            put_indices(&mut page, indices, values.len())
+            put_indices(&mut page, indices, count, values.len())
         }
         (_, Some((min, max))) if physical != Physical::DOUBLE && max.abs_diff(min) < 1 << 30 => {
             let above = Vec::from_iter(numbers.iter().map(|number| (number - min) as i32));
@@ -55,7 +59,7 @@ pub(super) fn chunk(column: ColumnDescPtr, arrays: &[&ArrayRef]) -> Option<Resul
             Encoding::PLAIN
         }
     };
-    let (nulls, short) = (Some((rows - numbers.len()) as u64), |n: Option<i64>| Some(n? as i32));
+    let (nulls, short) = (Some((rows - count) as u64), |n: Option<i64>| Some(n? as i32));
     let statistics = match physical {
         Physical::INT32 => Statistics::int32(short(min), short(max), None, nulls, false),
         Physical::INT64 => Statistics::int64(min, max, None, nulls, false),
@@ -64,6 +68,23 @@ pub(super) fn chunk(column: ColumnDescPtr, arrays: &[&ArrayRef]) -> Option<Resul
     };
     let dictionary = few.map(|(values, _)| (&dictionary[..], values.len()));
     Some(assemble(column, rows, dictionary, (&page, encoding), statistics))
+}
+
+/// The first row, if all have the same 64 bits.
+fn only_value(arrays: &[&ArrayRef]) -> Option<ArrayRef> {
+    let mut first = None;
+    for array in arrays.iter().filter(|array| !array.is_empty()) {
+        if array.null_count() > 0 || array.data_type().primitive_width() != Some(8) {
+            return None;
+        }
+        let data = array.to_data();
+        let bits = &data.buffer::<i64>(0)[..data.len()];
+        if bits[0] != first.get_or_insert((bits[0], array)).0 || bits[1..] != bits[..bits.len() - 1]
+        {
+            return None;
+        }
+    }
+    first.map(|(_, array)| array.slice(0, 1))
 }
 
 /// The values that are not NULL.
@@ -84,10 +105,6 @@ fn present<T: ArrowPrimitiveType>(
 
 fn range_of(numbers: &[i64]) -> Option<(i64, i64)> {
     let (&first, rest) = numbers.split_first()?;
-    // Much quicker to see, and true of a run's number and time.
-    if *rest == numbers[..rest.len()] {
-        return Some((first, first));
-    }
     Some(rest.iter().fold((first, first), |(min, max), &n| (min.min(n), max.max(n))))
 }
 

@@ -62,12 +62,17 @@ pub(super) fn levels<'a>(arrays: impl Iterator<Item = &'a dyn Array> + Clone) ->
     [&(levels.len() as u32).to_le_bytes()[..], &levels].concat()
 }
 
-/// The width in bits, then one run.
-pub(super) fn put_indices(page: &mut Vec<u8>, indices: &[u32], distinct: usize) -> Encoding {
-    let (width, groups) = (bits_for(distinct as u32 - 1).max(1), indices.len().div_ceil(8));
+/// The width in bits, then one run of `count` values. With one `distinct`, `indices` are not read.
+pub(super) fn put_indices(
+    page: &mut Vec<u8>,
+    indices: &[u32],
+    count: usize,
+    distinct: usize,
+) -> Encoding {
+    let (width, groups) = (bits_for(distinct as u32 - 1).max(1), count.div_ceil(8));
     page.push(width as u8);
     if distinct == 1 {
-        put_run(page, indices.len(), 0);
+        put_run(page, count, 0);
     } else {
         put_varint(page, (groups as u64) << 1 | 1);
         put_packed(page, indices, width, groups * 8);

@@ -25,7 +25,9 @@ pub(super) fn chunk(
     let mut page = levels(arrays.iter().map(|array| *array as &dyn Array));
     let dictionary = Dictionary::of(arrays, rows - nulls);
     let encoding = match &dictionary {
-        Some(dictionary) => put_indices(&mut page, &dictionary.indices, dictionary.len()),
+        Some(dictionary) => {
+            put_indices(&mut page, &dictionary.indices, rows - nulls, dictionary.len())
+        }
         None => put_values(&mut page, arrays),
     };
     let range = match &dictionary {

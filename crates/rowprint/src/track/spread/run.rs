@@ -78,7 +78,7 @@ impl Run {
         let (plan, needs_rebuild) = Job::plan(snapshot, &table, options, runtime, |mut job| {
             check_supported(options, &job.settings)?;
             let is_in_doubt = |field: &&FieldRef| {
-                Type::of(field.data_type()).is_some_and(|kind| kind != Type::String)
+                Type::is_brought_by(field.data_type())
                     && !is_typed_when_empty(field, &table.state().catalogue, &job.settings)
             };
             let doubtful = schema.fields().iter().filter(is_in_doubt).map(|f| f.name().clone());

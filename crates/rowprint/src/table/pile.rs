@@ -1,0 +1,41 @@
+//! Rows that do not fill a row group yet.
+
+use std::ops::Range;
+
+use arrow::array::RecordBatch;
+use rowprint_core::values_bytes;
+use rowprint_formats::write::parquet::{GROUP_BYTES, GROUP_ROWS};
+
+/// Batches, each with something more, whose rows are numbered as they come.
+pub(super) struct Pile<T> {
+    pub batches: Vec<(RecordBatch, T)>,
+    pub numbers: Range<u64>,
+    bytes: usize,
+}
+
+impl<T> Default for Pile<T> {
+    fn default() -> Self {
+        Self { batches: Vec::new(), numbers: 0..0, bytes: 0 }
+    }
+}
+
+impl<T> Pile<T> {
+    /// Returns the number of the first row.
+    pub fn push(&mut self, rows: RecordBatch, more: T) -> u64 {
+        let first = self.numbers.end;
+        self.numbers.end += rows.num_rows() as u64;
+        self.bytes += values_bytes(&rows);
+        self.batches.push((rows, more));
+        first
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= GROUP_BYTES || self.numbers.end - self.numbers.start >= GROUP_ROWS as u64
+    }
+
+    /// Takes all. The numbers go on.
+    pub fn take(&mut self) -> Self {
+        let end = self.numbers.end;
+        std::mem::replace(self, Self { numbers: end..end, ..Self::default() })
+    }
+}
