@@ -12,6 +12,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import polars as pl
 
+# A fifth quicker than Polars' default, and no larger here.
+ZSTD_LEVEL = 1
+
 
 @dataclass
 class Task:
@@ -45,7 +48,9 @@ class DuckDB:
         return f"(SELECT *, {hashes} FROM {self.rows(day)})"
 
     def copy(self, query: str) -> None:
-        options = "(COMPRESSION zstd, COMPRESSION_LEVEL 1)" * self.task.out.endswith("parquet")
+        options = f"(COMPRESSION zstd, COMPRESSION_LEVEL {ZSTD_LEVEL})" * self.task.out.endswith(
+            "parquet"
+        )
         self.db.execute(f"COPY ({query}) TO '{self.task.out}' {options}")
 
     def counted(self) -> object:
@@ -113,7 +118,8 @@ class Polars:
         return self.rows(day).with_columns(_key=key.hash(), _row=row.hash())
 
     def load(self) -> None:
-        self.hashed(0).sink_parquet(self.store / "first.parquet", maintain_order=False)
+        first = self.store / "first.parquet"
+        self.hashed(0).sink_parquet(first, maintain_order=False, compression_level=ZSTD_LEVEL)
 
     def daily(self) -> object:
         import polars as pl
@@ -124,7 +130,7 @@ class Polars:
         gone = live.join(today.select("_key"), on="_key", how="anti")
         frames = pl.collect_all([opened, gone], engine="streaming")
         for frame, name in zip(frames, ("opened", "gone"), strict=True):
-            frame.write_parquet(self.store / f"{name}.parquet")
+            frame.write_parquet(self.store / f"{name}.parquet", compression_level=ZSTD_LEVEL)
         return [frame.height for frame in frames]
 
     def dedup(self) -> None:
