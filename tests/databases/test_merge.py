@@ -281,7 +281,9 @@ def test_changes_does_not_pass_over_what_a_script_overwrote(rowprint, hashing):
 
 
 def test_a_script_hashes_alike_in_any_zone(rowprint, postgres):
-    postgres.run("CREATE TABLE dim (id text, seen timestamptz[], zone text DEFAULT to_char(now(), 'OF'))")
+    postgres.run(
+        "CREATE TABLE dim (id text, seen timestamptz[], zone text DEFAULT to_char(now(), 'OF'))"
+    )
     table = Kept(rowprint, postgres.table("dim"))
     table.track("id,seen;1,{2026-01-01T00:00Z}", "--key", "id", "--mode", "current", "--adopt")
     stage = [

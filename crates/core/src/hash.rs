@@ -52,26 +52,36 @@ impl From<u128> for Print {
 }
 
 /// Makes fingerprints that agree only under the same seed and context.
-pub struct Printer {
-    secret: [u8; 192],
-}
+pub struct Printer(Secret);
 
 impl Printer {
     /// `context` is everything else that decides what a record's bytes mean, such as the header.
     pub fn new(seed: u64, context: &[u8]) -> Self {
-        let mut secret = [0; 192];
-        let seed = hash64(seed, context);
-        for (n, word) in (0u64..).zip(secret.chunks_exact_mut(8)) {
-            word.copy_from_slice(&hash64(seed, &n.to_le_bytes()).to_le_bytes());
-        }
-        Self { secret }
+        Self(Secret::new(hash64(seed, context)))
     }
 
     /// The fingerprint of a record.
     #[inline]
     pub fn print(&self, record: &[u8]) -> Print {
-        // The only error is a secret that is too short.
-        XxHash3_128::oneshot_with_secret(&self.secret, record).map_or(Print::NONE, Print::from)
+        XxHash3_128::oneshot_with_secret(&self.0.0, record).map_or(Print::NONE, Print::from)
+    }
+}
+
+/// A seed as XXH3 takes it quickest. The only error of its functions is a secret that is too short.
+struct Secret([u8; 192]);
+
+impl Secret {
+    fn new(seed: u64) -> Self {
+        let mut secret = [0; 192];
+        for (n, word) in (0u64..).zip(secret.chunks_exact_mut(8)) {
+            word.copy_from_slice(&hash64(seed, &n.to_le_bytes()).to_le_bytes());
+        }
+        Self(secret)
+    }
+
+    #[inline(always)]
+    fn hash(&self, bytes: &[u8]) -> u64 {
+        XxHash3_64::oneshot_with_secret(&self.0, bytes).unwrap_or(0)
     }
 }
 
@@ -101,10 +111,11 @@ pub fn checksum(bytes: &[u8]) -> u64 {
 /// `values` must be conformed. Typed ones are hashed as their bits, so a new type needs a new index.
 pub(crate) fn add_column(seed: u64, column: usize, values: &ArrayRef, rows: &mut [u64]) {
     let seed = hash64(seed, &(column as u64).to_le_bytes());
+    let secret = Secret::new(seed);
     macro_rules! bits {
         ($arrow:ty) => {{
             let numbers = values.as_primitive::<$arrow>().values();
-            add_values(values, rows, |row| hash64(seed, &numbers[row].to_le_bytes()))
+            add_values(values, rows, |row| secret.hash(&numbers[row].to_le_bytes()))
         }};
     }
     match values.data_type() {
@@ -116,14 +127,14 @@ pub(crate) fn add_column(seed: u64, column: usize, values: &ArrayRef, rows: &mut
             // Adding zero makes -0 into 0.
             let plain = |float: f64| if float.is_nan() { NAN } else { (float + 0.0).to_bits() };
             let floats = values.as_primitive::<Float64Type>().values();
-            add_values(values, rows, |row| hash64(seed, &plain(floats[row]).to_le_bytes()))
+            add_values(values, rows, |row| secret.hash(&plain(floats[row]).to_le_bytes()))
         }
         DataType::Boolean => {
             let bools = values.as_boolean().values();
-            add_values(values, rows, |row| hash64(seed, &[bools.value(row).into()]))
+            add_values(values, rows, |row| secret.hash(&[bools.value(row).into()]))
         }
         _ => {
-            let text = canonical(values);
+            let (text, of_short) = (canonical(values), Secret::new(!seed));
             let (bytes, offsets) = (text.value_data(), text.value_offsets());
             add_values(
                 &text,
@@ -131,7 +142,7 @@ pub(crate) fn add_column(seed: u64, column: usize, values: &ArrayRef, rows: &mut
                 #[inline(always)]
                 |row| {
                     let (start, end) = (offsets[row] as usize, offsets[row + 1] as usize);
-                    hash_text(seed, &bytes[start..], end - start)
+                    hash_text([&secret, &of_short], &bytes[start..], end - start)
                 },
             )
         }
@@ -157,15 +168,20 @@ fn add_values(values: &dyn Array, rows: &mut [u64], hash: impl Fn(usize) -> u64)
 /// The hash of `bytes[..length]`. Short text is padded to one size, as XXH3 would otherwise choose
 /// among three ways by its length, which no processor can predict.
 #[inline(always)]
-fn hash_text(seed: u64, bytes: &[u8], length: usize) -> u64 {
-    const PADDED: usize = 16;
-    if length >= PADDED {
-        return hash64(seed, &bytes[..length]);
-    }
+fn hash_text([of_long, of_short]: [&Secret; 2], bytes: &[u8], length: usize) -> u64 {
+    /// For each short length, the bits of its text and its last byte.
+    static PADDING: [[u128; 2]; 16] = {
+        let (mut all, mut length) = ([[0; 2]; 16], 0);
+        while length < all.len() {
+            all[length] = [(1 << (length * 8)) - 1, (length as u128) << 120];
+            length += 1;
+        }
+        all
+    };
+    let Some([mask, last]) = PADDING.get(length) else { return of_long.hash(&bytes[..length]) };
     let at_the_end = || bytes.iter().rev().fold(0, |all, &byte| all << 8 | u128::from(byte));
     let start = bytes.first_chunk().map_or_else(at_the_end, |&start| u128::from_le_bytes(start));
-    let padded = start & ((1 << (length * 8)) - 1) | (length as u128) << 120;
-    hash64(!seed, &padded.to_le_bytes())
+    of_short.hash(&(start & mask | last).to_le_bytes())
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 /// Asks for the cache line that holds `value`.
 #[inline]
-pub(crate) fn prefetch<T>(value: &T) {
+pub fn prefetch<T>(value: &T) {
     prefetch_past(value, 0);
 }
 

@@ -13,8 +13,8 @@ use super::pile::plain;
 use super::tally::{ColumnHasher, Tallies};
 use super::weight::scales;
 
-/// Rows are copied only in pieces of this size, which stay in cache, or of one row.
-const PIECE_BYTES: usize = 1 << 20;
+/// Rows are copied only in pieces of this size or of one row, far from an array's limit of 2 GiB.
+const PIECE_BYTES: usize = 8 << 20;
 
 enum Column {
     Compared(ColumnHasher),

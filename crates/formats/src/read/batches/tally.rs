@@ -10,7 +10,7 @@ use arrow::array::{
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowNativeType, ByteArrayType, ByteViewType, DataType};
 use rowprint_core::hash::{hash64, hash128};
-use rowprint_core::prefetch::prefetch_past;
+use rowprint_core::prefetch::{prefetch, prefetch_past};
 
 use super::cells::{BLOCK, Block, Cells, Keys, set_bits};
 
@@ -19,6 +19,9 @@ use super::cells::{BLOCK, Block, Cells, Keys, set_bits};
 const INLINE: usize = 12;
 /// The longest bytes that fit two more cells. Longer ones have their XXH3 there.
 const MEDIUM: usize = 32;
+
+/// How many rows ahead the entries of a dictionary are fetched.
+const LEAD: usize = 32;
 
 /// What is known of the rows of a batch so far.
 #[derive(Default)]
@@ -109,7 +112,10 @@ impl ColumnHasher {
         downcast_dictionary_array! {
             values => {
                 let (entries, keys) = (self.entries(values.values()), values.keys().values());
-                let add = |row: usize| tallies.add(row, &entries[keys[row].as_usize()]);
+                let add = |row: usize| {
+                    keys.get(row + LEAD).and_then(|key| entries.get(key.as_usize())).map(prefetch);
+                    tallies.add(row, &entries[keys[row].as_usize()])
+                };
                 match values.nulls() {
                     Some(nulls) => nulls.valid_indices().for_each(add),
                     None => (0..keys.len()).for_each(add),

@@ -7,14 +7,19 @@ use arrow::array::{Array, ArrayRef, AsArray, NullBufferBuilder, StringArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::Int32Type;
 use rowprint_core::cells::put;
+use rowprint_core::prefetch::prefetch_past;
 
 /// A value up to this long is copied with whatever follows it, which is faster than measuring.
 const STRIDE: usize = 32;
 /// The longest value that is within its view, after its length.
 const INLINE: u32 = 12;
 
+/// The values that are fetched together, as a dictionary is too large to stay in cache.
+const BLOCK: usize = 128;
+
 /// The values so far.
 pub(super) struct Text {
+    /// With room after them, which stays for the next.
     bytes: Vec<u8>,
     offsets: Vec<i32>,
     nulls: NullBufferBuilder,
@@ -30,72 +35,76 @@ impl Text {
         if let Some(views) = column.as_string_view_opt() {
             let (inline, buffers) = (views.views().inner().as_slice(), views.data_buffers());
             let views: &[[u32; 4]] = bytemuck::cast_slice(inline);
-            let start = |row: usize| match views[row] {
-                [..=INLINE, ..] => &inline[row * 16 + 4..],
-                [.., buffer, start] => &buffers[buffer as usize][start as usize..],
-            };
-            self.extend(column, rows, |row| views[row][0] as usize, start);
+            self.extend(column, rows, |row| match views[row] {
+                [length @ ..=INLINE, ..] => (&inline[row * 16 + 4..], length as usize),
+                [length, _, buffer, start] => {
+                    (&buffers[buffer as usize][start as usize..], length as usize)
+                }
+            });
         } else {
             let dictionary = column.as_dictionary_opt::<Int32Type>()?;
             let values =
                 dictionary.values().as_string_opt::<i32>().filter(|all| !all.is_empty())?;
-            let (keys, offsets) = (dictionary.keys().values(), values.value_offsets());
+            let (keys, offsets): (&[i32], _) = (dictionary.keys().values(), values.value_offsets());
             let mut bytes = Cow::Borrowed(values.value_data());
             if bytes.len() < rows.len() {
                 // Or few of its values would be followed by a whole stride.
                 bytes.to_mut().extend([0; STRIDE]);
             }
             let (bytes, last) = (&*bytes, values.len() - 1);
-            // A NULL may have any key.
-            let ends = |row: usize| &offsets[(keys[row] as usize).min(last)..][..2];
-            let length = |row| (ends(row)[1] - ends(row)[0]) as usize;
-            self.extend(column, rows, length, |row| &bytes[ends(row)[0] as usize..]);
+            self.extend(column, rows, |row| {
+                // A NULL may have any key.
+                let ends = &offsets[(keys[row] as usize).min(last)..][..2];
+                (&bytes[ends[0] as usize..], (ends[1] - ends[0]) as usize)
+            });
         }
         Some(())
     }
 
-    /// A value has a `length`, and is the `start` of a slice.
-    #[inline(always)]
+    /// A value is the start of a slice, and a length.
+    #[inline(never)]
     fn extend<'a>(
         &mut self,
         column: &dyn Array,
         rows: &[u32],
-        length: impl Fn(usize) -> usize,
-        start: impl Fn(usize) -> &'a [u8],
+        value: impl Fn(usize) -> (&'a [u8], usize),
     ) {
-        let (first, mut end) = (self.offsets.len() - 1, self.bytes.len());
-        let mut push = |length: usize| {
-            end += length;
-            end as i32
-        };
-        let lengths = rows.iter().map(|&row| (row as usize, length(row as usize)));
-        match column.logical_nulls() {
-            None => {
-                self.nulls.append_n_non_nulls(rows.len());
-                self.offsets.extend(lengths.map(|(_, length)| push(length)));
-            }
+        let nulls = column.logical_nulls();
+        match &nulls {
+            None => self.nulls.append_n_non_nulls(rows.len()),
+            Some(nulls) if rows.len() == nulls.len() => self.nulls.append_buffer(nulls),
             Some(nulls) => {
-                match rows.len() == nulls.len() {
-                    true => self.nulls.append_buffer(&nulls),
-                    false => {
-                        rows.iter().for_each(|&row| self.nulls.append(nulls.is_valid(row as usize)))
+                rows.iter().for_each(|&row| self.nulls.append(nulls.is_valid(row as usize)))
+            }
+        }
+        self.offsets.reserve(rows.len());
+        let mut values = [(&[][..], 0); BLOCK];
+        for rows in rows.chunks(BLOCK) {
+            let values = &mut values[..rows.len()];
+            for (own, &row) in values.iter_mut().zip(rows) {
+                *own = value(row as usize);
+                prefetch_past(own.0, 0);
+            }
+            for (nulls, (own, &row)) in nulls.iter().cycle().zip(values.iter_mut().zip(rows)) {
+                own.1 *= usize::from(nulls.is_valid(row as usize));
+            }
+            let mut end = self.offsets[self.offsets.len() - 1] as usize;
+            let size = end + values.iter().map(|(_, length)| length).sum::<usize>() + STRIDE;
+            if self.bytes.len() < size {
+                self.bytes.resize(size + size / 4, 0);
+            }
+            let bytes = &mut self.bytes[..];
+            self.offsets.extend(values.iter().map(|&(value, length)| {
+                match value.first_chunk::<STRIDE>() {
+                    Some(stride) if length <= STRIDE => {
+                        bytes[end..end + STRIDE].copy_from_slice(stride)
                     }
+                    _ => put(&value[..length], &mut bytes[end..]),
                 }
-                let lengths =
-                    lengths.map(|(row, length)| length * usize::from(nulls.is_valid(row)));
-                self.offsets.extend(lengths.map(push));
-            }
+                end += length;
+                end as i32
+            }));
         }
-        self.bytes.resize(end + STRIDE, 0);
-        for (&row, &[from, to]) in rows.iter().zip(self.offsets[first..].array_windows()) {
-            let (value, length) = (start(row as usize), (to - from) as usize);
-            let out = &mut self.bytes[from as usize..];
-            match value.first_chunk::<STRIDE>() {
-                Some(stride) if length <= STRIDE => out[..STRIDE].copy_from_slice(stride),
-                _ => put(&value[..length], out),
-            }
-        }
-        self.bytes.truncate(end);
     }
 
     /// Takes all values, if there are any.
@@ -103,12 +112,13 @@ impl Text {
         if self.nulls.is_empty() {
             return None;
         }
-        let Self { bytes, offsets, mut nulls } = std::mem::replace(self, Self::new());
+        let offsets = std::mem::replace(&mut self.offsets, vec![0]);
+        let bytes = self.bytes[..offsets[offsets.len() - 1] as usize].to_vec();
         // SAFETY: the offsets rise from zero to the length of the bytes, which a pile keeps far below
         // 2 GiB, and between each two is a whole value of a column of text.
         Some(Arc::new(unsafe {
             let offsets = OffsetBuffer::new_unchecked(offsets.into());
-            StringArray::new_unchecked(offsets, bytes.into(), nulls.finish())
+            StringArray::new_unchecked(offsets, bytes.into(), self.nulls.finish())
         }))
     }
 }

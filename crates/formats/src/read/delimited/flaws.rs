@@ -35,7 +35,7 @@ impl Split<'_> {
         let (record, count) = (self.record(row), self.fields.rows[row].1 as usize);
         count != self.header.names.len()
             || record.len() < count * 3
-            || record.ends_with(&self.header.record)
+            || (record.last() == self.header.record.last() && record.ends_with(&self.header.record))
     }
 
     /// All its fields are empty, or it is white space that cannot be a row.

@@ -166,34 +166,51 @@ pub(super) unsafe fn column(
     let (starts, quote) = (fields.starts(), dialect.quote.map_or(u16::MAX, u16::from));
     let may_have_quotes = fields.has_escapes || !fields.junk.is_empty();
     let mut offsets = vec![0; fields.rows.len() + 1];
-    for (&(first, count), offset) in fields.rows.iter().zip(&mut offsets[1..]) {
-        if let (true, Some(&[start, next])) =
-            (at < count, starts[(first + at.min(count)) as usize..].first_chunk())
+    let mut rows = fields.rows.iter().zip(&mut offsets[1..]);
+    let place = |&(first, count): &(u32, u32)| {
+        let &[start, next] = starts.get(first as usize + at as usize..)?.first_chunk()?;
+        (at < count).then(|| (start as usize, (next - start - 1) as usize))
+    };
+    // The inner loop calls nothing, and so has all that it needs in registers.
+    while let Some((row, offset)) = rows.find_map(|(row, offset)| {
+        // An empty field starts with the separator that ends it, never with a quote.
+        if let Some((start, length @ ..=STRIDE)) = place(row)
+            && let Some(stride) = text.get(start..start + STRIDE)
+            && let Some(out) = values.get_mut(end..end + STRIDE)
+            && u16::from(stride[0]) != quote
         {
-            let (mut field, mut length) = (&text[start as usize..], (next - start - 1) as usize);
-            // An empty field starts with the separator that ends it, never with a quote.
-            if u16::from(field[0]) == quote {
-                if may_have_quotes && field[1..length - 1].contains(&field[0]) {
-                    end += put_unquoted(&field[..length], dialect, &mut values[end..]);
-                    *offset = end as i32;
-                    continue;
-                }
-                (field, length) = (&field[1..], length - 2);
-            }
-            match field.first_chunk::<STRIDE>() {
-                Some(stride) if length <= STRIDE => {
-                    values[end..end + STRIDE].copy_from_slice(stride)
-                }
-                _ => put(&field[..length], &mut values[end..]),
-            }
+            out.copy_from_slice(stride);
             end += length;
+            *offset = end as i32;
+            return None;
         }
+        Some((row, offset))
+    }) {
+        let (mut start, mut length) = place(row).unwrap_or_default();
+        if length > 0 && u16::from(text[start]) == quote {
+            if may_have_quotes && text[start + 1..start + length - 1].contains(&text[start]) {
+                end += put_unquoted(&text[start..][..length], dialect, &mut values[end..]);
+                *offset = end as i32;
+                continue;
+            }
+            (start, length) = (start + 1, length - 2);
+        }
+        match text[start..].first_chunk::<STRIDE>() {
+            Some(stride) if length <= STRIDE => values[end..end + STRIDE].copy_from_slice(stride),
+            _ => put(&text[start..][..length], &mut values[end..]),
+        }
+        end += length;
         *offset = end as i32;
     }
     let values = values[..end].to_vec();
-    let present =
-        BooleanBuffer::collect_bool(fields.rows.len(), |row| offsets[row] != offsets[row + 1]);
-    let nulls = Some(NullBuffer::new(present)).filter(|nulls| nulls.null_count() > 0);
+    // Most columns have no NULL, which vectors see at once.
+    let has_nulls =
+        offsets.iter().zip(&offsets[1..]).fold(false, |any, (start, end)| any | (start == end));
+    let nulls = has_nulls.then(|| {
+        NullBuffer::new(BooleanBuffer::collect_bool(fields.rows.len(), |row| {
+            offsets[row] != offsets[row + 1]
+        }))
+    });
     // SAFETY: the offsets rise from zero to the length of the values. Each value is UTF-8, as it
     // was cut from UTF-8 at ASCII bytes and has lost only quotes, which are ASCII.
     Arc::new(unsafe {

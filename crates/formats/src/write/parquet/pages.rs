@@ -16,7 +16,7 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 use zstd::bulk::Compressor;
-use zstd::zstd_safe::CParameter;
+use zstd::zstd_safe::{CParameter, ParamSwitch};
 
 pub(super) const ZSTD_LEVEL: i32 = 1;
 
@@ -149,12 +149,15 @@ pub(super) fn assemble(
     (data, encoding): (&[u8], Encoding),
     statistics: Statistics,
 ) -> Result<Chunk> {
-    // What is left of codes and times has few long matches, and looking for them doubles the time.
+    // What is left of codes and times has few long matches, and looking for them takes four
+    // times as long as coding their bytes.
     let is_hasty = encoding == Encoding::DELTA_BYTE_ARRAY && data.len() < rows * 20;
     let compress = |bytes: &[u8]| {
         ZSTD.with_borrow_mut(|zstd| {
             zstd.set_compression_level(ZSTD_LEVEL)?;
             zstd.set_parameter(CParameter::HashLog(if is_hasty { 6 } else { 0 }))?;
+            zstd.set_parameter(CParameter::TargetLength(if is_hasty { 16 } else { 0 }))?;
+            zstd.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
             zstd.compress(bytes).map(Bytes::from)
         })
     };

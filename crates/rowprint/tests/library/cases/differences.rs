@@ -78,3 +78,50 @@ fn a_filter_keeps_rows_whose_old_or_new_values_match() {
     assert_eq!(counts, "0 inserted, 2 updated, 1 deleted, 1 unchanged");
     assert_eq!(rows, "id,v,_op: 2,S,update; 3,N,update; 6,N,delete");
 }
+
+#[test]
+fn a_few_old_rows_are_found_again_wherever_they_lie() {
+    let value = |id: usize, is_changed: bool| match (id % 7, is_changed) {
+        (_, true) => "new".into(),
+        _ if id == 150 => "long ".repeat(9000),
+        (0, _) => format!("two\r\nlines,\n{id}"),
+        _ => format!("{id}"),
+    };
+    // The last row that is fetched looks like totals.
+    let key = |id: usize| if id == 597 { "Total".into() } else { format!("k{id}") };
+    let (updated, deleted) = ([0, 7, 8, 149, 151, 300], [1, 14, 150, 400, 597]);
+    let cells = |id: usize, is_changed, op: &str| {
+        [key(id), value(id, is_changed), op.into()].map(Some).to_vec()
+    };
+    let layouts = [
+        ("", "\n", "", &[][..]),
+        ("\u{feff}", "\r\n", "\r\n", &[]),
+        ("a title\n\n", "\n\n", "\nthe end\n", &["--skip-footer=1"]),
+    ];
+    for ((start, line_end, end, with), last) in layouts.into_iter().zip([598, 599, 598]) {
+        let deleted = Vec::from_iter(deleted.into_iter().chain((last == 599).then_some(last)));
+        let mut site = Site::new();
+        let [old, new] = [("old.csv", false), ("new.csv", true)].map(|(name, is_new)| {
+            let ids = (0..=last).filter(|id| !(is_new && deleted.contains(id)));
+            let line =
+                |id| format!("{},\"{}\"", key(id), value(id, is_new && updated.contains(&id)));
+            let lines = Vec::from_iter(ids.map(line)).join(line_end);
+            site.write(name, format!("{start}id,v{line_end}{lines}{end}"))
+        });
+        let expected = updated.iter().map(|&id| cells(id, true, "update"));
+        let expected =
+            Vec::from_iter(expected.chain(deleted.iter().map(|&id| cells(id, false, "delete"))));
+        for chunk_bytes in [64, 700, 1 << 20] {
+            site.runtime.chunk_bytes = chunk_bytes;
+            let options = flags(&[&["--key=id"], with].concat());
+            let found =
+                diff(old.as_str().into(), new.as_str().into(), &options, &site.runtime).unwrap();
+            assert_eq!(rowprint::display(&found.first[0].old[1]).value(0), value(0, false));
+            assert_eq!(
+                collect(found.into_rows().unwrap()).1,
+                expected,
+                "{start:?} in {chunk_bytes}"
+            );
+        }
+    }
+}
