@@ -18,7 +18,7 @@ use crate::reading::Bytes;
 
 const SCOPE: &str = "id < 100";
 /// The size of a layer's entry. `docs/format.md` has its fields.
-const ENTRY: usize = 72;
+const ENTRY: usize = 80;
 
 /// An index, and the columns that it was made with.
 #[derive(Clone)]

@@ -3,6 +3,7 @@
 //! The `rowprint` program hosts them for a shell, and the Python package for an interpreter, so
 //! both have the same commands, names and checks. Rust programs want the `rowprint` crate instead.
 
+mod allocator;
 mod commands;
 mod flags;
 mod host;

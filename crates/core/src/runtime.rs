@@ -15,7 +15,7 @@ pub struct Runtime {
     pub threads: usize,
     /// Bytes of text that a thread takes at a time.
     pub chunk_bytes: usize,
-    /// Rows in a segment of the index.
+    /// Rows in a segment of the index; fewer if their keys are long.
     pub segment_rows: usize,
     /// Bytes that the process may take. Past its share of them, each step spills to `TMPDIR`.
     pub memory: usize,

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::flags::{Command, Flags, Location, Output, Reading};
 use crate::host::{Call, Form, Host, report};
 use crate::shell::is_closed_pipe;
-use crate::{Status, terminal};
+use crate::{Status, allocator, terminal};
 
 /// Runs the command that `flags` name. Those of them that say how go over `runtime`.
 pub fn run(flags: &Flags, host: &dyn Host, mut runtime: Runtime) -> Result<Status> {
@@ -24,6 +24,7 @@ pub fn run(flags: &Flags, host: &dyn Host, mut runtime: Runtime) -> Result<Statu
     if let Some(threads) = flags.threads {
         runtime.threads = threads.get();
     }
+    allocator::fit(runtime.memory);
     let runtime = &runtime;
     let call = &Call { host, runtime };
     match &flags.command {

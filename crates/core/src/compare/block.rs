@@ -68,6 +68,8 @@ pub(super) struct Block {
     /// Those of its slots, which are read twice without the rest.
     pub tags: Kept<Vec<u32>>,
     pub slots: Parked,
+    /// See [`Slots::cell_bytes`](crate::index::Slots::cell_bytes).
+    pub cell_bytes: usize,
     pub notes: Kept<Notes>,
     pub payload: Payload,
 }

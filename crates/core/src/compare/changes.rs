@@ -9,7 +9,7 @@ use arrow::compute::{filter_record_batch, kernels::zip::zip};
 use arrow::datatypes::Field;
 use rayon::prelude::*;
 
-use super::block::Payload;
+use super::block::{Intent, Payload};
 use super::judged::Judged;
 use super::{Comparison, Counts};
 use crate::catalogue::Role;
@@ -181,7 +181,7 @@ impl Comparison {
         std::iter::from_fn(move || lot().transpose())
     }
 
-    /// The positions, in order, of the parsed rows whose keys a `later` comparison replaces or
+    /// The positions, in order, of the sound rows whose keys a `later` comparison replaces or
     /// deletes, and of a few others.
     pub fn replaced_by(&self, later: &Self) -> Result<Vec<u64>> {
         // So roomy, it lets about one in some thousands through by mistake.
@@ -196,6 +196,7 @@ impl Comparison {
         let positions = self.blocks.par_iter().map(|block| {
             let (notes, mut rows) = (block.notes.get()?, Vec::new());
             sought.sift(&block.tags.get()?, 0, &mut rows);
+            rows.retain(|&row| matches!(notes.intent(row), Intent::Present | Intent::Delete));
             Ok(rows.into_iter().map(|row| notes.positions.get(row)).collect())
         });
         let mut positions = positions.collect::<Result<Vec<Vec<_>>>>()?.concat();

@@ -111,17 +111,17 @@ impl Survey<'_> {
                 })?;
                 Ok(verdicts.tally)
             })?;
-            // Nothing more is in doubt about them.
-            contents.dead.add(&met);
         }
-        let hits = self.hits(slots, contents);
+        let mut settled = met;
+        settled.add(&contents.dead);
+        let hits = self.hits(slots, contents, &settled);
         if !has_keys && hits.count() > 0 {
             contents.load_keys(self.index, at)?;
         }
         let (mut deleted, mut resting) = (Bits::new(slots), Bits::new(slots));
         if may_delete {
             let mut present = seen.clone();
-            present.add(&contents.dead);
+            present.add(&settled);
             let absent: Vec<usize> = present.absent(slots).collect();
             let mut within = None;
             if let Some(scope) = &self.scope {
@@ -174,15 +174,15 @@ impl Survey<'_> {
         Ok(found)
     }
 
-    /// The live slots whose key a candidate may have. Those that were seen count too: a parsed row
+    /// The slots, not `settled`, whose key a candidate may have. Those that were seen count too: a parsed row
     /// may have the key of one that was not parsed.
-    fn hits(&self, slots: usize, contents: &Contents) -> Bits {
+    fn hits(&self, slots: usize, contents: &Contents, settled: &Bits) -> Bits {
         let (mut hits, mut passed) = (Bits::new(slots), Vec::new());
         let Some(parsed) = self.parsed else { return hits };
         for (first, tags) in contents.tags() {
             passed.clear();
             parsed.sift(tags, first, &mut passed);
-            passed.retain(|&slot| !contents.dead.has(slot));
+            passed.retain(|&slot| !settled.has(slot));
             passed.iter().for_each(|&slot| hits.set(slot));
             let tags: Vec<u32> = passed.iter().map(|slot| tags[slot - first]).collect();
             self.contested.add(&tags, |_| {});

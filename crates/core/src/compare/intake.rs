@@ -15,7 +15,7 @@ use super::{Digests, Keep, KeyTest, Read, Request, Sums};
 use crate::catalogue::{Catalogue, Column, ColumnId, Role, Test};
 use crate::cells::Cells;
 use crate::hash::{Print, add_column, hash64};
-use crate::index::{Finder, Lookup, OpenPack, Parked, Slots};
+use crate::index::{Finder, Lookup, OpenPack, Parked, Slots, weigh};
 use crate::parallel::lock;
 use crate::runtime::Share;
 use crate::source::{Flaw, Parsed, Part, Record, Sieve};
@@ -336,13 +336,15 @@ impl Sieve for Intake<'_> {
         let digests = typed.digests(&parsed.batch, &prints)?;
         let slots = typed.slots(keys, prints, digests);
         // A segment of many small layers would be slow to read.
-        let is_layer = present == rows && rows * 64 >= request.runtime.segment_rows;
+        let weight = weigh(rows, [rows, slots.cell_bytes()]);
+        let is_layer = present == rows && weight * 64 >= request.runtime.segment_rows;
         self.blocks.push(Block {
             rows,
             present,
             start: notes.positions.get(0),
             end: notes.positions.get(rows - 1),
             has_homes: !notes.homes.is_empty(),
+            cell_bytes: slots.cell_bytes(),
             tags: shared.tags.keep(slots.tags.clone())?,
             slots: match shared.pack.filter(|_| is_layer) {
                 Some(pack) => Parked::write(&slots, pack)?,

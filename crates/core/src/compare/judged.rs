@@ -7,7 +7,7 @@ use super::{Comparison, Op};
 use crate::Result;
 use crate::catalogue::Role;
 use crate::cells::{Cells, cells_of, take_varint};
-use crate::index::{Fresh, Parked, Slot};
+use crate::index::{Fresh, Parked, Slot, weigh};
 
 pub(super) struct Judged<'a> {
     comparison: &'a Comparison,
@@ -79,6 +79,10 @@ impl Fresh for Judged<'_> {
     fn whole(&self) -> Option<(u64, usize, &Parked)> {
         let Block { start, rows, slots, has_homes, .. } = self.block;
         (!has_homes && self.is_all_inserted()).then_some((*start, *rows, slots))
+    }
+
+    fn weigh(&self, count: usize) -> usize {
+        weigh(count, [self.block.rows, self.block.cell_bytes])
     }
 
     fn homes(&self) -> Result<Vec<(Option<usize>, usize)>> {

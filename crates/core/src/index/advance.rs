@@ -63,6 +63,9 @@ pub(crate) trait Fresh: Sync {
     /// Its first position, its number of rows and their slots, if all go to new segments.
     fn whole(&self) -> Option<(u64, usize, &Parked)>;
 
+    /// What this many of its slots [count for](super::weigh).
+    fn weigh(&self, count: usize) -> usize;
+
     /// How many of its slots join each segment, and how many join none.
     fn homes(&self) -> Result<Vec<(Option<usize>, usize)>>;
 
@@ -171,7 +174,7 @@ impl Index {
                 placed.extend(treated.placed);
                 for (pile, more) in [(&mut loose, treated.loose), (&mut resting, treated.resting)] {
                     pile.append(&more);
-                    if pile.len() >= output.segment_rows {
+                    if pile.weight() >= output.segment_rows {
                         placed.extend(output.segments(&std::mem::take(pile))?);
                     }
                 }
@@ -266,12 +269,12 @@ impl Arrivals {
             }
         }
         let (mut groups, mut start, mut grouped) = (Vec::new(), 0, 0);
-        for (number, count) in counts.iter().enumerate() {
+        for (number, &count) in counts.iter().enumerate() {
             if grouped >= edit.runtime.segment_rows * 7 / 8 {
                 groups.push(start..number);
                 (start, grouped) = (number, 0);
             }
-            grouped += count;
+            grouped += edit.fresh[number].weigh(count);
         }
         groups.push(start..counts.len());
         Ok(Self { blocks, joining, groups, homeless: counts.iter().sum() })

@@ -47,7 +47,7 @@ impl Index {
             } else if garbage * 4 > live {
                 wishes.push((std::cmp::Reverse(garbage * 1024 / live), at, live));
             }
-            if live < edit.runtime.segment_rows / 4 {
+            if segment.weigh(live) < edit.runtime.segment_rows / 4 {
                 small[usize::from(its.start.is_none() && added == 0)].push(at);
             }
         }

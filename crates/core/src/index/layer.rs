@@ -18,6 +18,13 @@ pub(super) const ALL: Range<usize> = PRINTS..BODY + 1;
 /// All but the fingerprints.
 pub(super) const KEYS: Range<usize> = KILLS..BODY + 1;
 
+/// What `count` slots count for in the size of a segment, if so `many` have these `cell_bytes`. A
+/// key can be a whole row, and a segment must still fit in memory.
+pub(crate) fn weigh(count: usize, [many, cell_bytes]: [usize; 2]) -> usize {
+    const BYTES_A_SLOT: usize = 128;
+    count.max(count.saturating_mul(cell_bytes / many.max(1)) / BYTES_A_SLOT)
+}
+
 /// The hashes of a row's compared values, other than its key.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Digest {
@@ -62,6 +69,8 @@ pub(super) struct LayerRef {
     pub key_bytes: u64,
     pub carried_bytes: u64,
     pub checksums: [u64; 4],
+    /// See [`Slots::cell_bytes`].
+    pub cell_bytes: u64,
 }
 
 impl LayerRef {
@@ -98,6 +107,11 @@ impl LayerRef {
 impl Slots {
     pub fn len(&self) -> usize {
         self.tags.len()
+    }
+
+    /// The size of their keys and carried cells, unpacked.
+    pub fn cell_bytes(&self) -> usize {
+        self.keys.bytes.len() + self.carried.bytes.len()
     }
 
     pub fn digest(&self, at: usize) -> Digest {
@@ -152,6 +166,7 @@ impl Slots {
             has_type1: u32::from(!self.type1.is_empty()),
             key_bytes,
             carried_bytes,
+            cell_bytes: self.cell_bytes() as u64,
             ..LayerRef::zeroed()
         };
         let borders = layer.borders();

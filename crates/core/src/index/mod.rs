@@ -30,7 +30,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use advance::{Destination, Edit, Fresh, Moves, SegmentEdit};
 pub(crate) use bits::Bits;
 use layer::LayerRef;
-pub(crate) use layer::{Digest, Slot, Slots};
+pub(crate) use layer::{Digest, Slot, Slots, weigh};
 pub(crate) use lookup::{Finder, Lookup, Stretch};
 pub use parked::OpenPack;
 pub(crate) use parked::Parked;
@@ -117,6 +117,12 @@ impl Segment {
     /// Slots, dead ones included.
     fn slots(&self) -> usize {
         self.layers.iter().map(|layer| layer.slots as usize).sum()
+    }
+
+    /// What this many slots like its own [count for](weigh).
+    fn weigh(&self, count: usize) -> usize {
+        let sizes = self.layers.iter().map(|layer| layer.cell_bytes as usize);
+        weigh(count, [self.slots(), sizes.fold(0, usize::saturating_add)])
     }
 
     fn live(&self) -> usize {

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::Mutex;
 
 use super::layer::LayerRef;
-use super::{Segment, Slot, Slots};
+use super::{Segment, Slot, Slots, weigh};
 use crate::parallel::lock;
 use crate::{Context, Result};
 
@@ -18,6 +18,10 @@ pub(super) struct Pile {
 impl Pile {
     pub fn len(&self) -> usize {
         self.positions.len()
+    }
+
+    pub fn weight(&self) -> usize {
+        weigh(self.len(), [self.len(), self.slots.cell_bytes()])
     }
 
     #[inline]
@@ -64,7 +68,7 @@ impl Output<'_> {
             self.add_layer(&mut segment, slots, &[]).map(|()| (start, segment))
         };
         let rows = pile.len();
-        let pieces = ((rows + self.segment_rows / 2) / self.segment_rows).max(1);
+        let pieces = ((pile.weight() + self.segment_rows / 2) / self.segment_rows).max(1);
         if rows > 0 && pieces == 1 && pile.positions.is_sorted() {
             return Ok(vec![segment(&pile.slots, pile.positions[0])?]);
         }

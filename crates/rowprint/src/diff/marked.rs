@@ -25,7 +25,7 @@ impl<'a> Marked<'a> {
         self.bookmarks.as_ref().is_some_and(|bookmarks| !lock(bookmarks).is_empty())
     }
 
-    /// Just the records on these `lines`, which rise. It can be read once.
+    /// Just the records on these `lines`, which rise.
     pub fn excerpt(self, lines: Vec<u64>) -> Self {
         Self { excerpt: Some(lines.into()), ..self }
     }

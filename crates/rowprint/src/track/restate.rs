@@ -10,7 +10,7 @@ use rowprint_core::cells::Cells;
 use rowprint_core::compare::{Comparison, Keep};
 use rowprint_core::hash::hash128;
 use rowprint_core::index::Index;
-use rowprint_core::{Cause, Error, Result, Rows};
+use rowprint_core::{Cause, Error, Result, Rows, Runtime};
 use rowprint_formats::write::Staged;
 use rowprint_values::canonical;
 
@@ -20,6 +20,12 @@ use crate::time::{When, show};
 
 impl Job<'_> {
     pub(super) fn restate(&self, catalogue: &Catalogue) -> Result<Summary> {
+        // The later runs are compared beside what the snapshot's comparison holds.
+        let runtime = &Runtime { memory: self.runtime.memory / 2, ..self.runtime.clone() };
+        Job { runtime, ..self.clone() }.put_in_place(catalogue)
+    }
+
+    fn put_in_place(&self, catalogue: &Catalogue) -> Result<Summary> {
         let Self { table, runtime, options, moment: Moment { time, repeats, .. }, .. } = *self;
         let cut = match repeats {
             Some(run) => table.run_before(run.number),

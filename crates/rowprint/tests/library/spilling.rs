@@ -90,6 +90,24 @@ fn whole_row_groups_of_changes_are_stored_as_they_were_encoded() {
 }
 
 #[test]
+fn long_keys_make_short_segments_which_a_quiet_day_leaves_alone() {
+    let mut site = Site::new();
+    site.runtime = Runtime { chunk_bytes: 20_000, segment_rows: 800, ..site.runtime };
+    // They pack to almost nothing, and take 1.2 MB in memory.
+    let lines = String::from_iter((0..300).map(|id| format!("{}{id}\n", "k".repeat(4000))));
+    let file = site.write("today.csv", format!("id\n{lines}"));
+    let [first, second] = [1, 2].map(|number| {
+        site.track_file(&file, &[&format!("--as-of={}", day(number))]).unwrap();
+        let packs = std::fs::read_dir(site.path("table/_rowprint/index")).unwrap();
+        let newest = packs.map(|pack| pack.unwrap().path()).max().unwrap();
+        String::from_utf8_lossy(&std::fs::read(newest).unwrap()).into_owned()
+    });
+    let outline = first.split_once("\"segments\":[").unwrap().1.split_once("]]").unwrap().0;
+    assert!((10..=15).contains(&outline.matches('[').count()), "{outline}");
+    assert!(second.starts_with("{\"packs\""), "the second pack has more than a directory");
+}
+
+#[test]
 fn a_diff_has_the_new_order_and_then_the_old() {
     let [old, new] = days(&mut StdRng::seed_from_u64(2));
     let [before, after] = [&old, &new].map(|rows| BTreeMap::from_iter(rows.clone()));

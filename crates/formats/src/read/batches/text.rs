@@ -85,8 +85,10 @@ impl Text {
                 *own = value(row as usize);
                 prefetch_past(own.0, 0);
             }
-            for (nulls, (own, &row)) in nulls.iter().cycle().zip(values.iter_mut().zip(rows)) {
-                own.1 *= usize::from(nulls.is_valid(row as usize));
+            if let Some(nulls) = &nulls {
+                for ((_, length), &row) in values.iter_mut().zip(rows) {
+                    *length *= usize::from(nulls.is_valid(row as usize));
+                }
             }
             let mut end = self.offsets[self.offsets.len() - 1] as usize;
             let size = end + values.iter().map(|(_, length)| length).sum::<usize>() + STRIDE;

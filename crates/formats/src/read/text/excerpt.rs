@@ -36,9 +36,8 @@ pub(super) struct Excerpt {
 }
 
 impl Excerpt {
-    /// It takes the bookmarks.
     pub fn new(lines: &Arc<[u64]>, bookmarks: &Bookmarks) -> Self {
-        let mut bookmarks = std::mem::take(&mut *lock(bookmarks));
+        let mut bookmarks = lock(bookmarks).clone();
         bookmarks.sort();
         Self { lines: Arc::clone(lines), bookmarks, taken: AtomicUsize::new(0) }
     }

@@ -11,7 +11,7 @@ use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::dictionary::{BUCKETS, is_too_varied};
-use super::pages::{Chunk, assemble, levels, put_differences, put_indices};
+use super::pages::{Chunk, Matches, assemble, levels, put_differences, put_indices};
 
 /// A nullable column, unless its type is one that is left to the library.
 pub(super) fn chunk(column: ColumnDescPtr, arrays: &[&ArrayRef]) -> Option<Result<Chunk>> {
@@ -67,7 +67,7 @@ pub(super) fn chunk(column: ColumnDescPtr, arrays: &[&ArrayRef]) -> Option<Resul
         _ => Statistics::double(None, None, None, nulls, false),
     };
     let dictionary = few.map(|(values, _)| (&dictionary[..], values.len()));
-    Some(assemble(column, rows, dictionary, (&page, encoding), statistics))
+    Some(assemble(column, rows, dictionary, (&page, encoding, Matches::Anywhere), statistics))
 }
 
 /// The first row, if all have the same 64 bits.

@@ -141,22 +141,33 @@ fn put_varint(page: &mut Vec<u8>, number: u64) {
     rowprint_core::cells::put_varint(page, number as usize);
 }
 
+/// Where a page repeats itself. Searching codes and times for it takes up to four times as long as
+/// coding their bytes.
+#[derive(Clone, Copy)]
+pub(super) enum Matches {
+    Anywhere,
+    Nearby,
+    Hardly,
+}
+
 /// Compresses a data page, and the dictionary page that it may need, into a chunk.
 pub(super) fn assemble(
     column: ColumnDescPtr,
     rows: usize,
     dictionary: Option<(&[u8], usize)>,
-    (data, encoding): (&[u8], Encoding),
+    (data, encoding, matches): (&[u8], Encoding, Matches),
     statistics: Statistics,
 ) -> Result<Chunk> {
-    // What is left of codes and times has few long matches, and looking for them takes four
-    // times as long as coding their bytes.
-    let is_hasty = encoding == Encoding::DELTA_BYTE_ARRAY && data.len() < rows * 20;
+    let (hash_log, step) = match matches {
+        Matches::Anywhere => (0, 0),
+        Matches::Nearby => (6, 0),
+        Matches::Hardly => (6, 16),
+    };
     let compress = |bytes: &[u8]| {
         ZSTD.with_borrow_mut(|zstd| {
             zstd.set_compression_level(ZSTD_LEVEL)?;
-            zstd.set_parameter(CParameter::HashLog(if is_hasty { 6 } else { 0 }))?;
-            zstd.set_parameter(CParameter::TargetLength(if is_hasty { 16 } else { 0 }))?;
+            zstd.set_parameter(CParameter::HashLog(hash_log))?;
+            zstd.set_parameter(CParameter::TargetLength(step))?;
             zstd.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
             zstd.compress(bytes).map(Bytes::from)
         })

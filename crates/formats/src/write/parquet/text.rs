@@ -1,5 +1,7 @@
 //! Column chunks of text: a dictionary that is built without a branch on length, or the text whole.
 
+use std::cmp::Ordering;
+
 use arrow::array::{Array, StringArray};
 use parquet::basic::Encoding;
 use parquet::errors::Result;
@@ -7,7 +9,7 @@ use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::dictionary::Dictionary;
-use super::pages::{Chunk, assemble, levels, put_differences, put_indices};
+use super::pages::{Chunk, Matches, assemble, levels, put_differences, put_indices};
 
 /// Longer values would make statistics a burden to every reader of the footer.
 const LONGEST_STATISTIC: usize = 256;
@@ -38,7 +40,19 @@ pub(super) fn chunk(
     let (min, max) = range.map(|(min, max)| (min.into(), max.into())).unzip();
     let statistics = Statistics::byte_array(min, max, None, Some(nulls as u64), false);
     let dictionary = dictionary.as_ref().map(|dictionary| (&dictionary.page[..], dictionary.len()));
-    assemble(column, rows, dictionary, (&page, encoding), statistics)
+    let matches = match encoding == Encoding::DELTA_BYTE_ARRAY && page.len() < rows * 20 {
+        true if arrays.iter().any(|array| starts_in_order(array)) => Matches::Nearby,
+        true => Matches::Hardly,
+        false => Matches::Anywhere,
+    };
+    assemble(column, rows, dictionary, (&page, encoding, matches), statistics)
+}
+
+/// Whether its first values mostly rise or mostly fall, so that each is much like the one before.
+fn starts_in_order(array: &StringArray) -> bool {
+    let first: Vec<&str> = array.iter().take(64).flatten().collect();
+    let count = |order| first.array_windows().filter(|[one, next]| one.cmp(next) == order).count();
+    count(Ordering::Less).min(count(Ordering::Greater)) * 4 < first.len()
 }
 
 fn range_of<'a>(mut values: impl Iterator<Item = &'a [u8]>) -> Option<(&'a [u8], &'a [u8])> {

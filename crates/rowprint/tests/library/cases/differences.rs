@@ -125,3 +125,20 @@ fn a_few_old_rows_are_found_again_wherever_they_lie() {
         }
     }
 }
+
+#[test]
+fn bad_rows_count_against_the_whole_file_though_few_are_read_again() {
+    let site = Site::new();
+    let rows = |first: &str| {
+        String::from_iter(
+            (0..2000).map(|id| format!("{id},{},x\n", if id < 12 { first } else { "a" })),
+        )
+    };
+    let ragged = String::from_iter((0..12).map(|id| format!("{id},short\n")));
+    let old = site.write("old.csv", format!("id,v,w\n{}{ragged}", rows("a")));
+    let new = site.write("new.csv", format!("id,v,w\n{}", rows("b")));
+    let with = ["--key=id", &format!("--quarantine={}", site.write("bad.csv", ""))];
+    let found =
+        diff(old.as_str().into(), new.as_str().into(), &flags(&with), &site.runtime).unwrap();
+    assert_eq!((found.counts.updated, found.counts.quarantined), (12, 12));
+}
