@@ -56,7 +56,16 @@ class Jobs:
     def entrants(self, job: str, workload: Workload) -> Entrants:
         self.work, self.digest = workload, None
         entrants: Entrants = getattr(self, job)()
+        for name, entrant in entrants.items():
+            entrant.prepare = partial(self.warm, entrant.prepare, self.store(name, job))
         return {name: entrant for name, entrant in entrants.items() if self.is_wanted(name)}
+
+    def warm(self, prepare: Callable[[], None], store: Path) -> None:
+        """A virtual machine may lose its page cache while another tool runs."""
+        prepare()
+        days = [file for _, file, _ in self.files.made.values()]
+        files = [*days, *filter(Path.is_file, store.rglob("*"))]
+        subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
 
     def day(self, day: int) -> tuple[Path, Counts]:
         return self.files.day(self.work, day)

@@ -8,6 +8,9 @@ use crate::{Context, Error, Result};
 /// What a thread may hold of a source and of the file that it writes.
 const THREAD_BYTES: usize = 96 << 20;
 
+/// The memory that allows one more row group to be held twice over, as pages and as rows.
+const READER_BYTES: usize = 224 << 20;
+
 /// The resources and step sizes of a job.
 #[derive(Debug, Clone)]
 pub struct Runtime {
@@ -80,6 +83,11 @@ impl Runtime {
             shortcut: true,
             progress: Arc::default(),
         }
+    }
+
+    /// The threads that may read a table's row groups ahead of those that take its rows.
+    pub fn readers(&self) -> usize {
+        self.threads.min(self.memory / READER_BYTES).max(1)
     }
 
     /// The bytes that go to this use.

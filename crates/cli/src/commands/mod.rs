@@ -24,7 +24,7 @@ pub fn run(flags: &Flags, host: &dyn Host, mut runtime: Runtime) -> Result<Statu
     if let Some(threads) = flags.threads {
         runtime.threads = threads.get();
     }
-    allocator::fit(runtime.memory);
+    allocator::fit(&runtime);
     let runtime = &runtime;
     let call = &Call { host, runtime };
     match &flags.command {

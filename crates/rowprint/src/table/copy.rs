@@ -37,7 +37,7 @@ impl Table {
             }
             Ok(())
         };
-        Ok(in_order(self.groups_in(paths.to_vec()), runtime.threads, move |group, emit| {
+        Ok(in_order(self.groups_in(paths.to_vec()), runtime.readers(), move |group, emit| {
             read(group, emit).unwrap_or_else(|error| _ = emit(Err(error)));
         }))
     }

@@ -79,7 +79,7 @@ impl<'a> Select<'a> {
         let versions = runtime.run(|| Versions::find(table, span, runtime, keyed))?;
         let (schema, progress) = (plan.schema.clone(), runtime.progress.clone());
         let batches =
-            in_order(table.groups(0..=self.until)?, runtime.threads, move |group, emit| {
+            in_order(table.groups(0..=self.until)?, runtime.readers(), move |group, emit| {
                 let done = progress
                     .check()
                     .and(group)
