@@ -288,10 +288,15 @@ def test_a_script_hashes_alike_in_any_zone(rowprint, postgres):
     table.track("id,seen;1,{2026-01-01T00:00Z}", "--key", "id", "--mode", "current", "--adopt")
     stage = [
         "SET timezone = 'Asia/Tokyo'",
-        "DROP TABLE IF EXISTS staging",
-        "CREATE TABLE staging AS SELECT id, seen FROM dim UNION ALL SELECT '2', seen FROM dim",
+        # It has no hash yet.
+        "INSERT INTO dim (id, seen) SELECT 'other', seen FROM dim",
+        "CREATE TEMPORARY VIEW staging AS "
+        "SELECT id, seen FROM dim UNION SELECT to_char(now(), 'OF'), seen FROM dim",
     ]
-    sql = script(rowprint, "postgres", "--like", table.location)
-    assert run_script(postgres, sql, *stage) == {"inserted": 1, "unchanged": 1}
-    assert postgres.run("SELECT zone FROM dim WHERE id = '2'") == [("+09",)]
+    scope = ["--scope-sql", "to_char(now(), 'OF') <> '+00'"]
+    sql = script(rowprint, "postgres", "--like", table.location, *scope)
+    assert run_script(postgres, sql, *stage) == {"inserted": 1, "unchanged": 2}
+    assert postgres.run("SELECT zone FROM dim WHERE id = '+09'") == [("+09",)]
+    only = "CREATE TEMPORARY VIEW staging AS SELECT id, seen FROM dim WHERE id <> 'other'"
+    assert run_script(postgres, sql, stage[0], only) == {"deleted": 1, "unchanged": 2}
     assert table("verify")["findings"] == []

@@ -107,17 +107,16 @@ def test_a_time_without_canonical_text_stops_the_query(engine: Engine) -> None:
             engine.query(sql)
 
 
-@pytest.mark.parametrize(
-    "expression", ["KEY(a, b)", "HASH256(ROW(*))", "COALESCE(CONCAT(a, b), 'none')"]
-)
-def test_text_that_mysql_finds_too_long_stops_the_query(engine: Engine, expression: str) -> None:
+def test_text_that_mysql_finds_too_long_stops_the_query(engine: Engine) -> None:
     if engine.dialect != "mysql":
         pytest.skip("the others give an error of their own")
     fields = [(pa.field(name, pa.string()), ["x"]) for name in "ab"]
     long = "REPEAT('x', @@max_allowed_packet * 3 DIV 4)"
     table = f"(SELECT {long} AS a, {long} AS b, 1 AS pos) AS t"
-    with pytest.raises(Exception, match="rowprint: a text is longer"):
-        engine.query(Case(cases.table_of(fields), [expression]).select("mysql", table), "pepper")
+    for expression in ("KEY(a, b)", "HASH256(ROW(a, b))", "COALESCE(CONCAT(a, b), 'none')"):
+        sql = Case(cases.table_of(fields), [expression]).select("mysql", table)
+        with pytest.raises(Exception, match="rowprint: a text is longer"):
+            engine.query(sql, "pepper")
 
 
 def test_an_empty_pepper_stops_the_query(engine: Engine) -> None:

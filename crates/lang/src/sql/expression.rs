@@ -65,6 +65,17 @@ impl<'a> Renderer<'a> {
     }
 
     pub(super) fn render(&self, node: &Node) -> Result<Operand> {
+        let Operand { sql, nullable } = self.unchecked(node)?;
+        let is_joined =
+            matches!(node, Node::Concat(_) | Node::ConcatWs(..) | Node::Row(_) | Node::Hash(..));
+        Ok(Operand {
+            sql: if is_joined && !nullable { self.whole(sql, [])? } else { sql },
+            nullable,
+        })
+    }
+
+    /// One that is not `nullable` is NULL all the same if the database has dropped a long text.
+    fn unchecked(&self, node: &Node) -> Result<Operand> {
         let dialect = self.dialect;
         let (sql, nullable) = match node {
             Node::Column(index) => {
@@ -78,28 +89,28 @@ impl<'a> Renderer<'a> {
             Node::Literal(text) => (dialect.literal(text)?, false),
             Node::Pepper => (self.pepper()?, false),
             Node::Concat(parts) => {
-                let (parts, nullable) = self.each(parts)?;
-                let may_be_null =
-                    parts.iter().zip(&nullable).filter(|(_, is)| **is).map(|(sql, _)| sql);
-                let nullable = nullable.contains(&true);
-                let join = if nullable { dialect.strict_concat } else { dialect.concat };
-                (self.whole(self.join(join, &parts)?, may_be_null)?, nullable)
+                let parts =
+                    parts.iter().map(|part| self.unchecked(part)).collect::<Result<Vec<_>>>()?;
+                let all = Vec::from_iter(parts.iter().map(|part| part.sql.clone()));
+                let nullable =
+                    Vec::from_iter(parts.iter().filter(|part| part.nullable).map(|part| &part.sql));
+                match nullable.is_empty() {
+                    true => (self.join(dialect.concat, &all)?, false),
+                    false => (self.whole(self.join(dialect.strict_concat, &all)?, nullable)?, true),
+                }
             }
-            Node::ConcatWs(separator, parts) => {
-                (self.whole(self.concat_ws(separator, parts)?, [])?, false)
-            }
+            Node::ConcatWs(separator, parts) => (self.concat_ws(separator, parts)?, false),
             Node::Coalesce(parts) => {
                 let (parts, nullable) = self.each(parts)?;
                 (self.join(Join::COALESCE, &parts)?, !nullable.contains(&false))
             }
             Node::Hash(algorithm, text) => {
-                let text = self.render(text)?;
+                let text = self.unchecked(text)?;
                 (dialect.hash(*algorithm, &text.sql), text.nullable)
             }
             Node::Row(fields) => {
                 let fields = fields.iter().map(|(open, value)| self.field(open, value));
-                let row = self.join(dialect.concat, &fields.collect::<Result<Vec<_>>>()?)?;
-                (self.whole(row, [])?, false)
+                (self.join(dialect.concat, &fields.collect::<Result<Vec<_>>>()?)?, false)
             }
         };
         if sql.len() > MAX_LENGTH {
@@ -118,9 +129,10 @@ impl<'a> Renderer<'a> {
             return Ok(text);
         }
         let present = parts.into_iter().map(|part| format!(" AND {part} IS NOT NULL"));
-        let bad = format!("1 = 1{}", present.collect::<String>());
+        let bad = format!("{text} IS NULL{}", present.collect::<String>());
         let error =
             self.dialect.guarded("NULL", &bad, "a text is longer than max_allowed_packet")?;
+        // Only a NULL has the text computed twice.
         Ok(format!("COALESCE({text}, {error})"))
     }
 

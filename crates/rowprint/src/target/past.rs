@@ -51,7 +51,7 @@ impl DatabaseTable {
         if let Some(run) = self.record.overwritten_after.filter(is_passed) {
             return Err(Error::Usage(format!(
                 "a script of `sql merge` overwrote Type 1 values after run {run}, and nothing keeps \
-                 the old ones; ask for all rows with --after-run 0"
+                 the old ones; ask for all rows with --after-run 0 and no --until"
             )));
         }
         start.map_or(Ok(0), |start| self.count_where(&layout.held_at(Some(start))?))

@@ -31,10 +31,8 @@ pub(super) struct Record {
     /// The run whose overwritten values are kept aside.
     pub overwritten_in: Option<u64>,
     /// Set by a script of `sql merge` that overwrites Type 1 values, and made `overwritten_after` on reading.
-    #[serde(default)]
     pub script_overwrote: bool,
     /// The last run after which one has.
-    #[serde(default)]
     pub overwritten_after: Option<u64>,
     /// The index in the cache of whoever ran last, and the seal under which it holds.
     pub cached: Option<(Root, String)>,

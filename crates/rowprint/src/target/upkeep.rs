@@ -50,14 +50,6 @@ impl DatabaseTable {
         let (counts, [from, to], time) =
             (run.counts, layout.interval()?, layout.instant(run.as_of)?);
         let (opened, closed) = (counts.inserted + counts.updated, counts.updated + counts.deleted);
-        let is_kept = self.record.overwritten_in == Some(run.number)
-            && self.record.overwritten_after < Some(run.number);
-        if counts.overwritten > 0 && !is_kept {
-            return refuse(format!(
-                "the Type 1 values that run {} overwrote are no longer kept",
-                run.number
-            ));
-        }
         if counts.changes() > 0
             && (self.has_version_after(&layout, run.as_of)?
                 || self.count_where(&format!("{from} = {time}"))? != opened
@@ -65,6 +57,14 @@ impl DatabaseTable {
         {
             return refuse(format!(
                 "run {} cannot be undone, as {self} has versions of its time or later that it did not write",
+                run.number
+            ));
+        }
+        let is_kept = self.record.overwritten_in == Some(run.number)
+            && self.record.overwritten_after < Some(run.number);
+        if counts.overwritten > 0 && !is_kept {
+            return refuse(format!(
+                "the Type 1 values that run {} overwrote are no longer kept",
                 run.number
             ));
         }

@@ -63,8 +63,9 @@ impl Merge {
         let index = |name: &[String], has_op| {
             self.prepare_staged(name.last().map_or("", String::as_str), has_op)
         };
-        let drops =
-            [&hashed, &changes, &checked].map(|name| format!("DROP TABLE IF EXISTS {name}"));
+        let mut drops = Vec::from(
+            [&hashed, &changes, &checked].map(|name| format!("DROP TABLE IF EXISTS {name}")),
+        );
         let begin: Vec<String> = statements.begin.iter().map(|&sql| sql.into()).collect();
         let (early, late) =
             if statements.scratch.commits { (Vec::new(), begin) } else { (begin, Vec::new()) };
@@ -86,12 +87,26 @@ impl Merge {
             sql.push(self.dialect.on_table(&state, template, "", &[])?);
         }
         sql.extend(drops.clone());
-        sql.extend(self.hashing(create(&hashed, self.hashed(job)?)));
+        // The user's view and condition have to mean what they do in their session, so where the
+        // rows are hashed under other settings, those are read first.
+        let mut read = |purpose: &str, query: String| {
+            if statements.plain_text.is_none() {
+                return Ok(format!("({query})"));
+            }
+            let table = self.dialect.qualified(&self.scratch(purpose))?;
+            drops.push(format!("DROP TABLE IF EXISTS {table}"));
+            sql.extend(drops.last().cloned().into_iter().chain([create(&table, query)]));
+            Ok::<_, crate::Error>(table)
+        };
+        let staged = match statements.plain_text {
+            Some(_) => read("staged", format!("SELECT * FROM {}", job.staging))?,
+            None => job.staging.clone(),
+        };
+        let scoped =
+            job.scope.as_ref().map(|scope| read("scoped", self.live_keys(scope)?)).transpose()?;
+        sql.extend(self.hashing(create(&hashed, self.hashed(job, &staged)?)));
         sql.extend(index(&names[0], false)?);
-        // The user's condition has to mean what it does in their session.
-        let is_scoped = job.scope.as_ref().is_some_and(|scope| scope != "1 = 1");
-        let compare = create(&changes, self.changes(job, &hashed)?);
-        sql.extend(if is_scoped { vec![compare] } else { self.hashing(compare) });
+        sql.extend(self.hashing(create(&changes, self.changes(job, &hashed, scoped.as_deref())?)));
         sql.extend(index(&names[1], true)?);
         sql.push(create(&checked, self.checked(job, &hashed, &changes, record)?));
         sql.extend(late);
@@ -154,7 +169,7 @@ impl Merge {
     }
 
     /// The staged rows with their hashes, and of equal ones only one.
-    fn hashed(&self, job: &Job) -> Result<String> {
+    fn hashed(&self, job: &Job, staging: &str) -> Result<String> {
         let (dialect, mut added) = (self.dialect, job.added.iter());
         let mut values = Vec::new();
         for kept @ Kept { column, part, .. } in &self.columns {
@@ -177,8 +192,7 @@ impl Merge {
             values.push(self.of("s", OP)?);
             identity.push(self.of("h", OP)?);
         }
-        let (values, identity, staging) =
-            (values.join(",\n    "), identity.join(", "), &job.staging);
+        let (values, identity) = (values.join(",\n    "), identity.join(", "));
         let any_order = self.of("h", &self.row_hash)?;
         Ok(format!(
             "SELECT * FROM (\n  \
@@ -188,11 +202,21 @@ impl Merge {
         ))
     }
 
-    /// The rows that differ from the live ones, and the live keys that are gone, with their `_op`.
-    fn changes(&self, job: &Job, hashed: &str) -> Result<String> {
-        let (table, is_open, same_key) = (self.name()?, self.is_open()?, self.same_key()?);
+    /// The key's columns in the rows `t`.
+    fn key_list(&self) -> Result<String> {
         let key = self.with(&[Part::Key]).map(|kept| self.of("t", &kept.column.name));
-        let key = key.collect::<Result<Vec<_>>>()?.join(", ");
+        Ok(key.collect::<Result<Vec<_>>>()?.join(", "))
+    }
+
+    fn live_keys(&self, scope: &str) -> Result<String> {
+        let (key, table, is_open) = (self.key_list()?, self.name()?, self.is_open()?);
+        Ok(format!("SELECT {key} FROM {table} AS t WHERE {is_open} AND ({scope})"))
+    }
+
+    /// The rows that differ from the live ones, and the keys in `scoped` that are gone, with their `_op`.
+    fn changes(&self, job: &Job, hashed: &str, scoped: Option<&str>) -> Result<String> {
+        let (table, is_open, same_key) = (self.name()?, self.is_open()?, self.same_key()?);
+        let key = self.key_list()?;
         let (own, live) = (self.of("s", &self.row_hash)?, self.of("t", &self.row_hash)?);
 
         // A row that someone else put there has no hash yet.
@@ -225,13 +249,13 @@ impl Merge {
              LEFT JOIN (SELECT {key},\n    {hashes}\n  FROM {table} AS t WHERE {is_open}) AS t ON {same_key}\n\
              ) AS compared WHERE {op} IS NOT NULL"
         );
-        if let Some(scope) = &job.scope {
+        if let Some(scoped) = scoped {
             let is_key = |name: &String| self.with(&[Part::Key]).any(|k| k.column.name == *name);
             let value = |name| if is_key(name) { self.of("t", name) } else { Ok("NULL".into()) };
             let values = names.iter().map(value).collect::<Result<Vec<_>>>()?.join(", ");
             sql += &format!(
                 "\nUNION ALL\nSELECT {values}, 'delete'\n\
-                 FROM (SELECT {key} FROM {table} AS t WHERE {is_open} AND ({scope})) AS t\n\
+                 FROM {scoped} AS t\n\
                  LEFT JOIN {hashed} AS s ON {same_key}\nWHERE {own} IS NULL"
             );
         }
