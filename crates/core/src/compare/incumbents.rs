@@ -93,26 +93,9 @@ impl Survey<'_> {
             (false, Some(_)) => contents.load_tags(self.index, at)?,
             (false, None) => return Ok(found),
         }
-        let (mut doubts, mut met) = (Doubts::default(), Bits::new(slots));
-        if let Some(neighbours) = neighbours {
-            found.tally = self.fates.fill(|fates| {
-                let mut verdicts = Verdicts { fates, tally: found.tally };
-                self.legacies.fill(|legacies| {
-                    neighbours.pair(contents, &seen, |number, slot, row| {
-                        met.set(number);
-                        if let Some(ruled) = verdicts.meet(row, number as u32, slot.digest, false) {
-                            doubts.moves.follow(
-                                ruled,
-                                self.bequeaths.then_some(slot.carried),
-                                legacies,
-                            );
-                        }
-                    })
-                })?;
-                Ok(verdicts.tally)
-            })?;
-        }
-        let mut settled = met;
+        let mut doubts = Doubts::default();
+        let mut settled =
+            self.meet(neighbours, contents, &seen, &mut found.tally, &mut doubts.moves)?;
         settled.add(&contents.dead);
         let hits = self.hits(slots, contents, &settled);
         if !has_keys && hits.count() > 0 {
@@ -174,8 +157,34 @@ impl Survey<'_> {
         Ok(found)
     }
 
-    /// The slots, not `settled`, whose key a candidate may have. Those that were seen count too: a parsed row
-    /// may have the key of one that was not parsed.
+    /// Judges the slots whose rows are among their `neighbours`, and returns which those are.
+    fn meet(
+        &self,
+        neighbours: Option<&Neighbours>,
+        contents: &mut Contents,
+        seen: &Bits,
+        tally: &mut Tally,
+        moves: &mut Moves,
+    ) -> Result<Bits> {
+        let mut met = Bits::new(contents.len());
+        let Some(neighbours) = neighbours else { return Ok(met) };
+        *tally = self.fates.fill(|fates| {
+            let mut verdicts = Verdicts { fates, tally: *tally };
+            self.legacies.fill(|legacies| {
+                neighbours.pair(contents, seen, |number, slot, row| {
+                    met.set(number);
+                    if let Some(ruled) = verdicts.meet(row, number as u32, slot.digest, false) {
+                        moves.follow(ruled, self.bequeaths.then_some(slot.carried), legacies);
+                    }
+                })
+            })?;
+            Ok(verdicts.tally)
+        })?;
+        Ok(met)
+    }
+
+    /// The slots, not `settled`, whose key a candidate may have. Those that were seen count too: a
+    /// parsed row may have the key of one that was not parsed.
     fn hits(&self, slots: usize, contents: &Contents, settled: &Bits) -> Bits {
         let (mut hits, mut passed) = (Bits::new(slots), Vec::new());
         let Some(parsed) = self.parsed else { return hits };

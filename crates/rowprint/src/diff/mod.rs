@@ -280,22 +280,18 @@ impl Job<'_> {
         let name = old.name();
         let are_few = replaced
             <= (index.rows() / SPARSE).min(self.runtime.bytes_for(Share::Notes) as u64 / 16);
+        let read_again = |old: &Marked, index: &Index| {
+            self.compare(old, index, shown.catalogue.clone(), Keep::Rows, Some(&before))
+        };
         let paired = if replaced == 0 || !old.can_reopen() {
             sides.meet(Some(&before).filter(|_| replaced > 0))?
         } else if are_few && old.has_bookmarks() {
-            let (old, catalogue) =
-                (old.excerpt(before.replaced_by(&after)?), shown.catalogue.clone());
-            sides.meet(Some(&self.compare(
-                &old,
-                &Index::empty(),
-                catalogue,
-                Keep::Rows,
-                Some(&before),
-            )?))?
+            let excerpt = old.excerpt(before.replaced_by(&after)?);
+            sides.meet(Some(&read_again(&excerpt, &Index::empty())?))?
         } else {
-            let (unchanged, catalogue) = (after.unchanged_of(index)?, shown.catalogue.clone());
+            let unchanged = after.unchanged_of(index)?;
             drop(after);
-            let again = self.compare(&old, &unchanged, catalogue, Keep::Rows, Some(&before))?;
+            let again = read_again(&old, &unchanged)?;
             sides.meet(Some(&again))?.filter(|_| again.counts.changes() == replaced)
         };
         paired.ok_or_else(|| {

@@ -42,6 +42,8 @@ pub(crate) struct Appender<'a> {
     /// With every column so far, so that batches with few of them share files.
     pile: Mutex<(Pile<Ours>, Vec<FieldRef>)>,
     files: Mutex<Files>,
+    /// The stamp of the last inserts, and at least as many of its values.
+    inserts: Mutex<Option<(Stamp, Ours)>>,
 }
 
 #[derive(Default)]
@@ -61,7 +63,8 @@ struct Open {
 
 impl<'a> Appender<'a> {
     pub fn new(draft: &'a Draft<'a>, searched: Vec<String>) -> Self {
-        Self { draft, folder: DATA, searched, pile: Mutex::default(), files: Mutex::default() }
+        let (pile, files, inserts) = Default::default();
+        Self { draft, folder: DATA, searched, pile, files, inserts }
     }
 
     /// For rows that leave the history and are kept aside.
@@ -77,6 +80,16 @@ impl<'a> Appender<'a> {
         stamp: Stamp,
     ) -> Result<u64> {
         self.push_with(rows, ours(ops, stamp))
+    }
+
+    /// As [`Self::push`], for rows that are all inserts. They share their bookkeeping, which so stays in cache.
+    pub fn insert(&self, rows: RecordBatch, stamp: Stamp) -> Result<u64> {
+        let (count, mut inserts) = (rows.num_rows(), lock(&self.inserts));
+        inserts.take_if(|(own, [ops, ..])| *own != stamp || ops.len() < count);
+        let make = || (stamp, ours(std::iter::repeat_n(Op::Insert, count), stamp));
+        let ours = inserts.get_or_insert_with(make).1.each_ref().map(|all| all.slice(0, count));
+        drop(inserts);
+        self.push_with(rows, ours)
     }
 
     /// Adds a row group of physical columns. Its rows get no numbers.

@@ -70,10 +70,7 @@ impl Job<'_> {
     fn against(&self, index: &Index, catalogue: &Catalogue) -> Result<Summary> {
         let draft = Draft::new(self.table);
         let appender = Appender::new(&draft, catalogue.key_fields());
-        let insert = |rows: arrow::array::RecordBatch| {
-            let count = rows.num_rows();
-            appender.push(rows, std::iter::repeat_n(Op::Insert, count), self.stamp())
-        };
+        let insert = |rows| appender.insert(rows, self.stamp());
         let overflow = Overflow::new(catalogue.key_fields(), self.runtime);
         let set_aside = |rows| overflow.push(rows);
         // Additions can be bound only once all columns are known.
