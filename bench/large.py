@@ -3,8 +3,8 @@
     large.py ROWS [FLAG ...]
 
 The shape is `narrow`, at 75 bytes a row, and only one day's file is on disk at a time. Each run
-starts with nothing in the page cache, and so does a plain read of its file, which shows what the
-disk allows. Flags go to rowprint. Counts are checked.
+starts with nothing in the page cache. So does a plain read before the daily run and one after it,
+which show what the disk allows. Flags go to rowprint. Counts are checked.
 """
 
 import os
@@ -33,12 +33,13 @@ def mib_read() -> int:
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_inblock >> 11
 
 
-def disk_speed(file: Path) -> float:
-    """In MiB a second."""
+def plain_read(file: Path) -> str:
+    """The time that `cat` takes for the file and the index, which is all that a daily run needs."""
     evict(file.parent)
-    start = time.perf_counter()
-    subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)
-    return file.stat().st_size / 2**20 / (time.perf_counter() - start)
+    files, start = [file, *file.parent.rglob("*.pack")], time.perf_counter()
+    subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
+    seconds = time.perf_counter() - start
+    return f"{seconds:.2f} s for {sum(path.stat().st_size for path in files) >> 20} MiB"
 
 
 def main(rows: int, flags: list[str], folder: Path) -> None:
@@ -48,16 +49,17 @@ def main(rows: int, flags: list[str], folder: Path) -> None:
         command = [BUILT / "rowprint", "track", file, "--into", folder / "table", "--json", *flags]
         command += ["--key", ",".join(workload.key), "--as-of", f"2026-01-0{day + 1}"]
         entrant = Entrant(list(command), partial(has_counts, counts), partial(evict, folder))
+        plain = plain_read(file) if day else ""
         before = mib_read()
         timed = once(entrant, checks=True)
         read = mib_read() - before
         stored = sum(path.stat().st_size for path in (folder / "table").rglob("*"))
         print(
             f"day {day}: {counts}, {timed.seconds:.2f} s, {timed.seconds / rows * 1e9:.0f} ns a row,",
-            f"{timed.mib} MiB, {stored >> 20} MiB stored; it read {read} MiB,",
-            f"{read / timed.seconds:.0f} a second, and cat reads {disk_speed(file):.0f} a second",
+            f"{timed.mib} MiB, {stored >> 20} MiB stored, {read} MiB read",
             flush=True,
         )
+    print(f"cat took {plain} before that, and {plain_read(file)} after")
 
 
 if __name__ == "__main__":
