@@ -92,7 +92,8 @@ fn whole_row_groups_of_changes_are_stored_as_they_were_encoded() {
 #[test]
 fn long_keys_make_short_segments_which_a_quiet_day_leaves_alone() {
     let mut site = Site::new();
-    site.runtime = Runtime { chunk_bytes: 20_000, segment_rows: 800, ..site.runtime };
+    // One thread finds each next segment, though so short a one may have no anchor.
+    site.runtime = Runtime { threads: 1, chunk_bytes: 20_000, segment_rows: 800, ..site.runtime };
     // They pack to almost nothing, and take 1.2 MB in memory.
     let lines = String::from_iter((0..300).map(|id| format!("{}{id}\n", "k".repeat(4000))));
     let file = site.write("today.csv", format!("id\n{lines}"));
