@@ -290,8 +290,10 @@ def test_a_script_hashes_alike_in_any_zone(rowprint, postgres):
         "SET timezone = 'Asia/Tokyo'",
         # It has no hash yet.
         "INSERT INTO dim (id, seen) SELECT 'other', seen FROM dim",
-        "CREATE TEMPORARY VIEW staging AS "
-        "SELECT id, seen FROM dim UNION SELECT to_char(now(), 'OF'), seen FROM dim",
+        (
+            "CREATE TEMPORARY VIEW staging AS "
+            "SELECT id, seen FROM dim UNION SELECT to_char(now(), 'OF'), seen FROM dim"
+        ),
     ]
     scope = ["--scope-sql", "to_char(now(), 'OF') <> '+00'"]
     sql = script(rowprint, "postgres", "--like", table.location, *scope)
